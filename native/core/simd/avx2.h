@@ -1,0 +1,188 @@
+// The primitives on AVX2.
+#pragma once
+
+#include <immintrin.h>
+
+#include "core/simd/shuffles.h"
+#include "core/simd/target.h"
+#include "core/types.h"
+
+BITMILL_KERNEL_BEGIN
+namespace simd {
+
+inline constexpr bool kHasVectors = true;
+
+inline __m128i load8(const void* from) {
+  return _mm_loadl_epi64(static_cast<const __m128i*>(from));
+}
+inline __m128i load16(const void* from) {
+  return _mm_loadu_si128(static_cast<const __m128i*>(from));
+}
+inline __m256i load32(const void* from) {
+  return _mm256_loadu_si256(static_cast<const __m256i*>(from));
+}
+inline __m256i load16_twice(const void* from) { return _mm256_broadcastsi128_si256(load16(from)); }
+inline void store16(void* to, __m128i value) { _mm_storeu_si128(static_cast<__m128i*>(to), value); }
+inline void store32(void* to, __m256i value) {
+  _mm256_storeu_si256(static_cast<__m256i*>(to), value);
+}
+inline __m128i low_half(__m256i value) { return _mm256_castsi256_si128(value); }
+inline __m128i high_half(__m256i value) { return _mm256_extracti128_si256(value, 1); }
+inline __m256i each_byte(u8 value) { return _mm256_set1_epi8(static_cast<char>(value)); }
+
+class Block {
+ public:
+  explicit Block(const u8* from) : low_(load32(from)), high_(load32(from + 32)) {}
+
+  void store(u8* to) const {
+    store32(to, low_);
+    store32(to + 32, high_);
+  }
+
+  u64 equals(u8 value) const {
+    return top_bits(_mm256_cmpeq_epi8(low_, each_byte(value)),
+                    _mm256_cmpeq_epi8(high_, each_byte(value)));
+  }
+
+  u64 at_least(u8 value) const {
+    const __m256i excess = each_byte(value - 0x80);
+    return top_bits(_mm256_subs_epu8(low_, excess), _mm256_subs_epu8(high_, excess));
+  }
+
+  u64 has_bit(int bit) const {
+    return top_bits(_mm256_slli_epi16(low_, 7 - bit), _mm256_slli_epi16(high_, 7 - bit));
+  }
+
+  u64 in_set(const u8* set) const { return top_bits(members(low_, set), members(high_, set)); }
+
+  void translate_ascii(const u8* table) {
+    low_ = translated(low_, table);
+    high_ = translated(high_, table);
+  }
+
+ private:
+  static u64 top_bits(__m256i low, __m256i high) {
+    return static_cast<u32>(_mm256_movemask_epi8(low)) |
+           static_cast<u64>(_mm256_movemask_epi8(high)) << 32;
+  }
+
+  // A shuffle gives zero where the index has its top bit, which picks one half of the set.
+  static __m256i members(__m256i bytes, const u8* set) {
+    const __m256i row = _mm256_shuffle_epi8(load16_twice(set), bytes) |
+                        _mm256_shuffle_epi8(load16_twice(set + 16), bytes ^ each_byte(0x80));
+    const __m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x(0x8040201008040201),
+                                            _mm256_srli_epi16(bytes, 4) & each_byte(7));
+    return _mm256_cmpeq_epi8(row & bit, bit);
+  }
+
+  // Shuffles look up all eight rows of 16, and bits 4 to 6 choose among the answers.
+  static __m256i translated(__m256i bytes, const u8* table) {
+    __m256i rows[8];
+#pragma GCC unroll 8
+    for (int row = 0; row < 8; ++row) {
+      rows[row] = _mm256_shuffle_epi8(load16_twice(table + 16 * row), bytes);
+    }
+#pragma GCC unroll 3
+    for (int bit = 4, left = 4; bit < 7; ++bit, left /= 2) {
+      const __m256i odd = _mm256_slli_epi16(bytes, 7 - bit);
+#pragma GCC unroll 4
+      for (int i = 0; i < left; ++i)
+        rows[i] = _mm256_blendv_epi8(rows[2 * i], rows[2 * i + 1], odd);
+    }
+    return rows[0];
+  }
+
+  __m256i low_, high_;
+};
+
+inline void mask32(u64* to, const u8* from, const u64* keep, const u64* put) {
+  store32(to, (load32(from) & load32(keep)) | load32(put));
+}
+
+inline bool equal32(const u64* a, const u64* b) {
+  return _mm256_movemask_epi8(_mm256_cmpeq_epi8(load32(a), load32(b))) == -1;
+}
+
+inline void copy32(void* to, const void* from) { store32(to, load32(from)); }
+
+template <size_t Count>
+inline u32 minimum(const u32* values) {
+  __m256i eight = load32(values);
+#pragma GCC unroll 8
+  for (size_t i = 8; i < Count; i += 8) eight = _mm256_min_epu32(eight, load32(values + i));
+  const __m128i four = _mm_min_epu32(low_half(eight), high_half(eight));
+  const __m128i two = _mm_min_epu32(four, _mm_shuffle_epi32(four, 0b01001110));
+  return _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32(two, 0b10110001)));
+}
+
+inline u32* list_bits(u64 bits, u32 base, u32* to) {
+  __m256i bases = _mm256_set1_epi32(static_cast<int>(base));
+#pragma GCC unroll 8
+  for (int shift = 0; shift < 64; shift += 8) {
+    const u8 byte = static_cast<u8>(bits >> shift);
+    store32(to, _mm256_add_epi32(_mm256_cvtepu8_epi32(load8(&shuffles::kSetBits[byte])), bases));
+    bases = _mm256_add_epi32(bases, _mm256_set1_epi32(8));
+    to += _mm_popcnt_u32(byte);
+  }
+  return to;
+}
+
+// Eight code points below U+10000.
+inline u8* eight_to_utf8(__m128i units, u8* to) {
+  const __m256i codes = _mm256_cvtepu16_epi32(units);
+  const __m256i two = _mm256_cmpgt_epi32(codes, _mm256_set1_epi32(0x7F));
+  const __m256i three = _mm256_cmpgt_epi32(codes, _mm256_set1_epi32(0x7FF));
+  const __m256i fields = _mm256_srli_epi32(codes, 12) | _mm256_slli_epi32(codes, 24) |
+                         (_mm256_slli_epi32(codes, 2) & _mm256_set1_epi32(0x3F00)) |
+                         (_mm256_slli_epi32(codes, 16) & _mm256_set1_epi32(0x3F0000));
+  const __m256i laid_out =
+      fields | (_mm256_set1_epi32(0x80C0E0) ^ (three & _mm256_set1_epi32(0x4000)));
+  const u32 choices = _mm256_movemask_epi8(
+      _mm256_packs_epi16(_mm256_packs_epi32(two, three), _mm256_setzero_si256()));
+  const u32 low = choices & 0xFF, high = choices >> 16;
+  store16(to, _mm_shuffle_epi8(low_half(laid_out), load16(&shuffles::kPackUtf8[low])));
+  to += 4 + _mm_popcnt_u32(low);
+  store16(to, _mm_shuffle_epi8(high_half(laid_out), load16(&shuffles::kPackUtf8[high])));
+  return to + 4 + _mm_popcnt_u32(high);
+}
+
+template <class Unit>
+inline u8* to_utf8(const Unit* from, u8* to) {
+  __m256i units;
+  if constexpr (sizeof(Unit) == 1) {
+    units = _mm256_cvtepu8_epi16(load16(from));
+  } else if constexpr (sizeof(Unit) == 2) {
+    units = load32(from);
+  } else {
+    const __m256i first = load32(from), second = load32(from + 8);
+    if (!_mm256_testz_si256(first | second, _mm256_set1_epi32(~0xFFFF))) return nullptr;
+    units = _mm256_permute4x64_epi64(_mm256_packus_epi32(first, second), 0b11011000);
+  }
+  if (_mm256_testz_si256(units, _mm256_set1_epi16(~0x7F))) {
+    store16(to, _mm_packus_epi16(low_half(units), high_half(units)));
+    return to + 16;
+  }
+  const __m256i surrogates =
+      _mm256_cmpeq_epi16(_mm256_srli_epi16(units, 11), _mm256_set1_epi16(0xD800 >> 11));
+  if (_mm256_movemask_epi8(surrogates)) return nullptr;
+  return eight_to_utf8(high_half(units), eight_to_utf8(low_half(units), to));
+}
+
+inline u16* from_utf8(const u8* from, u16* to) {
+  const __m256i lead = _mm256_cvtepu8_epi16(load16(from)), six_bits = _mm256_set1_epi16(0x3F);
+  const __m256i two = _mm256_slli_epi16(lead & _mm256_set1_epi16(0x1F), 6) |
+                      (_mm256_cvtepu8_epi16(load16(from + 1)) & six_bits);
+  const __m256i three =
+      _mm256_slli_epi16(two, 6) | (_mm256_cvtepu8_epi16(load16(from + 2)) & six_bits);
+  __m256i codes = _mm256_blendv_epi8(lead, two, _mm256_cmpgt_epi16(lead, _mm256_set1_epi16(0x7F)));
+  codes = _mm256_blendv_epi8(codes, three, _mm256_cmpgt_epi16(lead, _mm256_set1_epi16(0xDF)));
+  // As signed bytes, continuations are the values from -128 to -65.
+  const u32 leads = _mm_movemask_epi8(_mm_cmpgt_epi8(load16(from), _mm_set1_epi8(-65)));
+  store16(to, _mm_shuffle_epi8(low_half(codes), load16(&shuffles::kKeepLanes[leads & 0xFF])));
+  store16(to + _mm_popcnt_u32(leads & 0xFF),
+          _mm_shuffle_epi8(high_half(codes), load16(&shuffles::kKeepLanes[leads >> 8])));
+  return to + _mm_popcnt_u32(leads);
+}
+
+}  // namespace simd
+BITMILL_KERNEL_END

@@ -1,0 +1,103 @@
+// The primitives in plain C++.
+#pragma once
+
+#include <algorithm>
+
+#include "core/simd/target.h"
+#include "core/types.h"
+
+BITMILL_KERNEL_BEGIN
+namespace simd {
+
+inline constexpr bool kHasVectors = false;
+
+// 64 bytes. Each test gives a mask with a bit for each byte, the first byte's lowest.
+class Block {
+ public:
+  explicit Block(const u8* from) { std::memcpy(bytes_, from, 64); }
+  void store(u8* to) const { std::memcpy(to, bytes_, 64); }
+
+  u64 equals(u8 value) const {
+    return where([=](u8 byte) { return byte == value; });
+  }
+  // `value` is 0x80 or more, which is all that UTF-8 asks about.
+  u64 at_least(u8 value) const {
+    return where([=](u8 byte) { return byte >= value; });
+  }
+  u64 has_bit(int bit) const {
+    return where([=](u8 byte) { return byte >> bit & 1; });
+  }
+  // `set` is 32 bytes. Byte b is in it if set[b / 128 * 16 + b % 16] has bit b / 16 % 8.
+  u64 in_set(const u8* set) const {
+    return where([=](u8 byte) { return set[byte / 128 * 16 + byte % 16] >> byte / 16 % 8 & 1; });
+  }
+
+  // Replaces each ASCII byte by its entry in `table`, and the others by anything.
+  void translate_ascii(const u8* table) {
+    for (u8& byte : bytes_) byte = table[byte & 0x7F];
+  }
+
+ private:
+  template <class Test>
+  u64 where(Test test) const {
+    u8 flags[64];
+    for (int i = 0; i < 64; ++i) flags[i] = test(bytes_[i]);
+    u64 mask = 0;
+    for (int i = 0; i < 64; i += 8) mask |= load<u64>(flags + i) * 0x0102040810204080 >> 56 << i;
+    return mask;
+  }
+
+  u8 bytes_[64];
+};
+
+// to = from & keep | put, over 32 bytes.
+inline void mask32(u64* to, const u8* from, const u64* keep, const u64* put) {
+  for (int i = 0; i < 4; ++i) to[i] = (load<u64>(from + 8 * i) & keep[i]) | put[i];
+}
+
+inline bool equal32(const u64* a, const u64* b) {
+  return ((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3])) == 0;
+}
+
+inline void copy32(void* to, const void* from) { std::memcpy(to, from, 32); }
+
+template <size_t Count>
+inline u32 minimum(const u32* values) {
+  u32 least = values[0];
+  for (size_t i = 1; i < Count; ++i) least = std::min(least, values[i]);
+  return least;
+}
+
+// Writes `base` plus the index of each set bit, and returns the end. May write 8 values past it.
+inline u32* list_bits(u64 bits, u32 base, u32* to) {
+  for (; bits; bits &= bits - 1) *to++ = base + std::countr_zero(bits);
+  return to;
+}
+
+// Writes 16 code points as UTF-8 and returns the end, or declines by returning null, as it must if
+// one is a surrogate or above U+FFFF. May write 16 bytes past the end.
+template <class Unit>
+inline u8* to_utf8(const Unit* from, u8* to) {
+  u32 any = 0;
+  for (int i = 0; i < 16; ++i) {
+    any |= from[i];
+    to[i] = static_cast<u8>(from[i]);
+  }
+  return any < 0x80 ? to + 16 : nullptr;
+}
+
+// Writes the code points of the characters that begin in 16 bytes of valid UTF-8, none of them
+// above U+FFFF, and returns the end. May write 16 values past it.
+inline u16* from_utf8(const u8* from, u16* to) {
+  for (int i = 0; i < 16; ++i) {
+    const u32 lead = from[i], two = (lead & 0x1F) << 6 | (from[i + 1] & 0x3F);
+    *to = static_cast<u16>(lead < 0x80   ? lead
+                           : lead < 0xE0 ? two
+                                         : two << 6 | (from[i + 2] & 0x3F));
+    to += (lead & 0xC0) != 0x80;
+  }
+  return to;
+}
+
+}  // namespace simd
+BITMILL_KERNEL_END

@@ -1,0 +1,42 @@
+// Tables for moving chosen lanes of a vector to its front.
+#pragma once
+
+#include <array>
+
+#include "core/types.h"
+
+namespace bitmill::shuffles {
+
+template <size_t Width, class Fill>
+consteval auto for_every_byte(Fill fill) {
+  std::array<std::array<u8, Width>, 256> table{};
+  for (int choice = 0; choice < 256; ++choice) fill(choice, table[choice].data());
+  return table;
+}
+
+// The indices of a byte's set bits.
+alignas(64) inline constexpr auto kSetBits = for_every_byte<8>([](int choice, u8* to) {
+  for (u8 bit = 0; bit < 8; ++bit) {
+    if (choice >> bit & 1) *to++ = bit;
+  }
+});
+
+// Keeps those of eight 16-bit lanes whose bits are set.
+alignas(64) inline constexpr auto kKeepLanes = for_every_byte<16>([](int choice, u8* to) {
+  for (u8 byte = 0; byte < 16; ++byte) {
+    if (choice >> byte / 2 & 1) *to++ = byte;
+  }
+});
+
+// Packs four characters, each laid out as {lead of three, next to last, last, as ASCII}. The low
+// nibble marks those of at least two bytes, and the high nibble those of three.
+alignas(64) inline constexpr auto kPackUtf8 = for_every_byte<16>([](int choice, u8* to) {
+  for (u8 lane = 0; lane < 4; ++lane) {
+    const bool two = choice >> lane & 1, three = choice >> (4 + lane) & 1;
+    if (three) *to++ = 4 * lane;
+    if (two) *to++ = 4 * lane + 1;
+    *to++ = 4 * lane + (two ? 2 : 3);
+  }
+});
+
+}  // namespace bitmill::shuffles

@@ -1,0 +1,30 @@
+#include "core/system.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <new>
+
+namespace bitmill {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  if (bytes < kHugePage) return;
+  const size_t into_page = reinterpret_cast<std::uintptr_t>(block) % sysconf(_SC_PAGESIZE);
+  madvise(static_cast<u8*>(block) - into_page, bytes + into_page, MADV_HUGEPAGE);
+#endif
+}
+
+Pages::Pages(size_t bytes)
+    : mapped_bytes_(bytes + kHugePage),
+      mapped_(mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)) {
+  if (mapped_ == MAP_FAILED) throw std::bad_alloc();
+  aligned_ = static_cast<u8*>(mapped_) + -reinterpret_cast<std::uintptr_t>(mapped_) % kHugePage;
+  prefer_huge_pages(aligned_, bytes);
+}
+
+Pages::~Pages() { munmap(mapped_, mapped_bytes_); }
+
+}  // namespace bitmill

@@ -1,0 +1,27 @@
+// The only calls to the operating system.
+#pragma once
+
+#include "core/types.h"
+
+namespace bitmill {
+
+// Asks for huge pages behind a large block, best before it is first touched. Only a hint.
+void prefer_huge_pages(void* block, size_t bytes);
+
+// Zeroed memory for tables that are read at random. It is taken only as it is touched.
+class Pages {
+ public:
+  explicit Pages(size_t bytes);
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages();
+
+  u8* data() const { return aligned_; }
+
+ private:
+  size_t mapped_bytes_;
+  void* mapped_;
+  u8* aligned_;
+};
+
+}  // namespace bitmill

@@ -1,0 +1,66 @@
+#include "tokenizer/bpe/bpe.h"
+
+#include "tokenizer/window.h"
+
+namespace bitmill {
+
+Bpe::Bpe(const Image& image, const Kernels& kernels)
+    : pairs(image.section("pairs")),
+      byte_pairs(image.data<u32>("byte_pairs")),
+      ids(image.data<u32>("ids")),
+      kernels_(kernels),
+      missing_(image.scalar<Missing>("missing")),
+      unknown_id_(image.scalar<u32>("unknown_id")) {}
+
+void Bpe::encode(std::span<Word*> words, Counters& counters) const {
+  LongWordMerger merger(pairs);
+  size_t short_words = 0;
+  for (Word* word : words) {
+    if (missing_ != Missing::kNone && lacks_byte(word->bytes)) {
+      encode_with_missing_bytes(*word, merger);
+    } else if (word->bytes.size() > kLockstepBytes) {
+      append_merged(word->bytes, *word, merger);
+      ++counters[Counters::kLongWords];
+    } else {
+      words[short_words++] = word;
+    }
+  }
+  kernels_.merge_in_lockstep(*this, words.first(short_words));
+  counters[Counters::kLockstepWords] += short_words;
+}
+
+bool Bpe::lacks_byte(Bytes word) const {
+  return std::ranges::any_of(word, [&](u8 byte) { return ids[byte] == kNoId; });
+}
+
+void Bpe::encode_with_missing_bytes(Word& word, LongWordMerger& merger) const {
+  std::vector<u8> known;
+  bool after_unknown = false;
+  for (const u8 byte : word.bytes) {
+    if (ids[byte] != kNoId || missing_ == Missing::kError) {
+      known.push_back(byte);
+      after_unknown = false;
+    } else if (missing_ != Missing::kDropped) {
+      append_merged(known, word, merger);
+      known.clear();
+      if (!after_unknown || missing_ == Missing::kUnknown) word.ids[word.count++] = unknown_id_;
+      after_unknown = true;
+    }
+  }
+  append_merged(known, word, merger);
+}
+
+void Bpe::append_merged(Bytes bytes, Word& word, LongWordMerger& merger) const {
+  u32* to = word.ids + word.count;
+  for (const LongWordMerger::Token token : merger.merge(bytes)) {
+    if ((*to++ = ids[token.symbol]) == kNoId) {
+      constexpr const char* kHex = "0123456789abcdef";
+      throw InputError(std::string("the vocabulary has no token for the byte 0x") +
+                       kHex[token.symbol / 16] + kHex[token.symbol % 16] +
+                       ", which the text holds");
+    }
+  }
+  word.count = static_cast<u32>(to - word.ids);
+}
+
+}  // namespace bitmill

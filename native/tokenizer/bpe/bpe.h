@@ -1,0 +1,39 @@
+#pragma once
+
+#include "tokenizer/bpe/long_words.h"
+#include "tokenizer/kernels.h"
+#include "tokenizer/model/model.h"
+
+namespace bitmill {
+
+// Byte-level byte-pair encoding.
+class Bpe final : public Model {
+ public:
+  Bpe(const Image& image, const Kernels& kernels);
+
+  void encode(std::span<Word*> words, Counters& counters) const override;
+
+  const PairTable pairs;
+  const u32* const byte_pairs;  // the merges of two bytes, at the second * 256 + the first
+  const u32* const ids;         // by symbol; kNoId for a byte that the vocabulary lacks
+
+ private:
+  // What happens to a byte that the vocabulary lacks.
+  enum class Missing : u8 {
+    kNone,
+    kDropped,       // before merging, so that its neighbours may join
+    kUnknown,       // one unknown token each
+    kFusedUnknown,  // one for each run
+    kError,         // unless a merge takes it
+  };
+
+  bool lacks_byte(Bytes word) const;
+  void encode_with_missing_bytes(Word& word, LongWordMerger& merger) const;
+  void append_merged(Bytes bytes, Word& word, LongWordMerger& merger) const;
+
+  const Kernels& kernels_;
+  Missing missing_;
+  u32 unknown_id_;
+};
+
+}  // namespace bitmill

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <vector>
+
+#include "core/image.h"
+
+namespace bitmill {
+
+// BPE works on symbols. 0 to 255 are the bytes, and the rest are the results of merges in the order
+// of their ranks, so a merge's result is also its priority.
+inline constexpr int kSymbolBits = 21;
+inline constexpr u32 kNoMerge = (1 << 26) - 1;
+
+inline u64 pair_of(u64 left, u64 right) { return left << kSymbolBits | right; }
+
+// The merge of each pair that has one, in a perfect hash: a pair's bucket has a pilot, chosen so
+// that no two pairs land in one slot.
+class PairTable {
+ public:
+  struct Tables {
+    std::vector<u16> pilots;
+    std::vector<u64> slots;  // pair << 22 | merged symbol, or kEmpty
+  };
+
+  // Merge i joins lefts[i] and rights[i] into symbol 256 + i.
+  static Tables build(std::span<const u32> lefts, std::span<const u32> rights);
+
+  explicit PairTable(const Image& image)
+      : pilots_(image.array<u16>("pilots")), slots_(image.array<u64>("slots")) {}
+
+  const u64* slot(u64 pair) const {
+    const u64 hash = mix(pair);
+    return &slots_[place(hash, pilots_[scale(hash, pilots_.size())], slots_.size())];
+  }
+
+  static u32 read(const u64* slot, u64 pair) {
+    const u64 merged = *slot ^ pair << kMergedBits;
+    return static_cast<u32>(merged < (1 << kMergedBits) ? merged : kNoMerge);
+  }
+
+  u32 find(u32 left, u32 right) const {
+    return read(slot(pair_of(left, right)), pair_of(left, right));
+  }
+
+ private:
+  static constexpr int kMergedBits = 22;
+  // No symbol is this high, and it is not the pair of all ones, which stands for a word's edge.
+  static constexpr u64 kEmpty = ~u64{0} << (kMergedBits + 1);
+
+  static u64 mix(u64 pair) { return pair * 0x9E3779B97F4A7C15; }
+  static size_t scale(u64 hash, size_t size) { return (hash >> 32) * size >> 32; }
+  static size_t place(u64 hash, u64 pilot, size_t size) {
+    return scale((hash ^ pilot) * 0xD6E8FEB86659FD93, size);
+  }
+
+  std::span<const u16> pilots_;
+  std::span<const u64> slots_;
+};
+
+}  // namespace bitmill

@@ -1,0 +1,35 @@
+#include "tokenizer/decoder.h"
+
+namespace bitmill {
+
+size_t Decoder::decode(std::span<const i64> ids, DecodeOptions options, Buffer<u8>& to) const {
+  constexpr size_t kRound = 4096, kAhead = 32;
+  const std::span<const Spelling> spellings = spellings_;
+  const auto known = [&](i64 id) { return static_cast<u64>(id) < spellings.size(); };
+
+  for (size_t at = 0; at < ids.size();) {
+    const size_t stop = std::min(ids.size(), at + kRound);
+    u8* const start = to.room((stop - at) * sizeof(Spelling));
+    u8* next = start;
+    for (; at < stop && known(ids[at]) && spellings[ids[at]].kind < kLong; ++at) {
+      if (at + kAhead < ids.size() && known(ids[at + kAhead]))
+        prefetch(&spellings[ids[at + kAhead]]);
+      const Spelling& spelling = spellings[ids[at]];
+      std::memcpy(next, &spelling, sizeof spelling);
+      next += spelling.kind;
+    }
+    to.advance(next - start);
+    if (at == stop) continue;
+
+    if (!known(ids[at]) || spellings[ids[at]].kind == kUnknown) {
+      if (!options.skip_unknown_ids) return at;
+    } else if (const Spelling& far = spellings[ids[at]];
+               far.kind == kLong || !options.skip_special_tokens) {
+      to.append({overflow_ + load<u32>(far.bytes), load<u32>(far.bytes + 4)});
+    }
+    ++at;
+  }
+  return ids.size();
+}
+
+}  // namespace bitmill

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "core/parallel.h"
+#include "core/pool.h"
+#include "tokenizer/model/word_encoder.h"
+#include "tokenizer/splitter.h"
+
+namespace bitmill {
+
+struct EncodeOptions {
+  bool add_special_tokens;
+  bool parse_special_tokens;
+};
+
+// The ids of several texts, end to end. Text i has those from starts[i] to starts[i + 1].
+struct EncodedBatch {
+  Buffer<u32> ids;
+  Buffer<i64> starts;
+};
+
+// Text to ids. It is immutable but for its pool of workers, and any number of threads may use it.
+class Encoder {
+ public:
+  Encoder(const Image& image, const Splitter& splitter, size_t cache_bytes, size_t task_size);
+
+  // A worker that is trimmed when it goes back to the pool.
+  class Loan {
+   public:
+    explicit Loan(const Encoder& encoder)
+        : worker_(encoder.workers_.borrow_or_make(encoder.cache_bytes_)) {}
+    ~Loan() { worker_->trim(); }
+    Worker& operator*() const { return *worker_; }
+    Worker* operator->() const { return worker_.get(); }
+
+   private:
+    Pool<Worker>::Loan worker_;
+  };
+
+  // Appends the ids of text[begin, end), whose ends are seams.
+  void encode(Text text, size_t begin, size_t end, EncodeOptions options, Worker& worker,
+              Buffer<u32>& ids) const;
+
+  // Shares the texts among threads, cutting long ones at seams.
+  EncodedBatch encode_batch(std::span<const Text> texts, EncodeOptions options, size_t threads,
+                            const Poll& poll) const;
+
+  // About how many units of text a thread takes at a time.
+  size_t task_size() const { return task_size_; }
+
+  // Summed over the idle workers.
+  Counters counters() const;
+
+ private:
+  const Splitter& splitter_;
+  WordEncoder words_;
+  std::span<const u32> prefix_, suffix_;  // the template's ids
+  size_t cache_bytes_, task_size_;
+  mutable Pool<Worker> workers_;
+};
+
+}  // namespace bitmill

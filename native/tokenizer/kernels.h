@@ -1,0 +1,76 @@
+// The loops that are compiled once for each instruction set. Unless one says otherwise, its text
+// is valid UTF-8 with kSlack readable bytes after it, and its output has kSlack bytes to spare.
+#pragma once
+
+#include <string>
+
+#include "core/bitset.h"
+#include "tokenizer/text/text.h"
+
+namespace bitmill {
+
+class Bpe;
+class CodeTable;
+class SafeCuts;
+class WordEncoder;
+struct Window;
+struct Word;
+struct Worker;
+
+enum class Grammar : u8 { kGpt2, kCl100k, kO200k, kDeepSeek };
+
+struct GrammarRules {
+  Grammar grammar;
+  bool single_digits;         // a number is cut after each digit, not each third
+  bool whole_trailing_space;  // whitespace that ends the text is one piece, newlines or not
+};
+
+struct Utf8Survey {
+  size_t valid;       // bytes before the first character that is not valid
+  size_t characters;  // these two count only if all bytes are valid
+  u32 ceiling;        // the least of 0x7F, 0xFF, 0xFFFF and 0x10FFFF that no character is above
+};
+
+// Latin-1, UCS-2 or UCS-4 to UTF-8, reading nothing past the text. Returns the size. Surrogate
+// pairs are joined, and a lone surrogate becomes U+FFFD.
+using ToUtf8 = size_t(Text text, u8* to);
+
+// Takes any bytes.
+using SurveyUtf8 = Utf8Survey(Bytes text);
+
+// Writes exactly `to.size()` characters, of which none may be above U+FFFF.
+using ToUcs2 = void(Bytes text, std::span<u16> to);
+
+// Marks each position whose byte is in one set and whose next byte is in another, and says whether
+// there is any. `sets` is the two sets, as Block::in_set takes them.
+using FindBytePairs = bool(Bytes text, const u8* sets, BitSet& found);
+
+// Marks the pieces that a grammar makes of window.text[begin, end).
+using SplitByGrammar = void(const GrammarRules& rules, const CodeTable& classes, Window& window,
+                            size_t begin, size_t end, Buffer<u8>& scratch);
+
+// Marks the safe cuts within a window's open pieces, and returns their number.
+using FindCuts = size_t(const SafeCuts& table, const Window& window, BitSet& cuts);
+
+// Appends the ids of the pieces in the worker's window.
+using EmitIds = void(const WordEncoder& encoder, Worker& worker, Buffer<u32>& ids);
+
+// Encodes words of at most kLockstepBytes by merging.
+using MergeInLockstep = void(const Bpe& bpe, std::span<Word* const> words);
+inline constexpr size_t kLockstepBytes = 62;
+
+struct Kernels {
+  ToUtf8* to_utf8;
+  SurveyUtf8* survey_utf8;
+  ToUcs2* to_ucs2;
+  FindBytePairs* find_byte_pairs;
+  SplitByGrammar* split_by_grammar;  // null without vectors, where an automaton is faster
+  FindCuts* find_cuts;
+  EmitIds* emit_ids;
+  MergeInLockstep* merge_in_lockstep;
+
+  // `instruction_set` is one of instruction_sets().
+  static const Kernels& of(const std::string& instruction_set);
+};
+
+}  // namespace bitmill

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "tokenizer/model/cuts.h"
+#include "tokenizer/model/misses.h"
+#include "tokenizer/steps/step.h"
+
+namespace bitmill {
+
+// The immutable tables that turn pieces into ids.
+class WordEncoder {
+ public:
+  WordEncoder(const Image& image, std::unique_ptr<const Model> family)
+      : cuts(image.section("cuts")), fold(image.section("fold")), model(std::move(family)) {}
+
+  SafeCuts cuts;
+  Fold fold;
+  std::unique_ptr<const Model> model;
+};
+
+// All that one thread writes to while it encodes.
+struct Worker {
+  // The model takes pieces in batches of about this many, which keeps its arrays in the CPU's
+  // cache.
+  static constexpr size_t kBatch = 2048;
+  static constexpr size_t kMaxBatch = kBatch + 64;
+
+  explicit Worker(size_t cache_bytes) : cache(cache_bytes) {}
+
+  void trim() {
+    bench.trim();
+    cuts.trim();
+    misses.trim();
+    ids.trim();
+  }
+
+  Workbench bench;
+  WordCache cache;
+  BitSet cuts;
+  Misses misses;
+  Buffer<u32> ids;  // for results that will be copied anyway
+
+  // A failed probe: its piece, and where in `hits` its ids belong.
+  struct Gap {
+    u16 piece, at;
+  };
+
+  u32 bounds[kMaxBatch + 16];
+  Gap gaps[kMaxBatch + 1];
+  const Misses::Answer* answers[kMaxBatch];
+  u32 hits[(kMaxBatch + 2) * WordCache::Slot::kMaxIds + 16];
+};
+
+}  // namespace bitmill

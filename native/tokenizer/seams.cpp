@@ -1,0 +1,79 @@
+#include "tokenizer/seams.h"
+
+#include "core/bitset.h"
+#include "tokenizer/text/utf8.h"
+
+namespace bitmill {
+namespace {
+
+constexpr u32 kBroken = 0xD800;  // no seam lies near a surrogate, so one stands for bad UTF-8 too
+
+template <class Unit>
+struct UnitReader {
+  const Unit* units;
+  size_t size;
+
+  u32 read(size_t& at) const { return units[at++]; }
+};
+
+// For bytes that are not yet checked. Bad ones are reported later, when their window is.
+struct Utf8Reader {
+  const u8* units;
+  size_t size;
+
+  u32 read(size_t& at) const {
+    const size_t length = std::countl_one(units[at]);
+    if (length == 0) return units[at++];
+    const bool whole = length >= 2 && length <= 4 && length <= size - at &&
+                       std::all_of(units + at + 1, units + at + length, utf8::is_continuation);
+    if (!whole) {
+      ++at;
+      return kBroken;
+    }
+    const u32 code = utf8::read(units, at);
+    return code <= 0x10FFFF ? code : kBroken;
+  }
+};
+
+}  // namespace
+
+Seams::Seams(const Image& image)
+    : classes_(image.section("classes")),
+      may_follow_(image.array<u8>("may_follow")),
+      allowed_(image.data<u8>("allowed")),
+      joined_(image.data<u64>("joined")) {}
+
+size_t Seams::find(Text text, size_t from) const {
+  switch (text.form) {
+    case Text::Form::kUtf8:
+      return scan(Utf8Reader{text.units<u8>(), text.size}, from);
+    case Text::Form::kUcs2:
+      return scan(UnitReader<u16>{text.units<u16>(), text.size}, from);
+    case Text::Form::kUcs4:
+      return scan(UnitReader<u32>{text.units<u32>(), text.size}, from);
+    default:
+      return scan(UnitReader<u8>{text.units<u8>(), text.size}, from);
+  }
+}
+
+template <class Reader>
+size_t Seams::scan(Reader reader, size_t from) const {
+  u32 left = kBroken, right = kBroken;
+  for (size_t at = from - 1, right_at = 0; at < reader.size;) {
+    const size_t following_at = at;
+    const u32 following = reader.read(at);
+    if (is_seam(left, right, following)) return right_at;
+    left = right;
+    right = following;
+    right_at = following_at;
+  }
+  return reader.size;
+}
+
+bool Seams::is_seam(u32 left, u32 right, u32 following) const {
+  return allowed_[classes_[left] * may_follow_.size() + classes_[right]] &&
+         may_follow_[classes_[following]] &&
+         !test_bit(joined_, (left & 0xFF) << 8 | (right & 0xFF));
+}
+
+}  // namespace bitmill

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "tokenizer/seams.h"
+#include "tokenizer/steps/step.h"
+
+namespace bitmill {
+
+// Everything before the model: cuts a text into windows, and each window into pieces.
+class Splitter {
+ public:
+  // `matchers` serve the steps that need one, in order.
+  Splitter(const Image& image, const Kernels& kernels, std::span<const Matcher> matchers,
+           size_t window_size);
+  Splitter(const Splitter&) = delete;
+
+  const Seams& seams() const { return seams_; }
+  const Kernels& kernels() const { return kernels_; }
+
+  // Calls `consume()` with each window of text[begin, end) on the bench. Both ends are seams.
+  template <class Consume>
+  void for_each_window(Text text, size_t begin, size_t end, Workbench& bench,
+                       Consume consume) const {
+    text.size = end;
+    while (begin < end) {
+      const size_t seam = seams_.end_of_part(text, begin, window_size_);
+      prepare(text.slice(begin, seam), begin, bench);
+      consume();
+      begin = seam;
+    }
+  }
+
+ private:
+  void prepare(Text part, size_t offset, Workbench& bench) const;
+
+  const Kernels& kernels_;
+  Seams seams_;
+  std::vector<StepPointer> steps_;
+  size_t window_size_;
+};
+
+}  // namespace bitmill

@@ -1,0 +1,27 @@
+// Gathers one instruction set's kernels.
+#include "core/simd/simd.h"
+#include "tokenizer/kernels.h"
+
+namespace bitmill::BITMILL_ISA {
+
+ToUtf8 to_utf8;
+SurveyUtf8 survey_utf8;
+ToUcs2 to_ucs2;
+FindBytePairs find_byte_pairs;
+SplitByGrammar split_by_grammar;
+FindCuts find_cuts;
+EmitIds emit_ids;
+MergeInLockstep merge_in_lockstep;
+
+extern const Kernels kKernels{
+    .to_utf8 = to_utf8,
+    .survey_utf8 = survey_utf8,
+    .to_ucs2 = to_ucs2,
+    .find_byte_pairs = find_byte_pairs,
+    .split_by_grammar = simd::kHasVectors ? split_by_grammar : nullptr,
+    .find_cuts = find_cuts,
+    .emit_ids = emit_ids,
+    .merge_in_lockstep = merge_in_lockstep,
+};
+
+}  // namespace bitmill::BITMILL_ISA

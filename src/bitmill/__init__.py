@@ -1,0 +1,43 @@
+"""Exact tokenizers on bit-parallel kernels. Start with `bitmill.load`.
+
+The names in `__all__` are the public interface. The modules behind them are not.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from bitmill.errors import BitmillError, FormatError, InputError, LimitError, UnsupportedError
+
+if TYPE_CHECKING:
+    from bitmill.tokenizer.batch import Batch
+    from bitmill.tokenizer.loading import load
+    from bitmill.tokenizer.tokenizer import Tokenizer
+
+__all__ = [
+    "Batch",
+    "BitmillError",
+    "FormatError",
+    "InputError",
+    "LimitError",
+    "Tokenizer",
+    "UnsupportedError",
+    "load",
+]
+
+# These need NumPy, which takes longer to import than all of bitmill.
+_LAZY = {
+    "Batch": "tokenizer.batch",
+    "Tokenizer": "tokenizer.tokenizer",
+    "load": "tokenizer.loading",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

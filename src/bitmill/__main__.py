@@ -1,0 +1,3 @@
+from bitmill.cli import main
+
+main()

@@ -1,0 +1,84 @@
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+_U8: TypeAlias = NDArray[np.uint8]
+_U32: TypeAlias = NDArray[np.uint32]
+_I64: TypeAlias = NDArray[np.int64]
+
+def instruction_sets() -> list[str]: ...
+def find_last_merges(
+    data: _U8, starts: _U32, results: _U32, lefts: _U32, rights: _U32, /
+) -> tuple[_U32, _U32, _U32]: ...
+def build_pair_table(
+    lefts: _U32, rights: _U32, /
+) -> tuple[NDArray[np.uint16], NDArray[np.uint64]]: ...
+def build_fold(data: _U8, starts: _U32, ids: _U32, /) -> tuple[_U32, _U32]: ...
+
+class Splitter:
+    def __init__(
+        self,
+        arrays: _Arrays,
+        instruction_set: str,
+        matchers: Sequence[Callable[[bytes], list[tuple[int, int]]]],
+        window_size: int,
+        /,
+    ) -> None: ...
+    def split(self, text: str | bytes, parse_special: bool, /) -> list[str]: ...
+
+class Encoder:
+    def __init__(
+        self,
+        splitter: Splitter,
+        vocab_size: int,
+        cache_bytes: int,
+        task_size: int,
+        default_threads: Callable[[], int],
+        /,
+    ) -> None: ...
+    def encode(self, text: str | bytes, add_special: bool, parse_special: bool, /) -> list[int]: ...
+    def encode_array(
+        self, text: str | bytes, add_special: bool, parse_special: bool, /
+    ) -> _U32: ...
+    def encode_batch(
+        self,
+        texts: tuple[str | bytes, ...],
+        add_special: bool,
+        parse_special: bool,
+        threads: int,
+        /,
+    ) -> tuple[_U32, _I64]: ...
+    def encode_columns(
+        self,
+        columns: Sequence[tuple[_I64, _U8]],
+        add_special: bool,
+        parse_special: bool,
+        threads: int,
+        /,
+    ) -> tuple[_U32, _I64]: ...
+    def to_lists(self, ids: _U32, starts: _I64, /) -> list[list[int]]: ...
+    def counters(self) -> dict[str, int]: ...
+
+class Decoder:
+    def __init__(self, arrays: _Arrays, instruction_set: str, /) -> None: ...
+    @overload
+    def decode(
+        self,
+        ids: list[int] | _I64,
+        skip_special: bool,
+        skip_unknown: bool,
+        as_text: Literal[True],
+        /,
+    ) -> str: ...
+    @overload
+    def decode(
+        self,
+        ids: list[int] | _I64,
+        skip_special: bool,
+        skip_unknown: bool,
+        as_text: Literal[False],
+        /,
+    ) -> bytes: ...

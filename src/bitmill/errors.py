@@ -1,0 +1,23 @@
+"""The errors that bitmill raises."""
+
+__all__ = ["BitmillError", "FormatError", "InputError", "LimitError", "UnsupportedError"]
+
+
+class BitmillError(Exception):
+    """The base of every error below."""
+
+
+class FormatError(BitmillError):
+    """A model file is damaged, or of no known format."""
+
+
+class UnsupportedError(BitmillError):
+    """A model needs something that bitmill does not do."""
+
+
+class InputError(BitmillError, ValueError):
+    """Text, ids or an option have a value that cannot be used."""
+
+
+class LimitError(BitmillError):
+    """A documented limit would be passed."""

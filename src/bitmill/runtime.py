@@ -1,0 +1,73 @@
+"""What this machine and the environment allow: the instruction set, and the number of threads."""
+
+import math
+import operator
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from bitmill import _native
+from bitmill.errors import InputError
+
+MAX_THREADS = 256
+
+
+def instruction_set() -> str:
+    available = _native.instruction_sets()
+    chosen = os.environ.get("BITMILL_SIMD") or available[0]
+    if chosen not in available:
+        raise InputError(f"BITMILL_SIMD is {chosen!r}, but here it can be {' or '.join(available)}")
+    return chosen
+
+
+def thread_count(requested: int | None = None) -> int:
+    """The caller's wish, else BITMILL_THREADS, else the CPUs that this process may use."""
+    if requested is not None:
+        return min(whole_number("threads", requested, least=1), MAX_THREADS)
+    if setting := os.environ.get("BITMILL_THREADS", "").strip():
+        if not setting.isdecimal() or int(setting) == 0:
+            raise InputError(f"BITMILL_THREADS must be a positive whole number, not {setting!r}")
+        return min(int(setting), MAX_THREADS)
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cpus or 1, cpu_quota())
+
+
+def whole_number(name: str, value: int, *, least: int = 0, most: float = math.inf) -> int:
+    """Check an integer option."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    if value < least:
+        raise InputError(f"{name} must be at least {least}, not {value}")
+    if value > most:
+        raise InputError(f"{name} must be at most {most:,}, not {value:,}")
+    return operator.index(value)
+
+
+@cache
+def cpu_quota(root: Path = Path("/")) -> int:
+    """The tightest CPU limit of this process's control groups, rounded up, or MAX_THREADS."""
+    limits = [MAX_THREADS]
+    for folder in _control_groups(root):
+        for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            try:
+                quota, period = map(int, " ".join((folder / f).read_text() for f in files).split())
+            except (OSError, ValueError):  # the other version's files, or "max"
+                continue
+            if quota > 0 and period > 0:
+                limits.append(math.ceil(quota / period))
+    return min(limits)
+
+
+def _control_groups(root: Path) -> Iterator[Path]:
+    """The process's CPU groups and their ancestors. A container mounts its own as the top one."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, path = membership.split(":", 2)
+        if controllers == "" or "cpu" in controllers.split(","):
+            group = Path(path.lstrip("/"))
+            for level in (group, *group.parents):
+                yield root / "sys/fs/cgroup" / controllers / level

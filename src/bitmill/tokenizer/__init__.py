@@ -1,0 +1,1 @@
+"""The tokenizer engine: formats -> Spec -> compiler -> Image -> kernels."""

@@ -1,0 +1,67 @@
+"""The result of `encode_batch`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill import _native
+from bitmill.tokenizer import arrow
+
+
+class Batch:
+    """The ids of several texts, end to end. Text `i` has `ids[starts[i]:starts[i + 1]]`."""
+
+    __slots__ = ("_lists", "ids", "starts")
+
+    def __init__(
+        self,
+        ids: NDArray[np.uint32],
+        starts: NDArray[np.int64],
+        _lists: _native.Encoder | None = None,
+    ) -> None:
+        self.ids = ids
+        self.starts = starts
+        self._lists = _lists
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> NDArray[np.uint32]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[NDArray[np.uint32]]: ...
+    def __getitem__(
+        self, index: SupportsIndex | slice
+    ) -> NDArray[np.uint32] | list[NDArray[np.uint32]]:
+        """One text's ids, as a view."""
+        if isinstance(index, slice):
+            return [self[row] for row in range(len(self))[index]]
+        row = operator.index(index)
+        if not -len(self) <= row < len(self):
+            raise IndexError(f"there is no text {row} in a batch of {len(self)}")
+        row %= len(self)
+        return self.ids[self.starts[row] : self.starts[row + 1]]
+
+    def __iter__(self) -> Iterator[NDArray[np.uint32]]:
+        return (self.ids[start:stop] for start, stop in pairwise(self.starts.tolist()))
+
+    def __repr__(self) -> str:
+        return f"<Batch of {len(self):,} texts and {len(self.ids):,} ids>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Batch, (self.ids, self.starts)
+
+    def tolist(self) -> list[list[int]]:
+        if self._lists is None:
+            return [row.tolist() for row in self]
+        return self._lists.to_lists(self.ids, self.starts)
+
+    def to_arrow(self) -> Any:
+        """A `pyarrow.LargeListArray` over the same memory."""
+        return arrow.list_array(self.ids, self.starts)

@@ -1,0 +1,77 @@
+"""Compiles byte-level BPE (bpe/bpe.h) and its fold (model/fold.h)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill import _native
+from bitmill.image import Tables
+from bitmill.tokenizer.spec import U32, Bpe, Vocabulary
+from bitmill.tokenizer.unicode.charset import Mask
+
+_NO_ID = 2**32 - 1
+_NO_MERGE = 2**26 - 1
+_WHOLE_ONLY = 2**31
+
+
+class CompiledBpe(NamedTuple):
+    tables: Tables
+    reachable: Mask  # by entry: merges alone can make it
+    missing_bytes: Mask
+
+
+def compile_bpe(model: Bpe) -> CompiledBpe:
+    vocabulary = model.vocabulary
+    byte_entries = np.flatnonzero((vocabulary.sizes == 1) & ~vocabulary.literal)
+    byte_ids = np.full(256, _NO_ID, np.uint32)
+    byte_ids[vocabulary.array[vocabulary.starts[byte_entries]]] = vocabulary.ids[byte_entries]
+    missing = byte_ids == _NO_ID
+
+    merged_entries, lefts, rights = _effective_merges(model, byte_entries)
+    pilots, slots = _native.build_pair_table(lefts, rights)
+    byte_pairs = np.full((256, 256), _NO_MERGE, np.uint32)
+    first_round = np.flatnonzero((lefts < 256) & (rights < 256))
+    byte_pairs[rights[first_round], lefts[first_round]] = 256 + first_round
+
+    reachable = np.zeros(len(vocabulary.ids), bool)
+    reachable[byte_entries] = reachable[merged_entries] = True
+    tables: Tables = {
+        "bpe": {
+            "pairs": {"pilots": pilots, "slots": slots},
+            "byte_pairs": byte_pairs,
+            "ids": np.concatenate([byte_ids, vocabulary.ids[merged_entries]]),
+            "missing": model.missing_byte if missing.any() else 0,
+            "unknown_id": model.unknown_id,
+        },
+        "fold": _fold(vocabulary, reachable, model.whole_words),
+    }
+    return CompiledBpe(tables, reachable, missing)
+
+
+def _effective_merges(model: Bpe, byte_entries: NDArray[np.intp]) -> tuple[U32, U32, U32]:
+    """The merges that can happen, best first: the entry that each makes, and its two symbols."""
+    vocabulary = model.vocabulary
+    if model.merges is None:
+        results = np.argsort(vocabulary.ids).astype(np.uint32)
+        lefts = rights = np.empty(0, np.uint32)
+    else:
+        as_part = 256 + np.arange(len(vocabulary.ids), dtype=np.uint32)
+        as_part[byte_entries] = vocabulary.array[vocabulary.starts[byte_entries]]
+        usable = ~vocabulary.literal[model.merges.results]
+        results = model.merges.results[usable]
+        lefts, rights = as_part[model.merges.lefts[usable]], as_part[model.merges.rights[usable]]
+
+    found = _native.find_last_merges(vocabulary.array, vocabulary.starts, results, lefts, rights)
+    order = np.argsort(found[0])
+    kept, lefts, rights = (column[order] for column in found)
+    symbols = np.arange(256 + len(results), dtype=np.uint32)
+    symbols[256 + kept] = 256 + np.arange(len(kept))
+    return results[kept], symbols[lefts], symbols[rights]
+
+
+def _fold(vocabulary: Vocabulary, reachable: Mask, whole_words: bool) -> Tables:
+    ids = np.where(reachable, vocabulary.ids, vocabulary.ids | _WHOLE_ONLY)
+    ids[vocabulary.literal if whole_words else ~reachable] = _NO_ID
+    slots, records = _native.build_fold(vocabulary.array, vocabulary.starts, ids)
+    return {"slots": slots, "records": records, "longest": int(vocabulary.sizes.max(initial=0))}

@@ -1,0 +1,1 @@
+"""Split patterns: text -> syntax tree -> automaton, or a backtracking matcher where none can be."""

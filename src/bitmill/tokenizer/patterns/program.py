@@ -1,0 +1,104 @@
+"""Lowers a syntax tree to a nondeterministic automaton whose branches are ordered by preference."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bitmill.tokenizer.patterns.syntax import (
+    Atomic,
+    Choice,
+    Concat,
+    Group,
+    Look,
+    Node,
+    Repeat,
+    can_be_empty,
+)
+from bitmill.tokenizer.unicode.charset import CharSet
+
+MAX_INSTRUCTIONS = 10_000
+
+
+class NeedsBacktrackingError(Exception):
+    """No automaton of a reasonable size holds the pattern."""
+
+
+class Consume(NamedTuple):
+    chars: int  # an index into Program.sets
+    then: int
+
+
+class Check(NamedTuple):
+    """Go on if the next (or last) character is in the set (or is not, or there is none)."""
+
+    chars: int
+    behind: bool
+    negated: bool
+    then: int
+
+
+class Fork(NamedTuple):
+    options: list[int]
+
+
+ACCEPT = 0  # the address of the instruction that ends a match
+
+
+@dataclass
+class Program:
+    instructions: list[Consume | Check | Fork] = field(default_factory=lambda: [Fork([])])
+    sets: dict[CharSet, int] = field(default_factory=dict)
+    entry: int = ACCEPT
+
+    @staticmethod
+    def of(node: Node) -> "Program":
+        program = Program()
+        program.entry = program._lower(node, ACCEPT)
+        return program
+
+    def _add(self, instruction: Consume | Check | Fork) -> int:
+        if len(self.instructions) == MAX_INSTRUCTIONS:
+            raise NeedsBacktrackingError
+        self.instructions.append(instruction)
+        return len(self.instructions) - 1
+
+    def _set(self, chars: CharSet) -> int:
+        return self.sets.setdefault(chars, len(self.sets))
+
+    def _lower(self, node: Node, then: int) -> int:
+        """Add instructions that match `node` and go on at `then`; return their address."""
+        match node:
+            case CharSet():
+                return self._add(Consume(self._set(node), then))
+            case Concat(items):
+                for item in reversed(items):
+                    then = self._lower(item, then)
+                return then
+            case Choice(options):
+                return self._add(Fork([self._lower(option, then) for option in options]))
+            case Group(body):
+                return self._lower(body, then)
+            case Look(CharSet() as chars, behind, negated):
+                return self._add(Check(self._set(chars), behind, negated, then))
+            case Atomic(body) if then == ACCEPT or isinstance(body, CharSet):
+                return self._lower(body, then)  # nothing could ask it to give back
+            case Atomic(Repeat(CharSet() as chars, lazy=False) as repeat):
+                # A possessive repeat may stop early only where no more can be taken.
+                return self._repeat(repeat, then, self._lower(Look(chars, negated=True), then))
+            case Repeat(body, _, most) if most == 1 or not can_be_empty(body):
+                return self._repeat(node, then, then)
+        raise NeedsBacktrackingError
+
+    def _repeat(self, repeat: Repeat, then: int, stop_early: int) -> int:
+        def ordered(again: int) -> list[int]:
+            return [stop_early, again] if repeat.lazy else [again, stop_early]
+
+        if repeat.most is None:
+            loop = Fork([])
+            then = self._add(loop)
+            loop.options.extend(ordered(self._lower(repeat.body, then)))
+        else:
+            for _ in range(repeat.most - repeat.least):
+                then = self._add(Fork(ordered(self._lower(repeat.body, then))))
+        for _ in range(repeat.least):
+            then = self._lower(repeat.body, then)
+        return then

@@ -1,0 +1,244 @@
+"""The Tokenizer: the public face of a compiled model."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill import _native, runtime
+from bitmill.errors import InputError
+from bitmill.tokenizer import alphabet, arrow
+from bitmill.tokenizer.batch import Batch
+from bitmill.tokenizer.compiler import Compiled
+from bitmill.tokenizer.patterns.backtracking import BacktrackingMatcher
+from bitmill.tokenizer.spec import Spec
+
+Ids = Iterable[SupportsIndex]
+UnknownIds = Literal["error", "skip"]
+
+
+class Tuning(NamedTuple):
+    """Sizes that change speed and memory, never results."""
+
+    word_cache_bytes: int
+    window_size: int = 16_384  # characters that pass through the steps together
+    task_size: int = 65_536  # characters that a thread takes at a time
+
+
+class Tokenizer:
+    """Text to ids and back. `bitmill.load` makes one.
+
+    It is immutable, and may be shared by threads, inherited by `fork`, and pickled.
+
+    A text is a `str`, or UTF-8 `bytes`. `add_special_tokens` applies the file's template, such as a
+    leading BOS. `parse_special_tokens` says whether a special token's string in the text becomes
+    its id: False keeps untrusted text as text, and None does as the file's own library does.
+    """
+
+    def __init__(self, spec: Spec, compiled: Compiled, tuning: Tuning) -> None:
+        self._spec = spec
+        self._compiled = compiled
+        self._tuning = tuning
+        self._parses = spec.parses_special_tokens
+        self._vocab_size = spec.vocab_size
+        self._instruction_set = runtime.instruction_set()
+        arrays = compiled.image.arrays
+        matchers = [BacktrackingMatcher(s.pattern, bytewise=s.bytewise) for s in compiled.matchers]
+        self._splitter = _native.Splitter(
+            arrays, self._instruction_set, matchers, tuning.window_size
+        )
+        self._encoder = _native.Encoder(
+            self._splitter,
+            self._vocab_size,
+            tuning.word_cache_bytes,
+            tuning.task_size,
+            runtime.thread_count,
+        )
+        self._decoder = _native.Decoder(arrays, self._instruction_set)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tokenizer, (self._spec, self._compiled, self._tuning)
+
+    def __repr__(self) -> str:
+        return f"<Tokenizer: byte-level BPE, {self.vocab_size:,} ids>"
+
+    def encode(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+    ) -> list[int]:
+        """The ids of a text. A long one is shared among threads."""
+        parse = self._parses if parse_special_tokens is None else parse_special_tokens
+        return self._encoder.encode(text, add_special_tokens, parse)
+
+    def encode_array(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+    ) -> NDArray[np.uint32]:
+        """As `encode`, without the cost of a list."""
+        parse = self._parses if parse_special_tokens is None else parse_special_tokens
+        return self._encoder.encode_array(text, add_special_tokens, parse)
+
+    def encode_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        threads: int | None = None,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+    ) -> Batch:
+        """The ids of many texts: any iterable, or an Arrow string array, which is not copied.
+
+        `threads` defaults to BITMILL_THREADS, or else to the CPUs that the process may use.
+        """
+        if isinstance(texts, str | bytes):
+            raise TypeError("encode_batch takes several texts; for one, use encode")
+        parse = self._parses if parse_special_tokens is None else parse_special_tokens
+        options = (add_special_tokens, parse, runtime.thread_count(threads))
+        if (columns := arrow.text_columns(texts)) is not None:
+            return Batch(*self._encoder.encode_columns(columns, *options), self._encoder)
+        return Batch(*self._encoder.encode_batch(tuple(texts), *options), self._encoder)
+
+    def split(self, text: str | bytes, *, parse_special_tokens: bool | None = None) -> list[str]:
+        """The pre-tokens and added tokens of a text, as slices of the normalized text."""
+        parse = self._parses if parse_special_tokens is None else parse_special_tokens
+        return self._splitter.split(text, parse)
+
+    def decode(
+        self, ids: Ids, *, skip_special_tokens: bool = False, unknown_ids: UnknownIds = "error"
+    ) -> str:
+        """The text of some ids. Bytes that are not UTF-8 become U+FFFD."""
+        ids, skip_unknown = _as_ids(ids), _skips(unknown_ids)
+        if self._spec.has_decoder:
+            return self._decoder.decode(ids, skip_special_tokens, skip_unknown, True)
+        self._decoder.decode(ids, False, skip_unknown, False)  # for its checks
+        hidden = set(self.special_tokens.values()) if skip_special_tokens else set()
+        known = (number for number in map(int, ids) if number in self._tokens)
+        return " ".join(self._tokens[number] for number in known if number not in hidden)
+
+    def decode_bytes(
+        self, ids: Ids, *, skip_special_tokens: bool = False, unknown_ids: UnknownIds = "error"
+    ) -> bytes:
+        """The bytes that some ids stand for, which may begin or end inside a character."""
+        return self._decoder.decode(_as_ids(ids), skip_special_tokens, _skips(unknown_ids), False)
+
+    def decode_batch(
+        self,
+        batch: Iterable[Ids],
+        *,
+        skip_special_tokens: bool = False,
+        unknown_ids: UnknownIds = "error",
+    ) -> list[str]:
+        """`decode` for each row of a Batch, a matrix or a list of lists."""
+        _skips(unknown_ids)
+        texts: list[str] = []
+        try:
+            for ids in batch:
+                texts.append(
+                    self.decode(
+                        ids, skip_special_tokens=skip_special_tokens, unknown_ids=unknown_ids
+                    )
+                )
+        except InputError as error:
+            raise InputError(f"row {len(texts)}: {error}") from None
+        return texts
+
+    @property
+    def vocab_size(self) -> int:
+        """The highest id plus one, added tokens included."""
+        return self._vocab_size
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        return {token.text: token.id for token in self._spec.added_tokens if token.special}
+
+    @property
+    def bos_id(self) -> int | None:
+        return self._spec.bos_id
+
+    @property
+    def eos_id(self) -> int | None:
+        return self._spec.eos_id
+
+    @property
+    def pad_id(self) -> int | None:
+        return self._spec.pad_id
+
+    def vocab(self) -> dict[str, int]:
+        """Every token and its id. Tokens are written as in tokenizer.json: `Ġ` is a space."""
+        return dict(self._ids)
+
+    def token_to_id(self, token: str) -> int | None:
+        if not isinstance(token, str):
+            raise TypeError(f"a token must be a str, not {type(token).__name__}")
+        return self._ids.get(token)
+
+    def id_to_token(self, id: SupportsIndex) -> str | None:
+        return self._tokens.get(operator.index(id))
+
+    def token_bytes(self, id: SupportsIndex) -> bytes | None:
+        """What one token decodes to."""
+        try:
+            return self.decode_bytes([id])
+        except InputError:
+            return None
+
+    def describe(self) -> str:
+        """What really runs, for people to read."""
+        compiled, portable = self._compiled, self._instruction_set == "portable"
+        steps = compiled.portable_steps if portable else compiled.vector_steps
+        facts = {
+            "family": "byte-level BPE",
+            "vocabulary": f"{self.vocab_size:,} ids, {len(self._spec.added_tokens):,} added",
+            "reference": self._spec.reference,
+            "splitter": ", then ".join(steps) or "none",
+            "instruction set": self._instruction_set,
+            "tables": f"{compiled.image.nbytes:,} bytes",
+            "word cache": f"{self._tuning.word_cache_bytes:,} bytes for each thread at work",
+        }
+        return "\n".join(f"{name + ':':17}{fact}" for name, fact in facts.items())
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        vocabulary = self._spec.model.vocabulary
+        ids = dict(zip(alphabet.spell_vocabulary(vocabulary), vocabulary.ids.tolist(), strict=True))
+        return ids | {token.text: token.id for token in self._spec.added_tokens}
+
+    @cached_property
+    def _tokens(self) -> dict[int, str]:
+        tokens = {number: text for text, number in self._ids.items()}
+        return tokens | {token.id: token.text for token in reversed(self._spec.added_tokens)}
+
+
+def _skips(unknown_ids: UnknownIds) -> bool:
+    if unknown_ids not in ("error", "skip"):
+        raise InputError(f'unknown_ids must be "error" or "skip", not {unknown_ids!r}')
+    return unknown_ids == "skip"
+
+
+def _as_ids(ids: Any) -> list[int] | NDArray[np.int64]:
+    """One of the two forms that the decoder reads."""
+    if isinstance(ids, list):
+        return ids
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        raise TypeError(f"ids must be a sequence of ints, not {type(ids).__name__}")
+    if not hasattr(ids, "__array__"):
+        return list(ids)
+    array = np.asarray(ids)
+    if array.ndim != 1:
+        raise TypeError(
+            f"ids must have one dimension, not {array.ndim}; for rows, use decode_batch"
+        )
+    if array.dtype.kind in "iu" and np.can_cast(array.dtype, np.int64):
+        return np.ascontiguousarray(array, np.int64)
+    return list(array.tolist())
