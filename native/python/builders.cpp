@@ -22,9 +22,8 @@ void bind_builders(nb::module_& module) {
     return nb::make_tuple(to_array(std::move(tables.pilots)), to_array(std::move(tables.slots)));
   });
 
-  module.def("build_fold", [](const ArrayIn<u8>& data, Numbers starts, Numbers ids) {
-    Fold::Tables tables = Fold::build({view(data), view(starts)}, view(ids));
-    return nb::make_tuple(to_array(std::move(tables.slots)), to_array(std::move(tables.records)));
+  module.def("pack_fold", [](const ArrayIn<u8>& data, Numbers starts, Numbers chosen, Numbers ids) {
+    return to_array(Fold::pack({view(data), view(starts)}, view(chosen), view(ids)));
   });
 }
 

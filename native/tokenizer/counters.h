@@ -17,8 +17,6 @@ struct Counters {
     kCuts,
     kPieces,
     kMisses,
-    kSpillHits,
-    kFolded,
     kLockstepWords,
     kLongWords,
     kKinds,
@@ -33,8 +31,7 @@ struct Counters {
       "cuts",
       "pieces",
       "misses",
-      "spill_hits",
-      "folded",
+      
       "lockstep_words",
       "long_words",
   };

@@ -27,7 +27,7 @@ class Encoder {
   class Loan {
    public:
     explicit Loan(const Encoder& encoder)
-        : worker_(encoder.workers_.borrow_or_make(encoder.cache_bytes_)) {}
+        : worker_(encoder.workers_.borrow_or_make(encoder.cache_bytes_, encoder.words_.fold)) {}
     ~Loan() { worker_->trim(); }
     Worker& operator*() const { return *worker_; }
     Worker* operator->() const { return worker_.get(); }

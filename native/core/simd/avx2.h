@@ -95,12 +95,24 @@ class Block {
   __m256i low_, high_;
 };
 
-inline void mask32(u64* to, const u8* from, const u64* keep, const u64* put) {
-  store32(to, (load32(from) & load32(keep)) | load32(put));
+inline u64 sum_of_products(const u8* from, const u8* keep, const u32* offsets) {
+  const __m256i numbers = _mm256_add_epi32(load32(from) & load32(keep), load32(offsets));
+  const __m256i four = _mm256_mul_epu32(numbers, _mm256_srli_epi64(numbers, 32));
+  const __m128i two = _mm_add_epi64(low_half(four), high_half(four));
+  return _mm_cvtsi128_si64(_mm_add_epi64(two, _mm_unpackhi_epi64(two, two)));
 }
 
-inline bool equal32(const u64* a, const u64* b) {
-  return _mm256_movemask_epi8(_mm256_cmpeq_epi8(load32(a), load32(b))) == -1;
+inline u32 least_of_four(__m128i four) {
+  const __m128i two = _mm_min_epu32(four, _mm_shuffle_epi32(four, 0b01001110));
+  return _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32(two, 0b10110001)));
+}
+
+inline u32 least_xor(const u32* values, u32 mask) {
+  return least_of_four(load16(values) ^ _mm_set1_epi32(static_cast<int>(mask)));
+}
+
+inline u32 common_prefix(const u8* a, const u8* b) {
+  return _tzcnt_u32(~_mm256_movemask_epi8(_mm256_cmpeq_epi8(load32(a), load32(b))));
 }
 
 inline void copy32(void* to, const void* from) { store32(to, load32(from)); }
@@ -110,9 +122,7 @@ inline u32 minimum(const u32* values) {
   __m256i eight = load32(values);
 #pragma GCC unroll 8
   for (size_t i = 8; i < Count; i += 8) eight = _mm256_min_epu32(eight, load32(values + i));
-  const __m128i four = _mm_min_epu32(low_half(eight), high_half(eight));
-  const __m128i two = _mm_min_epu32(four, _mm_shuffle_epi32(four, 0b01001110));
-  return _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32(two, 0b10110001)));
+  return least_of_four(_mm_min_epu32(low_half(eight), high_half(eight)));
 }
 
 inline u32* list_bits(u64 bits, u32 base, u32* to) {

@@ -50,13 +50,25 @@ class Block {
   u8 bytes_[64];
 };
 
-// to = from & keep | put, over 32 bytes.
-inline void mask32(u64* to, const u8* from, const u64* keep, const u64* put) {
-  for (int i = 0; i < 4; ++i) to[i] = (load<u64>(from + 8 * i) & keep[i]) | put[i];
+// Of 32 bytes masked by `keep`, as eight numbers plus `offsets`: a * b + c * d + e * f + g * h.
+inline u64 sum_of_products(const u8* from, const u8* keep, const u32* offsets) {
+  const auto number = [&](int i) { return (load<u32>(from + 4 * i) & load<u32>(keep + 4 * i)) + offsets[i]; };
+  u64 sum = 0;
+  for (int i = 0; i < 8; i += 2) sum += u64{number(i)} * number(i + 1);
+  return sum;
 }
 
-inline bool equal32(const u64* a, const u64* b) {
-  return ((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3])) == 0;
+// The least of four values, each XOR `mask`.
+inline u32 least_xor(const u32* values, u32 mask) {
+  return std::min({values[0] ^ mask, values[1] ^ mask, values[2] ^ mask, values[3] ^ mask});
+}
+
+// How many of the first 32 bytes agree before one differs.
+inline u32 common_prefix(const u8* a, const u8* b) {
+  for (u32 at = 0; at < 32; at += 8) {
+    if (const u64 differ = load<u64>(a + at) ^ load<u64>(b + at)) return at + std::countr_zero(differ) / 8;
+  }
+  return 32;
 }
 
 inline void copy32(void* to, const void* from) { std::memcpy(to, from, 32); }

@@ -6,18 +6,15 @@
 BITMILL_KERNEL_BEGIN
 namespace {
 
-template <size_t Lanes>
 class Lockstep {
  public:
-  static constexpr size_t kMaxBytes = Lanes - 2;
-
   explicit Lockstep(const Bpe& bpe) : bpe_(bpe) {}
 
   void add(Word& word) {
     const u8* const bytes = word.bytes.data();
     const size_t size = word.bytes.size();
     State& state = states_[count_];
-    std::fill_n(state.merges, Lanes, ~u32{0});
+    std::fill_n(state.merges, kLanes, ~u32{0});
     for (size_t i = 0; i < size; ++i) {
       state.symbols[i + 1] = bytes[i];
       state.merges[i + 1] = bpe_.byte_pairs[load<u16>(bytes + i)] << 6 | static_cast<u32>(i + 1);
@@ -44,14 +41,14 @@ class Lockstep {
   }
 
  private:
-  static constexpr size_t kMaxWords = 2048 / Lanes;
+  static constexpr size_t kLanes = kLockstepBytes + 2, kMaxWords = 48;
   static constexpr i32 kEdge = -1;
 
   // Nothing moves: a merge keeps its left lane and strikes the right one from `alive`. The lanes
   // at both ends hold kEdge, so that every token has two neighbours.
   struct alignas(32) State {
-    u32 merges[Lanes];  // with the next token: merged symbol << 6 | lane, so the least is the best
-    i32 symbols[Lanes];
+    u32 merges[kLanes];  // with the next token: merged symbol << 6 | lane, so the least is the best
+    i32 symbols[kLanes];
     u64 alive;
     Word* word;
   };
@@ -73,7 +70,7 @@ class Lockstep {
     size_t kept = 0;
     for (size_t i = 0; i < active; ++i) {
       State* const state = turns_[i].state;
-      const u32 best = simd::minimum<Lanes>(state->merges);
+      const u32 best = simd::minimum<kLanes>(state->merges);
       turns_[kept] = {state, best};
       kept += best >> 6 != kNoMerge;
     }
@@ -122,17 +119,9 @@ class Lockstep {
 }  // namespace
 
 void merge_in_lockstep(const Bpe& bpe, std::span<Word* const> words) {
-  Lockstep<32> narrow(bpe);
-  Lockstep<kLockstepBytes + 2> wide(bpe);
-  for (Word* word : words) {
-    if (word->bytes.size() <= narrow.kMaxBytes) {
-      narrow.add(*word);
-    } else {
-      wide.add(*word);
-    }
-  }
-  narrow.finish();
-  wide.finish();
+  Lockstep lockstep(bpe);
+  for (Word* word : words) lockstep.add(*word);
+  lockstep.finish();
 }
 
 BITMILL_KERNEL_END

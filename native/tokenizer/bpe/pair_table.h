@@ -35,7 +35,7 @@ class PairTable {
 
   static u32 read(const u64* slot, u64 pair) {
     const u64 merged = *slot ^ pair << kMergedBits;
-    return static_cast<u32>(merged < (1 << kMergedBits) ? merged : kNoMerge);
+    return static_cast<u32>(merged | -u64{merged >> kMergedBits != 0}) & kNoMerge;
   }
 
   u32 find(u32 left, u32 right) const {

@@ -2,6 +2,7 @@
 // misses together, and splice their ids in.
 #include "core/simd/simd.h"
 #include "tokenizer/kernels.h"
+#include "tokenizer/model/hash.h"
 #include "tokenizer/model/word_encoder.h"
 
 BITMILL_KERNEL_BEGIN
@@ -30,39 +31,43 @@ class Batch {
     hit_count_ += id != kNoId;
   }
 
-  // A slot is fetched kAhead pieces before it is read. Nothing here branches on the text.
+  // In three passes, each fetching the memory that the next one reads. None branches on the text.
   void probe(size_t first, size_t last) {
-    constexpr size_t kAhead = 24, kRing = 32;
-    Key keys[kRing];
-    const WordCache::Slot* slots[kRing];
-    const u8* const text = worker_.bench.window.text.data();
-    const WordCache::Slots table = worker_.cache.slots();
+    constexpr size_t kStride = 128;
     Worker& worker = worker_;
+    const u8* const text = worker.bench.window.text.data();
+    const WordCache::View cache = worker.cache.view();
     size_t hit_count = hit_count_, gap_count = gap_count_;
+    const u32* records[kStride];
 
-    const auto fetch = [&](size_t piece) {
-      const u32 begin = worker.bounds[piece], size = worker.bounds[piece + 1] - begin;
-      const Key::Mask& mask = Key::kMasks[std::min<u32>(size, Key::kMaxExact + 1)];
-      Key& key = keys[piece % kRing];
-      simd::mask32(key.parts, text + begin, mask.keep, mask.put);
-      prefetch(slots[piece % kRing] = table.of(key.hash()));
-    };
-    const auto emit = [&](size_t piece) {
-      const WordCache::Slot& slot = *slots[piece % kRing];
-      simd::copy32(worker.hits + hit_count, slot.ids);
-      const u32 count = slot.count & -u32{simd::equal32(slot.key.parts, keys[piece % kRing].parts)};
-      worker.gaps[gap_count] = {static_cast<u16>(piece), static_cast<u16>(hit_count)};
-      gap_count += count == 0;
-      hit_count += count;
-    };
-
-    size_t piece = first;
-    for (; piece < std::min(first + kAhead, last); ++piece) fetch(piece);
-    for (; piece < last; ++piece) {
-      fetch(piece);
-      emit(piece - kAhead);
+    for (; first < last; first += kStride) {
+      const size_t count = std::min(kStride, last - first);
+      const u32* const bounds = worker.bounds + first;
+      u64* const hashes = worker.hashes + first;
+      for (size_t i = 0; i < count; ++i) {
+        const u32 size = std::min<u32>(bounds[i + 1] - bounds[i], Record::kQuickBytes);
+        const u64 products = simd::sum_of_products(text + bounds[i], word_hash::keep_first(size),
+                                                   word_hash::kOffsets.data());
+        hashes[i] = word_hash::finish(products, size);
+        prefetch(&cache.bucket(hashes[i]));
+      }
+      for (size_t i = 0; i < count; ++i) {
+        const u32 offset = simd::least_xor(cache.bucket(hashes[i]).ways, cache.tag(hashes[i]));
+        records[i] = cache.records + std::min(offset, cache.nothing);
+        prefetch(records[i]);
+        prefetch(records[i] + 10);
+      }
+      for (size_t i = 0; i < count; ++i) {
+        const Record record(records[i]);
+        const u32 size = bounds[i + 1] - bounds[i], ids = record.ids().size();
+        const bool hit = (record.quick_size() == size) &
+                         (simd::common_prefix(text + bounds[i], record.word().data()) >= size);
+        simd::copy32(worker.hits + hit_count, record.ids().data());
+        worker.gaps[gap_count] = {static_cast<u16>(first + i), static_cast<u16>(hit_count)};
+        gap_count += !hit;
+        hit_count += ids & -u32{hit};
+      }
     }
-    for (piece = last - std::min(kAhead, last - first); piece < last; ++piece) emit(piece);
     hit_count_ = hit_count;
     gap_count_ = gap_count;
   }
@@ -76,9 +81,9 @@ class Batch {
       for (size_t i = 0; i < gaps.size(); ++i) {
         const u32* bounds = worker.bounds + gaps[i].piece;
         const Bytes word = worker.bench.window.slice(bounds[0], bounds[1]);
-        worker.answers[i] = worker.misses.add(word, worker.cache, encoder_.fold);
+        worker.answers[i] = worker.misses.add(word, worker.hashes[gaps[i].piece], worker.cache, encoder_.fold);
       }
-      worker.misses.resolve(worker.cache, encoder_.fold, *encoder_.model, worker.bench.counters);
+      worker.misses.resolve(*encoder_.model, worker.cache, worker.bench.counters);
     }
 
     u32* const start = ids.room(hit_count_ + bytes);
@@ -88,8 +93,8 @@ class Batch {
       to = copy_ids(worker.hits + copied, gaps[i].at - copied, to);
       copied = gaps[i].at;
       const Misses::Answer& answer = *worker.answers[i];
-      if (answer.whole_only_id != Fold::kAbsent && is_whole(gaps[i].piece)) [[unlikely]] {
-        *to++ = answer.whole_only_id;
+      if (answer.id_if_whole != Fold::kAbsent && is_whole(gaps[i].piece)) [[unlikely]] {
+        *to++ = answer.id_if_whole;
       } else {
         to = copy_ids(answer.word.ids, answer.word.count, to);
       }

@@ -1,30 +1,38 @@
 #include "tokenizer/model/fold.h"
 
 #include "core/buffer.h"
+#include "tokenizer/model/hash.h"
+#include "tokenizer/model/word_cache.h"
 
 namespace bitmill {
 
-Fold::Tables Fold::build(Entries entries, std::span<const u32> ids) {
-  Tables tables{std::vector<u32>(std::bit_ceil(2 * entries.size() + 1)), {0}};
-  Buffer<u8> padded;
-  for (size_t entry = 0; entry < entries.size(); ++entry) {
-    if (ids[entry] == kAbsent) continue;
+std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen, std::span<const u32> ids) {
+  std::vector<u32> records;
+  for (const u32 entry : chosen) {
     const Bytes word = entries[entry];
-    const size_t offset = tables.records.size();
-    if (offset >> (32 - kTagBits)) throw LimitError("the vocabulary's entries are too large");
-    tables.records.resize(offset + 2 + (word.size() + 3) / 4);
-    tables.records[offset] = ids[entry];
-    tables.records[offset + 1] = static_cast<u32>(word.size());
-    std::memcpy(tables.records.data() + offset + 2, word.data(), word.size());
-
-    padded.clear();
-    padded.append(word);
-    const u64 hash = Key::of(padded.view()).hash();
-    size_t slot = home(hash, tables.slots.size());
-    while (tables.slots[slot]) slot = (slot + 1) & (tables.slots.size() - 1);
-    tables.slots[slot] = static_cast<u32>(offset << kTagBits | tag(hash));
+    if (word.size() > WordCache::kMaxWordBytes) continue;
+    const size_t at = records.size();
+    records.resize(at + Record::units(word.size(), 1));
+    Record::write(&records[at], word, ids.subspan(entry, 1));
   }
-  return tables;
+  return records;
+}
+
+Fold::Fold(const Image& image)
+    : seeds_(image.array<u32>("seeds")),
+      exceptions_{image.array<u8>("exceptions.data"), image.array<u32>("exceptions.starts")},
+      exception_ids_(image.data<u32>("exceptions.ids")),
+      slots_(std::bit_ceil(8 * exceptions_.size() + 2)),
+      shift_(std::countl_zero(slots_.size() - 1)) {
+  Buffer<u8> padded;
+  for (u32 entry = 0; entry < exceptions_.size(); ++entry) {
+    padded.clear();
+    padded.append(exceptions_[entry]);
+    longest_ = std::max(longest_, padded.size());
+    size_t at = word_hash::of(padded.view()) >> shift_;
+    while (slots_[at]) at = (at + 1) & (slots_.size() - 1);
+    slots_[at] = entry + 1;
+  }
 }
 
 }  // namespace bitmill

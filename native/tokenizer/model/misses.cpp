@@ -1,74 +1,52 @@
 #include "tokenizer/model/misses.h"
 
+#include "tokenizer/model/hash.h"
+
 namespace bitmill {
 
 void Misses::start(size_t count, size_t bytes) {
   answers_.reuse(count);
-  open_.reuse(count);
-  unfolded_.reuse(count);
   ids_.reuse(bytes);
+  open_.clear();
+  to_learn_.clear();
 }
 
-const Misses::Answer* Misses::add(Bytes word, WordCache& cache, const Fold& fold) {
+const Misses::Answer* Misses::add(Bytes word, u64 hash, const WordCache& cache, const Fold& fold) {
   const bool cacheable = word.size() <= WordCache::kMaxWordBytes;
-  const Key key = cacheable || word.size() <= fold.longest() ? Key::of(word) : Key{};
-  const u64 hash = key.hash();
-  WordCache::Slot* const slot = cacheable ? cache.slots().of(hash) : nullptr;
-
-  const size_t index = answers_.size();
-  Answer& answer = answers_[index];
-  answer = {{word, ids_.data() + ids_.size(), 0}, Fold::kAbsent, 0, hash, slot};
-
-  std::optional<std::span<const u32>> spilled;
-  if (slot && slot->key == key) {
-    // The claim may be left from an earlier batch, so it counts only if the words agree.
-    const u32 claimant = slot->claimant();
-    if (claimant < index && same_bytes(answers_[claimant].word.bytes, word))
-      return &answers_[claimant];
-    spilled = cache.recall(*slot, word);
+  if (word.size() > Record::kQuickBytes && (cacheable || word.size() <= fold.longest())) {
+    hash = word_hash::of(word);
   }
+
+  u16& recent = recent_[hash >> (64 - kRecentBits)];
+  if (recent < answers_.size() && answers_[recent].hash == hash &&
+      same_bytes(answers_[recent].word.bytes, word)) {
+    return &answers_[recent];
+  }
+  recent = static_cast<u16>(answers_.size());
+  Answer& answer = answers_[recent] = {{word, ids_.data() + ids_.size(), 0}, Fold::kAbsent, hash};
   answers_.advance(1);
   ids_.advance(word.size());
-  if (spilled) {
-    std::ranges::copy(*spilled, answer.word.ids);
-    answer.word.count = static_cast<u32>(spilled->size());
-  } else {
-    if (slot) WordCache::claim(*slot, key, static_cast<u32>(index));
-    fold.prefetch_slot(hash);
-    open_.push(&answer);
+
+  if (const auto ids = cache.find(word, hash)) {  // it is too large for the probe loop
+    std::ranges::copy(*ids, answer.word.ids);
+    answer.word.count = static_cast<u32>(ids->size());
+    return &answer;
   }
+  const u32 exception = fold.find_exception(word, hash);
+  if (exception < Fold::kAmbiguous) {
+    answer.word.ids[answer.word.count++] = exception;
+  } else {
+    open_.push(&answer.word);
+    if (exception != Fold::kAbsent) answer.id_if_whole = exception - Fold::kAmbiguous;
+  }
+  if (cacheable && answer.id_if_whole == Fold::kAbsent) to_learn_.push(&answer);
   return &answer;
 }
 
-void Misses::resolve(WordCache& cache, const Fold& fold, const Model& model, Counters& counters) {
-  for (Answer* answer : open_.view()) {
-    answer->fold_slot = static_cast<u32>(fold.candidate(answer->hash));
-    fold.prefetch_record(answer->fold_slot);
-  }
-  for (Answer* answer : open_.view()) {
-    const u32 id = fold.find(answer->word.bytes, answer->hash, answer->fold_slot);
-    if (id < Fold::kWholeOnly) {
-      answer->word.ids[0] = id;
-      answer->word.count = 1;
-      continue;
-    }
-    unfolded_.push(&answer->word);
-    if (id !=
-        Fold::kAbsent) {  // a key cannot tell a whole pre-token from a part, so never cache it
-      answer->whole_only_id = id - Fold::kWholeOnly;
-      answer->slot = nullptr;
-    }
-  }
-  counters[Counters::kSpillHits] += answers_.size() - open_.size();
-  counters[Counters::kFolded] += open_.size() - unfolded_.size();
-  if (unfolded_.size()) model.encode({unfolded_.data(), unfolded_.size()}, counters);
-
-  // Of the words that claimed one slot, the last holds it.
-  for (const Answer* answer : open_.view()) {
-    WordCache::Slot* const slot = answer->slot;
-    if (slot && slot->count == 0 && slot->claimant() == answer - answers_.data()) {
-      cache.remember(*slot, answer->word.bytes, {answer->word.ids, answer->word.count});
-    }
+void Misses::resolve(const Model& model, WordCache& cache, Counters& counters) {
+  if (open_.size()) model.encode({open_.data(), open_.size()}, counters);
+  for (const Answer* answer : to_learn_.view()) {
+    cache.remember(answer->word.bytes, answer->hash, {answer->word.ids, answer->word.count});
   }
 }
 

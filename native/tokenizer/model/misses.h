@@ -7,34 +7,35 @@
 
 namespace bitmill {
 
-// A batch of failed probes. They are answered together, so that their memory accesses overlap: from
-// the cache's ring, else by the fold, else by the model. Then the cache learns them.
+// A batch of failed probes, which the model answers together.
 class Misses {
  public:
   struct Answer {
     Word word;
-    u32 whole_only_id;  // what the word is as a whole pre-token, if that differs; else
-                        // Fold::kAbsent
-    u32 fold_slot;
+    u32 id_if_whole;  // what the word is as a whole pre-token, if that differs; else Fold::kAbsent
     u64 hash;
-    WordCache::Slot* slot;  // the one that it claimed, or null
   };
 
   // Starts a batch of `count` words with at most `bytes` in all.
   void start(size_t count, size_t bytes);
 
-  // Adds a word. The answer is valid after `resolve`, and repeats of the word share it.
-  const Answer* add(Bytes word, WordCache& cache, const Fold& fold);
+  // Adds a word; `hash` counts only if the word is short enough for the probe loop. The answer is
+  // valid after `resolve`, and repeats of the word share it.
+  const Answer* add(Bytes word, u64 hash, const WordCache& cache, const Fold& fold);
 
-  void resolve(WordCache& cache, const Fold& fold, const Model& model, Counters& counters);
+  // Has the model answer what is still open, and the cache learn it.
+  void resolve(const Model& model, WordCache& cache, Counters& counters);
 
   void trim() { ids_.trim(); }
 
  private:
+  static constexpr int kRecentBits = 10;
+
   Buffer<Answer> answers_;
   Buffer<u32> ids_;
-  Buffer<Answer*> open_;
-  Buffer<Word*> unfolded_;
+  Buffer<Word*> open_;
+  Buffer<const Answer*> to_learn_;
+  u16 recent_[1 << kRecentBits] = {};  // by hash: the index of an answer, perhaps of an earlier batch
 };
 
 }  // namespace bitmill

@@ -1,38 +1,61 @@
 #include "tokenizer/model/word_cache.h"
 
-#include <utility>
+#include "tokenizer/model/hash.h"
 
 namespace bitmill {
+namespace {
 
-WordCache::WordCache(size_t bytes) : memory_(bytes + sizeof(Slot)) {
-  const size_t ring_size = std::bit_floor(bytes / 8 / sizeof(u32));
-  slots_ = {reinterpret_cast<Slot*>(memory_.data()),
-            std::max<size_t>(1, (bytes - ring_size * sizeof(u32)) / sizeof(Slot))};
-  ring_ = {reinterpret_cast<u32*>(slots_.first + slots_.count), ring_size};
-  written_ = ring_size + 1;
-}
+constexpr size_t kMaxBytes = size_t{64} << 20;  // what a way's offset can reach
+constexpr u32 kEmpty = ~u32{0};
 
-void WordCache::spill(Slot& slot, Bytes word, std::span<const u32> ids) {
-  const size_t size = 2 + ids.size() + (word.size() + 3) / 4;
-  if (size > ring_.size()) return;
-  size_t at = written_ & (ring_.size() - 1);
-  if (at + size > ring_.size()) written_ += ring_.size() - std::exchange(at, 0);
-  u32* const record = &ring_[at];
-  record[0] = static_cast<u32>(word.size());
-  record[1] = static_cast<u32>(ids.size());
-  std::memcpy(std::copy(ids.begin(), ids.end(), record + 2), word.data(), word.size());
-  store<u64>(slot.ids + 1, written_);
-  written_ += size;
-}
+}  // namespace
 
-std::optional<std::span<const u32>> WordCache::recall(const Slot& slot, Bytes word) const {
-  if (written_ - slot.spilled_at() > ring_.size()) return std::nullopt;
-  const u32* record = &ring_[slot.spilled_at() & (ring_.size() - 1)];
-  const std::span<const u32> ids(record + 2, record[1]);
-  if (!same_bytes(word, {reinterpret_cast<const u8*>(ids.data() + ids.size()), record[0]})) {
-    return std::nullopt;
+WordCache::WordCache(size_t bytes, std::span<const u32> seeds)
+    : bucket_count_(std::bit_floor(std::max<size_t>(2, std::min(bytes, kMaxBytes) / 8 / sizeof(Bucket)))),
+      memory_(std::min(bytes, kMaxBytes) + kSlack) {
+  const size_t index_bytes = bucket_count_ * sizeof(Bucket);
+  const size_t units = (std::clamp(bytes, index_bytes, kMaxBytes) - index_bytes) / sizeof(u32);
+  view_ = {reinterpret_cast<Bucket*>(memory_.data()),
+           reinterpret_cast<u32*>(memory_.data() + index_bytes), std::countl_zero(bucket_count_ - 1),
+           static_cast<u32>(units)};
+
+  // The seeds may take half of the room.
+  for (size_t count = 0; seeded_ < seeds.size() && count < bucket_count_ * kWays / 2; ++count) {
+    const size_t end = seeded_ + Record(&seeds[seeded_]).units();
+    if (end > units / 2) break;
+    seeded_ = static_cast<u32>(end);
   }
-  return ids;
+  std::copy_n(seeds.data(), seeded_, view_.records);
+  start_over();
+}
+
+void WordCache::start_over() {
+  std::fill_n(view_.buckets, bucket_count_, Bucket{kEmpty, kEmpty, kEmpty, kEmpty});
+  for (used_ = 0; used_ < seeded_;) {
+    const Record record(view_.records + used_);
+    const u64 hash = word_hash::of(record.word());
+    // Of two ways with one tag a probe takes the lower offset, which is the more frequent word.
+    u32* const ways = view_.bucket(hash).ways;
+    const size_t taken = (ways[0] != kEmpty) + (ways[1] != kEmpty) + (ways[2] != kEmpty);
+    ways[taken] = std::min(ways[taken], View::tag(hash) | used_);
+    used_ += static_cast<u32>(record.units());
+  }
+}
+
+void WordCache::remember(Bytes word, u64 hash, std::span<const u32> ids) {
+  const size_t units = Record::units(word.size(), ids.size());
+  if (seeded_ + units > view_.nothing) return;
+  if (used_ + units > view_.nothing) start_over();
+  Record::write(view_.records + used_, word, ids);
+
+  // The oldest way drops out, and so does any with the same tag, which would hide the new one.
+  const u32 tag = View::tag(hash);
+  u32* const ways = view_.bucket(hash).ways;
+  for (size_t way = kWays - 1; way > 0; --way) {
+    ways[way] = ways[way - 1] | -u32{(ways[way - 1] ^ tag) < view_.nothing};
+  }
+  ways[0] = tag | used_;
+  used_ += static_cast<u32>(units);
 }
 
 }  // namespace bitmill

@@ -3,64 +3,60 @@
 #include <optional>
 
 #include "core/system.h"
-#include "tokenizer/model/key.h"
+#include "tokenizer/model/record.h"
 
 namespace bitmill {
 
-// One thread's memory of words and their ids, of a fixed size. A word has one slot that it can be
-// in, and takes that from whichever word had it, so a probe is always one cache line.
+// One thread's memory of words and their ids, of a fixed size. It starts out holding the fold.
+//
+// Records lie end to end in the order of their arrival, so the frequent words share few cache lines
+// and pages, which a table of fixed slots would scatter. A small index finds them. When the records
+// have filled their space, the cache starts over.
 class WordCache {
  public:
   // Longer words seldom repeat.
   static constexpr size_t kMaxWordBytes = 256;
+  static constexpr size_t kWays = 4;
 
-  struct alignas(64) Slot {
-    static constexpr size_t kMaxIds = 7;
-
-    Key key;
-    u32 ids[kMaxIds];
-    u32 count;  // if 0, `ids` holds a note instead: who claimed the slot, and where it spilled to
-
-    u32 claimant() const { return ids[0]; }
-    u64 spilled_at() const { return load<u64>(ids + 1); }
+  // Each way is a tag from the hash << 24 | a record's offset, the newest first; or all ones.
+  struct alignas(16) Bucket {
+    u32 ways[kWays];
   };
 
-  // The slots, small enough to be kept in registers.
-  struct Slots {
-    Slot* first;
-    u64 count;
+  // What a probe needs, small enough to be kept in registers.
+  struct View {
+    Bucket* buckets;
+    u32* records;
+    int shift;
+    u32 nothing;  // the offset of a record that matches no word; all others are lower
 
-    Slot* of(u64 hash) const { return first + ((hash >> 32) * count >> 32); }
+    // A way XOR the tag is its offset if the tags agree, and above `nothing` if not.
+    static u32 tag(u64 hash) { return static_cast<u32>(hash >> 32) << 24; }
+    Bucket& bucket(u64 hash) const { return buckets[hash >> shift]; }
   };
 
-  explicit WordCache(size_t bytes);
+  // `seeds` are records, the most frequent first.
+  WordCache(size_t bytes, std::span<const u32> seeds);
 
-  Slots slots() const { return slots_; }
+  View view() const { return view_; }
 
-  // Marks a slot as being worked out by `claimant`, so that repeats of the word can share the work.
-  static void claim(Slot& slot, const Key& key, u32 claimant) { slot = {key, {claimant}, 0}; }
-
-  // Fills a claimed slot. `ids` must be followed by readable memory.
-  void remember(Slot& slot, Bytes word, std::span<const u32> ids) {
-    if (word.size() <= Key::kMaxExact && ids.size() - 1 < Slot::kMaxIds) [[likely]] {
-      std::memcpy(slot.ids, ids.data(), sizeof slot.ids);
-      slot.count = static_cast<u32>(ids.size());
-    } else {
-      spill(slot, word, ids);
-    }
+  // The ids last until the next call of `remember`.
+  std::optional<std::span<const u32>> find(Bytes word, u64 hash) const {
+    u32 offset = view_.nothing;
+    for (const u32 way : view_.bucket(hash).ways) offset = std::min(offset, way ^ View::tag(hash));
+    const Record record(view_.records + offset);
+    return same_bytes(record.word(), word) ? std::optional(record.ids()) : std::nullopt;
   }
 
-  // The ids of a word that did not fit in its slot, unless newer ones have overwritten them.
-  std::optional<std::span<const u32>> recall(const Slot& slot, Bytes word) const;
+  void remember(Bytes word, u64 hash, std::span<const u32> ids);
 
  private:
-  void spill(Slot& slot, Bytes word, std::span<const u32> ids);
+  void start_over();
 
+  size_t bucket_count_;
   Pages memory_;
-  Slots slots_;
-  // What does not fit in a slot goes round a ring, as {bytes, ids, the ids..., the bytes...}.
-  std::span<u32> ring_;
-  u64 written_;  // counts every turn of the ring, and starts past the first so that 0 is stale
+  View view_;
+  u32 seeded_ = 0, used_ = 0;  // in units of the records
 };
 
 }  // namespace bitmill

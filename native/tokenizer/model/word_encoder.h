@@ -24,7 +24,7 @@ struct Worker {
   static constexpr size_t kBatch = 2048;
   static constexpr size_t kMaxBatch = kBatch + 64;
 
-  explicit Worker(size_t cache_bytes) : cache(cache_bytes) {}
+  Worker(size_t cache_bytes, const Fold& fold) : cache(cache_bytes, fold.seeds()) {}
 
   void trim() {
     bench.trim();
@@ -45,9 +45,10 @@ struct Worker {
   };
 
   u32 bounds[kMaxBatch + 16];
+  u64 hashes[kMaxBatch];
   Gap gaps[kMaxBatch + 1];
   const Misses::Answer* answers[kMaxBatch];
-  u32 hits[(kMaxBatch + 2) * WordCache::Slot::kMaxIds + 16];
+  u32 hits[(kMaxBatch + 2) * Record::kQuickIds];
 };
 
 }  // namespace bitmill

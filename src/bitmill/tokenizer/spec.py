@@ -112,6 +112,9 @@ class Vocabulary:
     def sizes(self) -> U32:
         return np.diff(self.starts)
 
+    def __getitem__(self, entry: int | np.integer) -> bytes:
+        return self.data[self.starts[entry] : self.starts[entry + 1]]
+
     def __iter__(self) -> Iterator[bytes]:
         return (self.data[start:stop] for start, stop in pairwise(self.starts.tolist()))
 

@@ -8,6 +8,7 @@ from bitmill.image import Image
 from bitmill.tokenizer.compiler.bpe import compile_bpe
 from bitmill.tokenizer.compiler.cuts import cut_tables
 from bitmill.tokenizer.compiler.decoder import ROW_BYTES, decoder_tables
+from bitmill.tokenizer.compiler.fold import fold_tables
 from bitmill.tokenizer.compiler.splitter import plan_steps, splitter_tables
 from bitmill.tokenizer.compiler.step import Kind, Step
 from bitmill.tokenizer.spec import Spec, Split
@@ -31,7 +32,8 @@ def compile_spec(spec: Spec, max_table_bytes: int) -> Compiled:
     # The model's tables hold each entry's bytes, and the decoder's has a row for each id.
     image.check_room(len(spec.model.vocabulary.data) + spec.vocab_size * ROW_BYTES)
     bpe = compile_bpe(spec.model)
-    image.add(bpe.tables)
+    image.add({"bpe": bpe.tables})
+    image.add({"fold": fold_tables(spec.model, bpe.reachable)})
     image.add({"cuts": cut_tables(spec.model.vocabulary, bpe.missing_bytes)})
     image.check_room(spec.vocab_size * ROW_BYTES)
     image.add({"decoder": decoder_tables(spec, bpe.reachable)})

@@ -1,4 +1,4 @@
-"""Compiles byte-level BPE (bpe/bpe.h) and its fold (model/fold.h)."""
+"""Compiles byte-level BPE (bpe/bpe.h)."""
 
 from typing import NamedTuple
 
@@ -7,12 +7,11 @@ from numpy.typing import NDArray
 
 from bitmill import _native
 from bitmill.image import Tables
-from bitmill.tokenizer.spec import U32, Bpe, Vocabulary
+from bitmill.tokenizer.spec import U32, Bpe
 from bitmill.tokenizer.unicode.charset import Mask
 
 _NO_ID = 2**32 - 1
 _NO_MERGE = 2**26 - 1
-_WHOLE_ONLY = 2**31
 
 
 class CompiledBpe(NamedTuple):
@@ -37,14 +36,11 @@ def compile_bpe(model: Bpe) -> CompiledBpe:
     reachable = np.zeros(len(vocabulary.ids), bool)
     reachable[byte_entries] = reachable[merged_entries] = True
     tables: Tables = {
-        "bpe": {
-            "pairs": {"pilots": pilots, "slots": slots},
-            "byte_pairs": byte_pairs,
-            "ids": np.concatenate([byte_ids, vocabulary.ids[merged_entries]]),
-            "missing": model.missing_byte if missing.any() else 0,
-            "unknown_id": model.unknown_id,
-        },
-        "fold": _fold(vocabulary, reachable, model.whole_words),
+        "pairs": {"pilots": pilots, "slots": slots},
+        "byte_pairs": byte_pairs,
+        "ids": np.concatenate([byte_ids, vocabulary.ids[merged_entries]]),
+        "missing": model.missing_byte if missing.any() else 0,
+        "unknown_id": model.unknown_id,
     }
     return CompiledBpe(tables, reachable, missing)
 
@@ -68,10 +64,3 @@ def _effective_merges(model: Bpe, byte_entries: NDArray[np.intp]) -> tuple[U32, 
     symbols = np.arange(256 + len(results), dtype=np.uint32)
     symbols[256 + kept] = 256 + np.arange(len(kept))
     return results[kept], symbols[lefts], symbols[rights]
-
-
-def _fold(vocabulary: Vocabulary, reachable: Mask, whole_words: bool) -> Tables:
-    ids = np.where(reachable, vocabulary.ids, vocabulary.ids | _WHOLE_ONLY)
-    ids[vocabulary.literal if whole_words else ~reachable] = _NO_ID
-    slots, records = _native.build_fold(vocabulary.array, vocabulary.starts, ids)
-    return {"slots": slots, "records": records, "longest": int(vocabulary.sizes.max(initial=0))}

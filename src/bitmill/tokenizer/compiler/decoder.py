@@ -20,17 +20,14 @@ def decoder_tables(spec: Spec, reachable: Mask) -> Tables:
     rows[vocabulary.ids] = windows[vocabulary.starts[:-1]]
     rows[vocabulary.ids, -1] = np.minimum(vocabulary.sizes, _LONG)
 
-    def entry_bytes(entry: np.intp) -> bytes:
-        return vocabulary.data[vocabulary.starts[entry] : vocabulary.starts[entry + 1]]
-
     long_entries = np.flatnonzero(vocabulary.sizes >= _LONG)
-    overflow = {int(vocabulary.ids[e]): (entry_bytes(e), _LONG) for e in long_entries}
+    overflow = {int(vocabulary.ids[e]): (vocabulary[e], _LONG) for e in long_entries}
 
     # An added token decodes to its own text, unless ordinary text encodes to its id too: adding
     # "é" to GPT-2 reuses the id of the byte E9, which must go on decoding to that byte.
     added_ids = [token.id for token in spec.added_tokens]
     shared = np.flatnonzero(reachable & np.isin(vocabulary.ids, added_ids))
-    ordinary = {alphabet.spell(entry_bytes(entry)): entry_bytes(entry) for entry in shared}
+    ordinary = {alphabet.spell(vocabulary[entry]): vocabulary[entry] for entry in shared}
     for token in reversed(spec.added_tokens):  # of names for one id, the first counts
         text = ordinary.get(token.text, token.text.encode())
         overflow[token.id] = (text, _SPECIAL if token.special else _LONG)

@@ -27,7 +27,7 @@ class Kind(IntEnum):
 
 
 class Cutting(NamedTuple):
-    """What a step makes of a cut between two characters. Rows are the left one, columns the right."""
+    """What a step makes of a cut between two characters: rows are left, and columns right."""
 
     harmless: Mask  # the step does to the two sides what it would have done to the whole
     forced: Mask  # and a piece ends there anyway, so that no later step can tell
