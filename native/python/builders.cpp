@@ -17,8 +17,8 @@ void bind_builders(nb::module_& module) {
                           to_array(std::move(found.rights)));
   });
 
-  module.def("build_pair_table", [](Numbers lefts, Numbers rights) {
-    PairTable::Tables tables = PairTable::build(view(lefts), view(rights));
+  module.def("build_pair_table", [](Numbers lefts, Numbers rights, Numbers merged) {
+    PairTable::Tables tables = PairTable::build(view(lefts), view(rights), view(merged));
     return nb::make_tuple(to_array(std::move(tables.pilots)), to_array(std::move(tables.slots)));
   });
 

@@ -91,14 +91,15 @@ class BoundEncoder {
   BoundEncoder(const BoundSplitter& splitter, size_t vocab_size, size_t cache_bytes,
                size_t task_size, nb::callable default_threads)
       : encoder_(splitter.image(), splitter.splitter(), cache_bytes, task_size),
-        lists_(vocab_size),
+        vocab_size_(vocab_size),
         default_threads_(std::move(default_threads)) {}
 
-  nb::object encode(nb::handle object, bool add, bool parse) {
+  nb::object encode(nb::handle object, bool add, bool parse) const {
     const Text text = text_of(object);
-    if (is_long(text)) return lists_.make(encode_long(text, {add, parse}).view());
+    share_ints(vocab_size_);
+    if (is_long(text)) return to_list(encode_long(text, {add, parse}).view());
     const Encoder::Loan worker(encoder_);
-    return lists_.make(encode_short(text, {add, parse}, *worker));
+    return to_list(encode_short(text, {add, parse}, *worker));
   }
 
   nb::object encode_array(nb::handle object, bool add, bool parse) const {
@@ -131,17 +132,6 @@ class BoundEncoder {
       }
     }
     return as_tuple(encode_all(texts, {add, parse}, threads));
-  }
-
-  nb::list to_lists(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts) {
-    nb::list rows;
-    for (size_t i = 0; i + 1 < starts.size(); ++i) {
-      const size_t begin = starts(i), end = starts(i + 1);
-      if (begin > end || end > ids.size())
-        throw InputError("the batch's starts do not fit its ids");
-      rows.append(lists_.make(view(ids).subspan(begin, end - begin)));
-    }
-    return rows;
   }
 
   nb::dict counters() const {
@@ -177,13 +167,25 @@ class BoundEncoder {
   }
 
   Encoder encoder_;
-  IdLists lists_;
+  size_t vocab_size_;
   nb::callable default_threads_;
 };
+
+nb::list to_lists(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts) {
+  if (ids.size()) share_ints(size_t{std::ranges::max(view(ids))} + 1);
+  nb::list rows;
+  for (size_t i = 0; i + 1 < starts.size(); ++i) {
+    const size_t begin = starts(i), end = starts(i + 1);
+    if (begin > end || end > ids.size()) throw InputError("the batch's starts do not fit its ids");
+    rows.append(to_list(view(ids).subspan(begin, end - begin)));
+  }
+  return rows;
+}
 
 }  // namespace
 
 void bind_encoder(nb::module_& module) {
+  module.def("to_lists", to_lists);
   const auto text = nb::arg("text").none();
   nb::class_<BoundSplitter>(module, "Splitter")
       .def(
@@ -196,7 +198,6 @@ void bind_encoder(nb::module_& module) {
       .def("encode_array", &BoundEncoder::encode_array, text, nb::arg(), nb::arg())
       .def("encode_batch", &BoundEncoder::encode_batch)
       .def("encode_columns", &BoundEncoder::encode_columns)
-      .def("to_lists", &BoundEncoder::to_lists)
       .def("counters", &BoundEncoder::counters);
 }
 

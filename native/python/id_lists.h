@@ -4,30 +4,10 @@
 
 namespace bitmill::python {
 
-// Makes lists of ids. Creating an int costs more than encoding a token, so each is made once.
-class IdLists {
- public:
-  explicit IdLists(size_t vocab_size) : shared_(std::min<size_t>(vocab_size, 1 << 20)) {}
+// Creating an int costs more than encoding a token, so lists of ids share ints that are made once.
+// This makes those below `vocab_size`; any other is created when it is needed.
+void share_ints(size_t vocab_size);
 
-  nb::object make(std::span<const u32> ids) {
-    if (ints_.empty()) make_ints();
-    nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(ids.size())));
-    for (size_t i = 0; i < ids.size(); ++i) {
-      nb::object id = ids[i] < shared_ ? ints_[ids[i]] : checked(PyLong_FromLong(ids[i]));
-      PyList_SET_ITEM(list.ptr(), i, id.release().ptr());
-    }
-    return list;
-  }
-
- private:
-  void make_ints() {
-    std::vector<nb::object> ints(shared_);
-    for (size_t id = 0; id < shared_; ++id) ints[id] = checked(PyLong_FromSize_t(id));
-    ints_ = std::move(ints);
-  }
-
-  size_t shared_;
-  std::vector<nb::object> ints_;
-};
+nb::object to_list(std::span<const u32> ids);
 
 }  // namespace bitmill::python

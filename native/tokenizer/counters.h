@@ -31,7 +31,7 @@ struct Counters {
       "cuts",
       "pieces",
       "misses",
-      
+
       "lockstep_words",
       "long_words",
   };

@@ -10,9 +10,9 @@
 namespace bitmill {
 
 class Bpe;
-class CodeTable;
 class SafeCuts;
 class WordEncoder;
+struct GrammarClasses;
 struct Window;
 struct Word;
 struct Worker;
@@ -46,8 +46,8 @@ using ToUcs2 = void(Bytes text, std::span<u16> to);
 using FindBytePairs = bool(Bytes text, const u8* sets, BitSet& found);
 
 // Marks the pieces that a grammar makes of window.text[begin, end).
-using SplitByGrammar = void(const GrammarRules& rules, const CodeTable& classes, Window& window,
-                            size_t begin, size_t end, Buffer<u8>& scratch);
+using SplitByGrammar = void(const GrammarRules& rules, const GrammarClasses& classes,
+                            Window& window, size_t begin, size_t end, Buffer<u8>& scratch);
 
 // Marks the safe cuts within a window's open pieces, and returns their number.
 using FindCuts = size_t(const SafeCuts& table, const Window& window, BitSet& cuts);

@@ -51,7 +51,7 @@ void Splitter::prepare(Text part, size_t offset, Workbench& bench) const {
   if (part.form == Text::Form::kUtf8) {
     if (const size_t valid = kernels_.survey_utf8(text.view()).valid; valid < text.size()) {
       throw InputError("invalid UTF-8 at byte " + std::to_string(offset + valid) +
-                       "; decode the bytes by their real encoding, and pass a str");
+                       "; convert the text from its real encoding");
     }
   }
   ++bench.counters[Counters::kWindows];

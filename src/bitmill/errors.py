@@ -1,5 +1,8 @@
 """The errors that bitmill raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 __all__ = ["BitmillError", "FormatError", "InputError", "LimitError", "UnsupportedError"]
 
 
@@ -21,3 +24,12 @@ class InputError(BitmillError, ValueError):
 
 class LimitError(BitmillError):
     """A documented limit would be passed."""
+
+
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Begin the message of any bitmill error with the place where it arose."""
+    try:
+        yield
+    except BitmillError as error:
+        raise type(error)(f"{place}: {error}") from None

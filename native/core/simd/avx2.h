@@ -55,9 +55,9 @@ class Block {
 
   u64 in_set(const u8* set) const { return top_bits(members(low_, set), members(high_, set)); }
 
-  void translate_ascii(const u8* table) {
-    low_ = translated(low_, table);
-    high_ = translated(high_, table);
+  void translate(const u8* table, u8 other) {
+    low_ = _mm256_blendv_epi8(translated(low_, table), each_byte(other), low_);
+    high_ = _mm256_blendv_epi8(translated(high_, table), each_byte(other), high_);
   }
 
  private:

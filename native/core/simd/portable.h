@@ -32,9 +32,9 @@ class Block {
     return where([=](u8 byte) { return set[byte / 128 * 16 + byte % 16] >> byte / 16 % 8 & 1; });
   }
 
-  // Replaces each ASCII byte by its entry in `table`, and the others by anything.
-  void translate_ascii(const u8* table) {
-    for (u8& byte : bytes_) byte = table[byte & 0x7F];
+  // Replaces each ASCII byte by its entry in `table`, and the others by `other`.
+  void translate(const u8* table, u8 other) {
+    for (u8& byte : bytes_) byte = byte < 0x80 ? table[byte] : other;
   }
 
  private:
@@ -52,7 +52,9 @@ class Block {
 
 // Of 32 bytes masked by `keep`, as eight numbers plus `offsets`: a * b + c * d + e * f + g * h.
 inline u64 sum_of_products(const u8* from, const u8* keep, const u32* offsets) {
-  const auto number = [&](int i) { return (load<u32>(from + 4 * i) & load<u32>(keep + 4 * i)) + offsets[i]; };
+  const auto number = [&](int i) {
+    return (load<u32>(from + 4 * i) & load<u32>(keep + 4 * i)) + offsets[i];
+  };
   u64 sum = 0;
   for (int i = 0; i < 8; i += 2) sum += u64{number(i)} * number(i + 1);
   return sum;
@@ -66,7 +68,8 @@ inline u32 least_xor(const u32* values, u32 mask) {
 // How many of the first 32 bytes agree before one differs.
 inline u32 common_prefix(const u8* a, const u8* b) {
   for (u32 at = 0; at < 32; at += 8) {
-    if (const u64 differ = load<u64>(a + at) ^ load<u64>(b + at)) return at + std::countr_zero(differ) / 8;
+    if (const u64 differ = load<u64>(a + at) ^ load<u64>(b + at))
+      return at + std::countr_zero(differ) / 8;
   }
   return 32;
 }

@@ -7,8 +7,8 @@ namespace bitmill {
 Bpe::Bpe(const Image& image, const Kernels& kernels)
     : pairs(image.section("pairs")),
       byte_pairs(image.data<u32>("byte_pairs")),
-      ids(image.data<u32>("ids")),
       kernels_(kernels),
+      ids_(image.array<u32>("ids")),
       missing_(image.scalar<Missing>("missing")),
       unknown_id_(image.scalar<u32>("unknown_id")) {}
 
@@ -30,14 +30,14 @@ void Bpe::encode(std::span<Word*> words, Counters& counters) const {
 }
 
 bool Bpe::lacks_byte(Bytes word) const {
-  return std::ranges::any_of(word, [&](u8 byte) { return ids[byte] == kNoId; });
+  return std::ranges::any_of(word, [&](u8 byte) { return id_of(byte) == kNoId; });
 }
 
 void Bpe::encode_with_missing_bytes(Word& word, LongWordMerger& merger) const {
   std::vector<u8> known;
   bool after_unknown = false;
   for (const u8 byte : word.bytes) {
-    if (ids[byte] != kNoId || missing_ == Missing::kError) {
+    if (id_of(byte) != kNoId || missing_ == Missing::kError) {
       known.push_back(byte);
       after_unknown = false;
     } else if (missing_ != Missing::kDropped) {
@@ -53,7 +53,7 @@ void Bpe::encode_with_missing_bytes(Word& word, LongWordMerger& merger) const {
 void Bpe::append_merged(Bytes bytes, Word& word, LongWordMerger& merger) const {
   u32* to = word.ids + word.count;
   for (const LongWordMerger::Token token : merger.merge(bytes)) {
-    if ((*to++ = ids[token.symbol]) == kNoId) {
+    if ((*to++ = id_of(token.symbol)) == kNoId) {
       constexpr const char* kHex = "0123456789abcdef";
       throw InputError(std::string("the vocabulary has no token for the byte 0x") +
                        kHex[token.symbol / 16] + kHex[token.symbol % 16] +

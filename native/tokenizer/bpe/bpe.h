@@ -13,9 +13,15 @@ class Bpe final : public Model {
 
   void encode(std::span<Word*> words, Counters& counters) const override;
 
+  // kNoId for a byte that the vocabulary lacks. Past the table's end, ids rise with the symbols.
+  // In most vocabularies they do so from the first merge on, which saves a cache miss a token.
+  u32 id_of(u32 symbol) const {
+    const u32 listed = std::min<u32>(symbol, ids_.size() - 1);
+    return ids_[listed] + (symbol - listed);
+  }
+
   const PairTable pairs;
   const u32* const byte_pairs;  // the merges of two bytes, at the second * 256 + the first
-  const u32* const ids;         // by symbol; kNoId for a byte that the vocabulary lacks
 
  private:
   // What happens to a byte that the vocabulary lacks.
@@ -32,6 +38,7 @@ class Bpe final : public Model {
   void append_merged(Bytes bytes, Word& word, LongWordMerger& merger) const;
 
   const Kernels& kernels_;
+  std::span<const u32> ids_;
   Missing missing_;
   u32 unknown_id_;
 };

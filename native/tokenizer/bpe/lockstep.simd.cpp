@@ -35,13 +35,13 @@ class Lockstep {
     for (const State& state : std::span(states_, std::exchange(count_, 0))) {
       u32* to = state.word->ids;
       const u64 tokens = state.alive & low_bits(state.word->bytes.size() + 1) & ~u64{1};
-      for_each_bit(tokens, [&](size_t lane) { *to++ = bpe_.ids[state.symbols[lane]]; });
+      for_each_bit(tokens, [&](size_t lane) { *to++ = bpe_.id_of(state.symbols[lane]); });
       state.word->count = std::popcount(tokens);
     }
   }
 
  private:
-  static constexpr size_t kLanes = kLockstepBytes + 2, kMaxWords = 48;
+  static constexpr size_t kLanes = kLockstepBytes + 2, kMaxWords = 96;
   static constexpr i32 kEdge = -1;
 
   // Nothing moves: a merge keeps its left lane and strikes the right one from `alive`. The lanes

@@ -5,7 +5,8 @@
 
 namespace bitmill {
 
-PairTable::Tables PairTable::build(std::span<const u32> lefts, std::span<const u32> rights) {
+PairTable::Tables PairTable::build(std::span<const u32> lefts, std::span<const u32> rights,
+                                   std::span<const u32> merged) {
   const size_t merges = lefts.size(), buckets = merges / 4 + 1;
   const auto hash_of = [](u64 entry) { return mix(entry >> kMergedBits); };
 
@@ -15,7 +16,7 @@ PairTable::Tables PairTable::build(std::span<const u32> lefts, std::span<const u
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   std::vector<u64> entries(merges);
   for (size_t i = 0; i < merges; ++i) {
-    const u64 entry = pair_of(lefts[i], rights[i]) << kMergedBits | (256 + i);
+    const u64 entry = pair_of(lefts[i], rights[i]) << kMergedBits | merged[i];
     entries[--starts[scale(hash_of(entry), buckets)]] = entry;
   }
 

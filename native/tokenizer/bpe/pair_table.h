@@ -22,8 +22,9 @@ class PairTable {
     std::vector<u64> slots;  // pair << 22 | merged symbol, or kEmpty
   };
 
-  // Merge i joins lefts[i] and rights[i] into symbol 256 + i.
-  static Tables build(std::span<const u32> lefts, std::span<const u32> rights);
+  // Merge i joins lefts[i] and rights[i] into merged[i].
+  static Tables build(std::span<const u32> lefts, std::span<const u32> rights,
+                      std::span<const u32> merged);
 
   explicit PairTable(const Image& image)
       : pilots_(image.array<u16>("pilots")), slots_(image.array<u64>("slots")) {}

@@ -31,7 +31,7 @@ class Batch {
     hit_count_ += id != kNoId;
   }
 
-  // In three passes, each fetching the memory that the next one reads. None branches on the text.
+  // In three passes, each fetching the memory that the next one reads.
   void probe(size_t first, size_t last) {
     constexpr size_t kStride = 128;
     Worker& worker = worker_;
@@ -59,13 +59,15 @@ class Batch {
       }
       for (size_t i = 0; i < count; ++i) {
         const Record record(records[i]);
-        const u32 size = bounds[i + 1] - bounds[i], ids = record.ids().size();
-        const bool hit = (record.quick_size() == size) &
-                         (simd::common_prefix(text + bounds[i], record.word().data()) >= size);
-        simd::copy32(worker.hits + hit_count, record.ids().data());
-        worker.gaps[gap_count] = {static_cast<u16>(first + i), static_cast<u16>(hit_count)};
-        gap_count += !hit;
-        hit_count += ids & -u32{hit};
+        const u32 size = bounds[i + 1] - bounds[i];
+        const size_t ids = record.ids().size();
+        if (record.quick_size() == size &&
+            simd::common_prefix(text + bounds[i], record.word().data()) >= size) [[likely]] {
+          simd::copy32(worker.hits + hit_count, record.ids().data());
+          hit_count += ids;
+        } else {
+          worker.gaps[gap_count++] = {static_cast<u16>(first + i), static_cast<u16>(hit_count)};
+        }
       }
     }
     hit_count_ = hit_count;
@@ -81,7 +83,8 @@ class Batch {
       for (size_t i = 0; i < gaps.size(); ++i) {
         const u32* bounds = worker.bounds + gaps[i].piece;
         const Bytes word = worker.bench.window.slice(bounds[0], bounds[1]);
-        worker.answers[i] = worker.misses.add(word, worker.hashes[gaps[i].piece], worker.cache, encoder_.fold);
+        worker.answers[i] =
+            worker.misses.add(word, worker.hashes[gaps[i].piece], worker.cache, encoder_.fold);
       }
       worker.misses.resolve(*encoder_.model, worker.cache, worker.bench.counters);
     }

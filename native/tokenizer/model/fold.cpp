@@ -6,7 +6,8 @@
 
 namespace bitmill {
 
-std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen, std::span<const u32> ids) {
+std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen,
+                            std::span<const u32> ids) {
   std::vector<u32> records;
   for (const u32 entry : chosen) {
     const Bytes word = entries[entry];

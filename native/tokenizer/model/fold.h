@@ -19,7 +19,8 @@ class Fold {
   static constexpr u32 kAbsent = ~u32{0};
 
   // A record for each of the `chosen` entries, in that order.
-  static std::vector<u32> pack(Entries entries, std::span<const u32> chosen, std::span<const u32> ids);
+  static std::vector<u32> pack(Entries entries, std::span<const u32> chosen,
+                               std::span<const u32> ids);
 
   explicit Fold(const Image& image);
 

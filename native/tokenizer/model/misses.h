@@ -35,7 +35,8 @@ class Misses {
   Buffer<u32> ids_;
   Buffer<Word*> open_;
   Buffer<const Answer*> to_learn_;
-  u16 recent_[1 << kRecentBits] = {};  // by hash: the index of an answer, perhaps of an earlier batch
+  u16 recent_[1 << kRecentBits] =
+      {};  // by hash: the index of an answer, perhaps of an earlier batch
 };
 
 }  // namespace bitmill

@@ -29,7 +29,9 @@ class Record {
 
   u32 quick_size() const { return *at_ & 0xFF; }
   std::span<const u32> ids() const { return {at_ + 1, *at_ >> 20}; }
-  Bytes word() const { return {reinterpret_cast<const u8*>(at_ + 1 + ids().size()), *at_ >> 8 & 0xFFF}; }
+  Bytes word() const {
+    return {reinterpret_cast<const u8*>(at_ + 1 + ids().size()), *at_ >> 8 & 0xFFF};
+  }
   size_t units() const { return units(word().size(), ids().size()); }
 
  private:

@@ -11,13 +11,14 @@ constexpr u32 kEmpty = ~u32{0};
 }  // namespace
 
 WordCache::WordCache(size_t bytes, std::span<const u32> seeds)
-    : bucket_count_(std::bit_floor(std::max<size_t>(2, std::min(bytes, kMaxBytes) / 8 / sizeof(Bucket)))),
+    : bucket_count_(
+          std::bit_floor(std::max<size_t>(2, std::min(bytes, kMaxBytes) / 8 / sizeof(Bucket)))),
       memory_(std::min(bytes, kMaxBytes) + kSlack) {
   const size_t index_bytes = bucket_count_ * sizeof(Bucket);
   const size_t units = (std::clamp(bytes, index_bytes, kMaxBytes) - index_bytes) / sizeof(u32);
   view_ = {reinterpret_cast<Bucket*>(memory_.data()),
-           reinterpret_cast<u32*>(memory_.data() + index_bytes), std::countl_zero(bucket_count_ - 1),
-           static_cast<u32>(units)};
+           reinterpret_cast<u32*>(memory_.data() + index_bytes),
+           std::countl_zero(bucket_count_ - 1), static_cast<u32>(units)};
 
   // The seeds may take half of the room.
   for (size_t count = 0; seeded_ < seeds.size() && count < bucket_count_ * kWays / 2; ++count) {
@@ -37,7 +38,7 @@ void WordCache::start_over() {
     // Of two ways with one tag a probe takes the lower offset, which is the more frequent word.
     u32* const ways = view_.bucket(hash).ways;
     const size_t taken = (ways[0] != kEmpty) + (ways[1] != kEmpty) + (ways[2] != kEmpty);
-    ways[taken] = std::min(ways[taken], View::tag(hash) | used_);
+    if (ways[taken] == kEmpty) ways[taken] = View::tag(hash) | used_;
     used_ += static_cast<u32>(record.units());
   }
 }

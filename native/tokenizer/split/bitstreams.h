@@ -7,17 +7,18 @@
 
 #include "core/bitset.h"
 #include "core/simd/simd.h"
-#include "tokenizer/text/code_table.h"
+#include "tokenizer/split/grammar_classes.h"
 
 BITMILL_KERNEL_BEGIN
 
 // Gives each byte of `text` the class of its character.
-inline void classify(Bytes text, const CodeTable table, u8* classes) {
+inline void classify(Bytes text, const GrammarClasses& grammar, u8* classes) {
+  const CodeTable table = grammar.table;
   u64 any_wide = 0;
   for (size_t at = 0; at < text.size(); at += 64) {
     simd::Block block(text.data() + at);
     any_wide |= block.has_bit(7) & low_bits(text.size() - at);
-    block.translate_ascii(table.ascii());
+    block.translate(table.ascii(), grammar.common_class);
     block.store(classes + at);
   }
   if (!any_wide) return;
@@ -26,8 +27,9 @@ inline void classify(Bytes text, const CodeTable table, u8* classes) {
     const u8* const from = text.data() + at;
     u8* const to = classes + at;
     const simd::Block block(from);
-    const u64 leads = block.at_least(0xC0) & low_bits(text.size() - at);
+    u64 leads = block.at_least(0xC0) & low_bits(text.size() - at);
     if (!leads) continue;
+    leads &= ~block.in_set(grammar.common_leads);
     const u64 from_three = block.at_least(0xE0), four = block.at_least(0xF0);
     for_each_bit(leads & ~from_three, [&](size_t i) {
       store<u16>(to + i, table.at(from[i] & 0x1F, from[i + 1]) * 0x0101);
@@ -73,6 +75,12 @@ struct Chars {
     upper = symbol = inside & flags.has_bit(3);
     lower = cjk = inside & flags.has_bit(2);
     mark = inside & flags.has_bit(1);
+  }
+
+  Chars narrow() const {
+    Chars copy = *this;
+    copy.continuation = 0;
+    return copy;
   }
 
   u64 blank() const { return whitespace & ~newline; }

@@ -180,7 +180,10 @@ template <class Rules>
   Chars was, now(text, classes, 0);
   for (size_t at = 0; at <= text.size(); at += 64) {  // the end is a position too
     const Chars next(text, classes, at + 64);
-    const Verdict verdict = rules.split(was, now, next);
+    // The same rules twice: where every character is one byte, the compiler drops half of them.
+    const Verdict verdict = now.continuation | next.continuation
+                                ? rules.split(was, now, next)
+                                : rules.split(was, now.narrow(), next.narrow());
     starts.merge(base + at, verdict.starts & now.inside);
     for_each_bit(verdict.retracted,
                  [&](size_t i) { starts.clear(starts.previous(base + at + i)); });
@@ -191,7 +194,7 @@ template <class Rules>
 
 }  // namespace
 
-void split_by_grammar(const GrammarRules& rules, const CodeTable& table, Window& window,
+void split_by_grammar(const GrammarRules& rules, const GrammarClasses& table, Window& window,
                       size_t begin, size_t end, Buffer<u8>& scratch) {
   const Bytes text = window.slice(begin, end);
   u8* const classes = scratch.reuse(text.size());

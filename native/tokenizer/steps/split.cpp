@@ -1,6 +1,7 @@
 // The three ways to split by a pattern: a bitstream grammar, an automaton, or the host's matcher.
 #include "tokenizer/split/automaton.h"
 #include "tokenizer/split/delimiter.h"
+#include "tokenizer/split/grammar_classes.h"
 #include "tokenizer/steps/step.h"
 
 namespace bitmill {
@@ -24,7 +25,7 @@ class GrammarSplit final : public Step {
  private:
   const Kernels& kernels_;
   GrammarRules rules_;
-  CodeTable classes_;
+  GrammarClasses classes_;
 };
 
 class AutomatonSplit final : public Step {

@@ -17,17 +17,11 @@ from bitmill.tokenizer import arrow
 class Batch:
     """The ids of several texts, end to end. Text `i` has `ids[starts[i]:starts[i + 1]]`."""
 
-    __slots__ = ("_lists", "ids", "starts")
+    __slots__ = ("ids", "starts")
 
-    def __init__(
-        self,
-        ids: NDArray[np.uint32],
-        starts: NDArray[np.int64],
-        _lists: _native.Encoder | None = None,
-    ) -> None:
+    def __init__(self, ids: NDArray[np.uint32], starts: NDArray[np.int64]) -> None:
         self.ids = ids
         self.starts = starts
-        self._lists = _lists
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -54,13 +48,8 @@ class Batch:
     def __repr__(self) -> str:
         return f"<Batch of {len(self):,} texts and {len(self.ids):,} ids>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Batch, (self.ids, self.starts)
-
     def tolist(self) -> list[list[int]]:
-        if self._lists is None:
-            return [row.tolist() for row in self]
-        return self._lists.to_lists(self.ids, self.starts)
+        return _native.to_lists(self.ids, self.starts)
 
     def to_arrow(self) -> Any:
         """A `pyarrow.LargeListArray` over the same memory."""

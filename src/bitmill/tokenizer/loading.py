@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from bitmill.errors import BitmillError
+from bitmill.errors import blaming
 from bitmill.runtime import whole_number
 from bitmill.tokenizer import formats
 from bitmill.tokenizer.compiler import compile_spec
@@ -42,11 +42,9 @@ def load(
     max_table_bytes = whole_number("max_table_bytes", max_table_bytes)
 
     found = fetch(source, revision)
-    try:
+    with blaming(found.name):
         spec = formats.read(found, pattern, special_tokens)
         return Tokenizer(spec, compile_spec(spec, max_table_bytes), tuning)
-    except BitmillError as error:
-        raise type(error)(f"{found.name}: {error}") from None
 
 
 def _checked(special_tokens: Mapping[str, int]) -> dict[str, int]:

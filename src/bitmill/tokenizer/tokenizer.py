@@ -106,8 +106,8 @@ class Tokenizer:
         parse = self._parses if parse_special_tokens is None else parse_special_tokens
         options = (add_special_tokens, parse, runtime.thread_count(threads))
         if (columns := arrow.text_columns(texts)) is not None:
-            return Batch(*self._encoder.encode_columns(columns, *options), self._encoder)
-        return Batch(*self._encoder.encode_batch(tuple(texts), *options), self._encoder)
+            return Batch(*self._encoder.encode_columns(columns, *options))
+        return Batch(*self._encoder.encode_batch(tuple(texts), *options))
 
     def split(self, text: str | bytes, *, parse_special_tokens: bool | None = None) -> list[str]:
         """The pre-tokens and added tokens of a text, as slices of the normalized text."""

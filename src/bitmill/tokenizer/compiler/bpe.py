@@ -11,6 +11,7 @@ from bitmill.tokenizer.spec import U32, Bpe
 from bitmill.tokenizer.unicode.charset import Mask
 
 _NO_ID = 2**32 - 1
+_MAX_SYMBOL = 2**21 - 3
 _NO_MERGE = 2**26 - 1
 
 
@@ -28,17 +29,19 @@ def compile_bpe(model: Bpe) -> CompiledBpe:
     missing = byte_ids == _NO_ID
 
     merged_entries, lefts, rights = _effective_merges(model, byte_entries)
-    pilots, slots = _native.build_pair_table(lefts, rights)
+    merged, merged_ids = _number_symbols(vocabulary.ids[merged_entries])
+    symbols = np.concatenate([np.arange(256, dtype=np.uint32), merged])
+    pilots, slots = _native.build_pair_table(symbols[lefts], symbols[rights], merged)
     byte_pairs = np.full((256, 256), _NO_MERGE, np.uint32)
     first_round = np.flatnonzero((lefts < 256) & (rights < 256))
-    byte_pairs[rights[first_round], lefts[first_round]] = 256 + first_round
+    byte_pairs[rights[first_round], lefts[first_round]] = merged[first_round]
 
     reachable = np.zeros(len(vocabulary.ids), bool)
     reachable[byte_entries] = reachable[merged_entries] = True
     tables: Tables = {
         "pairs": {"pilots": pilots, "slots": slots},
         "byte_pairs": byte_pairs,
-        "ids": np.concatenate([byte_ids, vocabulary.ids[merged_entries]]),
+        "ids": np.concatenate([byte_ids, merged_ids]),
         "missing": model.missing_byte if missing.any() else 0,
         "unknown_id": model.unknown_id,
     }
@@ -46,7 +49,10 @@ def compile_bpe(model: Bpe) -> CompiledBpe:
 
 
 def _effective_merges(model: Bpe, byte_entries: NDArray[np.intp]) -> tuple[U32, U32, U32]:
-    """The merges that can happen, best first: the entry that each makes, and its two symbols."""
+    """The merges that can happen, best first: the entry that each makes, and its two parts.
+
+    A part is a byte, or 256 plus the index of the merge that makes it.
+    """
     vocabulary = model.vocabulary
     if model.merges is None:
         results = np.argsort(vocabulary.ids).astype(np.uint32)
@@ -61,6 +67,13 @@ def _effective_merges(model: Bpe, byte_entries: NDArray[np.intp]) -> tuple[U32, 
     found = _native.find_last_merges(vocabulary.array, vocabulary.starts, results, lefts, rights)
     order = np.argsort(found[0])
     kept, lefts, rights = (column[order] for column in found)
-    symbols = np.arange(256 + len(results), dtype=np.uint32)
-    symbols[256 + kept] = 256 + np.arange(len(kept))
-    return results[kept], symbols[lefts], symbols[rights]
+    parts = np.arange(256 + len(results), dtype=np.uint32)
+    parts[256 + kept] = 256 + np.arange(len(kept))
+    return results[kept], parts[lefts], parts[rights]
+
+
+def _number_symbols(ids: U32) -> tuple[U32, U32]:
+    """A rising symbol for each merge, and the table of ids from symbol 256 on."""
+    if len(ids) and (ids[:-1] < ids[1:]).all() and ids[-1] + 256 <= _MAX_SYMBOL:
+        return ids - ids[0] + np.uint32(256), ids[:1]
+    return 256 + np.arange(len(ids), dtype=np.uint32), ids

@@ -7,7 +7,7 @@ from typing import cast
 
 from bitmill.image import Tables
 from bitmill.tokenizer.compiler.step import Kind, Step, indifferent
-from bitmill.tokenizer.compiler.tables import flag_table
+from bitmill.tokenizer.compiler.tables import byte_set, dense_code_table, flags_by_code
 from bitmill.tokenizer.patterns import well_known
 from bitmill.tokenizer.patterns.automaton import automaton_of
 from bitmill.tokenizer.patterns.parser import parse
@@ -87,12 +87,25 @@ def _isolates(step: PreTokenizer, pattern: str) -> bool:
 
 def grammar_step(grammar: Grammar) -> Step:
     """It goes before the steps that it replaces, which also speak for it about cuts."""
-    flags = {flag: parse(Pattern(s, Dialect.RUST)) for flag, s in _CLASSES[grammar.kernel].items()}
     tables: Tables = {
         "grammar": grammar.kernel,
         "single_digits": grammar.single_digits,
         "whole_trailing_space": grammar.whole_trailing_space,
-        "classes": flag_table(cast(dict[int, CharSet], flags)),
+        "classes": _class_tables(grammar.kernel),
     }
     label = f"bitstream ({grammar.name} grammar)"
     return Step(Kind.GRAMMAR, label, tables, cutting=indifferent, replaces=len(grammar.patterns))
+
+
+def _class_tables(kernel: _Kernel) -> Tables:
+    """As split/grammar_classes.h reads them."""
+    sets = {flag: parse(Pattern(text, Dialect.RUST)) for flag, text in _CLASSES[kernel].items()}
+    classes = flags_by_code(cast(dict[int, CharSet], sets))
+    by_lead = {0xC0 + n: classes[n << 6 : (n + 1) << 6] for n in range(2, 32)}
+    by_lead |= {0xE0 + n: classes[n << 12 : (n + 1) << 12] for n in range(16)}
+    common = int(classes[ord("字")])
+    return {
+        "table": dense_code_table(classes),
+        "common_leads": byte_set(lead for lead, row in by_lead.items() if (row == common).all()),
+        "common_class": common,
+    }

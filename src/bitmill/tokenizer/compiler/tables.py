@@ -9,21 +9,28 @@ from bitmill.image import Tables
 from bitmill.tokenizer.unicode.charset import CODE_POINTS, CharSet, Partition
 
 
-def code_table(partition: Partition, values: ArrayLike | None = None) -> Tables:
-    """A byte for each code point (text/code_table.h): the value of its class, or the class."""
-    by_range = partition.classes if values is None else np.asarray(values)[partition.classes]
-    sizes = np.diff(partition.starts, append=CODE_POINTS)
-    return dense_code_table(np.repeat(by_range.astype(np.uint8), sizes))
+def code_table(partition: Partition) -> Tables:
+    """The class of each code point."""
+    return dense_code_table(_by_code(partition, partition.classes))
 
 
 def flag_table(flags: Mapping[int, CharSet]) -> Tables:
+    return dense_code_table(flags_by_code(flags))
+
+
+def flags_by_code(flags: Mapping[int, CharSet]) -> NDArray[np.uint8]:
     """For each code point, the flags of the sets that hold it."""
     partition = Partition.by(flags.values())
-    examples = partition.examples()
-    return code_table(partition, sum(flag * s.holds(examples) for flag, s in flags.items()))
+    return _by_code(partition, sum(flag * s.holds(partition.starts) for flag, s in flags.items()))
+
+
+def _by_code(partition: Partition, by_range: ArrayLike) -> NDArray[np.uint8]:
+    sizes = np.diff(partition.starts, append=CODE_POINTS)
+    return np.repeat(np.asarray(by_range).astype(np.uint8), sizes)
 
 
 def dense_code_table(values: NDArray[np.uint8]) -> Tables:
+    """A byte for each code point, as text/code_table.h reads it."""
     rows = values.reshape(-1, 64)
     # Most rows repeat the one before, and only the others are worth a look.
     words = rows.view(np.uint64)
@@ -44,12 +51,16 @@ def bit_table(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
     return np.packbits(flags.ravel(), bitorder="little").view(np.uint64)
 
 
+def byte_set(members: Iterable[int]) -> NDArray[np.uint8]:
+    """As Block::in_set takes it."""
+    table = np.zeros(32, np.uint8)
+    for byte in members:
+        table[byte // 128 * 16 + byte % 16] |= 1 << byte // 16 % 8
+    return table
+
+
 def openings(strings: Iterable[bytes]) -> NDArray[np.uint8]:
     """The strings' first bytes and second bytes, as find_byte_pairs takes them."""
-    sets = np.zeros((2, 32), np.uint8)
-    for opening in {string[:2] for string in strings}:
-        for members, byte in zip(sets, opening, strict=False):
-            members[byte // 128 * 16 + byte % 16] |= 1 << byte // 16 % 8
-        if len(opening) == 1:
-            sets[1] = 0xFF
-    return sets
+    pairs = {string[:2] for string in strings}
+    seconds = range(256) if min(map(len, pairs)) == 1 else {pair[1] for pair in pairs}
+    return np.concatenate([byte_set({pair[0] for pair in pairs}), byte_set(seconds)])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from bitmill.errors import FormatError, InputError, UnsupportedError
-from bitmill.tokenizer.formats.files import to_plain_utf8
+from bitmill.marks import to_plain_utf8
 from bitmill.tokenizer.formats.rank_file import read_rank_file
 from bitmill.tokenizer.formats.roles import with_roles
 from bitmill.tokenizer.formats.sources import Source

@@ -1,6 +1,5 @@
 """Reading model files as people really save them."""
 
-import codecs
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,16 +20,6 @@ def read_file(path: Path) -> bytes:
             if len(data) <= MAX_FILE_BYTES:
                 return data
     raise LimitError(f"{path}: the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
-
-
-def to_plain_utf8(data: bytes) -> bytes:
-    """Without a byte order mark, and converted if that says UTF-16."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        try:
-            return data.decode("utf-16").encode()
-        except UnicodeDecodeError as error:
-            raise FormatError(f"invalid UTF-16 at byte {error.start}") from None
-    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def decode_json(data: bytes | msgspec.Raw, shape: type[T], what: str) -> T:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import msgspec
 
+from bitmill.marks import to_plain_utf8
 from bitmill.tokenizer import alphabet
-from bitmill.tokenizer.formats.files import decode_json, to_plain_utf8
+from bitmill.tokenizer.formats.files import decode_json
 from bitmill.tokenizer.spec import Spec
 
 _CUSTOMARY = {

@@ -1,0 +1,29 @@
+"""Tokenize a file with GPT-2, and print its first tokens and the speed.
+
+usage: python examples/demo.py [FILE]
+"""
+
+import sys
+import time
+from pathlib import Path
+from pydoc_data import topics
+
+import bitmill
+
+path = Path(sys.argv[1] if len(sys.argv) > 1 else topics.__file__)  # Python's own manual
+name, text = path.name, path.read_text(encoding="utf-8-sig")
+
+tok = bitmill.load("openai-community/gpt2")
+tok.encode("The first call sets up the word cache.")
+print(tok.describe(), end="\n\n")
+
+start = time.perf_counter()
+ids = tok.encode_array(text)
+seconds = time.perf_counter() - start
+
+for token_id in ids[:16]:
+    print(f"{token_id:6}  {tok.decode([token_id])!r}")
+size = len(text.encode())
+print(f"\n{name}: {size:,} bytes to {len(ids):,} tokens in {seconds * 1e3:.2f} ms", end=", ")
+print(f"{size / seconds / 1e6:.0f} MB/s")
+print("The ids decode to the same text:", tok.decode(ids) == text)

@@ -1,0 +1,56 @@
+"""The `bitmill` command."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from bitmill.cli.count import count
+from bitmill.cli.decode import decode
+from bitmill.cli.encode import encode
+from bitmill.cli.terminal import printable
+from bitmill.errors import BitmillError
+
+
+@click.group(
+    commands=[encode, decode, count], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="bitmill", message="bitmill %(version)s")
+def commands() -> None:
+    """Exact, fast tokenizers."""
+
+
+def main() -> None:
+    """Every failure ends as one line on standard error."""
+    if hasattr(signal, "SIGPIPE"):  # nothing here needs cleaning up, so end as other filters do
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        commands.main(prog_name="bitmill", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except BitmillError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("out of memory; try smaller files")
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    print(f"bitmill: {printable(message)}", file=sys.stderr)
+    try:
+        sys.stdout.flush()
+    except OSError:  # the output itself is what failed, and Python would report that again on exit
+        os._exit(status)
+    sys.exit(status)

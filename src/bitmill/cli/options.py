@@ -1,0 +1,118 @@
+"""The options and inputs that the commands share."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import click
+
+import bitmill
+from bitmill.errors import blaming
+from bitmill.marks import to_plain_utf8
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+common_options = _all_of(
+    click.argument("files", nargs=-1, type=click.Path(dir_okay=False, allow_dash=True)),
+    click.option(
+        "--text", "texts", multiple=True, help="Read this in place of a file; repeatable."
+    ),
+    click.option(
+        "-t",
+        "--tokenizer",
+        "source",
+        metavar="SOURCE",
+        default="openai-community/gpt2",
+        show_default=True,
+        help="A file, a model folder, a tiktoken encoding or a hub id.",
+    ),
+    click.option("--revision", help="The branch, tag or commit of a model on the hub."),
+    click.option("--pattern", help="The split pattern of a rank file that is not well known."),
+    click.option("--json", "as_json", is_flag=True, help="Write a JSON object for each document."),
+)
+
+encoding_options = _all_of(
+    common_options,
+    click.option(
+        "--add-special-tokens/--no-add-special-tokens",
+        default=True,
+        help="Apply the tokenizer's template, such as a leading BOS.  [default: apply]",
+    ),
+    click.option(
+        "--parse-special-tokens/--no-parse-special-tokens",
+        default=None,
+        help="Turn special tokens in the text into their ids.  [default: as its own library does]",
+    ),
+    click.option("--threads", type=click.IntRange(1), help="[default: the CPUs at hand]"),
+)
+
+
+class Document(NamedTuple):
+    name: str
+    data: bytes  # UTF-8, if it is valid
+
+
+@dataclass
+class Common:
+    files: tuple[str, ...]
+    texts: tuple[str, ...]
+    source: str
+    revision: str | None
+    pattern: str | None
+    as_json: bool
+
+    def __post_init__(self) -> None:
+        if self.files and self.texts:
+            raise click.UsageError("give either files or --text, not both")
+
+    def tokenizer(self) -> bitmill.Tokenizer:
+        return bitmill.load(self.source, revision=self.revision, pattern=self.pattern)
+
+    def documents(self) -> Iterator[Document]:
+        for text in self.texts:
+            yield Document("--text", os.fsencode(text))
+        for name in self.files or ([] if self.texts else ["-"]):
+            data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+            name = "standard input" if name == "-" else name
+            with blaming(name):
+                data = to_plain_utf8(data)
+            yield Document(name, data)
+
+
+@dataclass
+class Encoding(Common):
+    add_special_tokens: bool
+    parse_special_tokens: bool | None
+    threads: int | None
+
+    def encoded(self) -> Iterator[tuple[str, NDArray[np.uint32]]]:
+        """Each document's name and ids."""
+        tokenizer = self.tokenizer()
+        for name, data in self.documents():
+            with blaming(name):
+                batch = tokenizer.encode_batch(
+                    [data],
+                    threads=self.threads,
+                    add_special_tokens=self.add_special_tokens,
+                    parse_special_tokens=self.parse_special_tokens,
+                )
+            yield name, batch.ids
