@@ -14,6 +14,7 @@ using u8 = std::uint8_t;
 using u16 = std::uint16_t;
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
+using i16 = std::int16_t;
 using i32 = std::int32_t;
 using i64 = std::int64_t;
 using std::size_t;
@@ -33,6 +34,12 @@ T load(const void* from) {
 template <class T>
 void store(void* to, T value) {
   std::memcpy(to, &value, sizeof value);
+}
+
+// 32 bytes of which the first `count` are all ones, and the rest zero.
+inline const u8* mask_of_first(size_t count) {
+  alignas(64) static constexpr u64 kOnesThenZeros[8]{~0ull, ~0ull, ~0ull, ~0ull};
+  return reinterpret_cast<const u8*>(kOnesThenZeros) + 32 - count;
 }
 
 inline bool same_bytes(Bytes a, Bytes b) {

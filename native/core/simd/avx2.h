@@ -3,6 +3,8 @@
 
 #include <immintrin.h>
 
+#include <initializer_list>
+
 #include "core/simd/shuffles.h"
 #include "core/simd/target.h"
 #include "core/types.h"
@@ -56,8 +58,25 @@ class Block {
   u64 in_set(const u8* set) const { return top_bits(members(low_, set), members(high_, set)); }
 
   void translate(const u8* table, u8 other) {
-    low_ = _mm256_blendv_epi8(translated(low_, table), each_byte(other), low_);
-    high_ = _mm256_blendv_epi8(translated(high_, table), each_byte(other), high_);
+    low_ = _mm256_blendv_epi8(translated(low_, table, table + 64), each_byte(other), low_);
+    high_ = _mm256_blendv_epi8(translated(high_, table, table + 64), each_byte(other), high_);
+  }
+
+  void translate_pairs(const u8* text, u8 lead, const u8* even_row, const u8* odd_row) {
+    __m256i last = _mm256_setzero_si256();
+    for (__m256i* half : {&low_, &high_}) {
+      const __m256i here = load32(text), after = load32(text + 1);
+      const __m256i before =
+          _mm256_alignr_epi8(here, _mm256_permute2x128_si256(last, here, 0x21), 15);
+      const __m256i is_first = _mm256_cmpeq_epi8(here & each_byte(0xFE), each_byte(lead));
+      const __m256i is_second = _mm256_cmpeq_epi8(before & each_byte(0xFE), each_byte(lead));
+      const __m256i first = _mm256_blendv_epi8(before, here, is_first);
+      const __m256i second = _mm256_blendv_epi8(here, after, is_first);
+      const __m256i index = _mm256_slli_epi16(first & each_byte(1), 6) | (second & each_byte(0x3F));
+      *half = _mm256_blendv_epi8(*half, translated(index, even_row, odd_row), is_first | is_second);
+      text += 32;
+      last = here;
+    }
   }
 
  private:
@@ -76,11 +95,11 @@ class Block {
   }
 
   // Shuffles look up all eight rows of 16, and bits 4 to 6 choose among the answers.
-  static __m256i translated(__m256i bytes, const u8* table) {
+  static __m256i translated(__m256i bytes, const u8* low, const u8* high) {
     __m256i rows[8];
 #pragma GCC unroll 8
     for (int row = 0; row < 8; ++row) {
-      rows[row] = _mm256_shuffle_epi8(load16_twice(table + 16 * row), bytes);
+      rows[row] = _mm256_shuffle_epi8(load16_twice((row < 4 ? low : high) + row % 4 * 16), bytes);
     }
 #pragma GCC unroll 3
     for (int bit = 4, left = 4; bit < 7; ++bit, left /= 2) {
@@ -95,20 +114,57 @@ class Block {
   __m256i low_, high_;
 };
 
-inline u64 sum_of_products(const u8* from, const u8* keep, const u32* offsets) {
-  const __m256i numbers = _mm256_add_epi32(load32(from) & load32(keep), load32(offsets));
-  const __m256i four = _mm256_mul_epu32(numbers, _mm256_srli_epi64(numbers, 32));
-  const __m128i two = _mm_add_epi64(low_half(four), high_half(four));
-  return _mm_cvtsi128_si64(_mm_add_epi64(two, _mm_unpackhi_epi64(two, two)));
+// Reduces each half of four vectors with `combine`, to one lane of that half of the result.
+template <class Combine>
+inline __m256i reduce_halves(const __m256i* four, Combine combine) {
+  const __m256i ab =
+      combine(_mm256_unpacklo_epi32(four[0], four[1]), _mm256_unpackhi_epi32(four[0], four[1]));
+  const __m256i cd =
+      combine(_mm256_unpacklo_epi32(four[2], four[3]), _mm256_unpackhi_epi32(four[2], four[3]));
+  return combine(_mm256_unpacklo_epi64(ab, cd), _mm256_unpackhi_epi64(ab, cd));
 }
 
-inline u32 least_of_four(__m128i four) {
-  const __m128i two = _mm_min_epu32(four, _mm_shuffle_epi32(four, 0b01001110));
-  return _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32(two, 0b10110001)));
+struct Add {
+  __m256i operator()(__m256i a, __m256i b) const { return _mm256_add_epi32(a, b); }
+};
+
+struct Least {
+  __m256i operator()(__m256i a, __m256i b) const { return _mm256_min_epu32(a, b); }
+};
+
+inline void weigh_words(const u8* text, const u32* bounds, const i16* weights, u32 multiplier,
+                        u32* to) {
+  const __m256i full = _mm256_set1_epi32(32);
+  const __m256i sizes =
+      _mm256_min_epu32(_mm256_sub_epi32(load32(bounds + 1), load32(bounds)), full);
+  u32 unused[8];
+  store32(unused, _mm256_sub_epi32(full, sizes));
+  asm("" : "+m"(unused));  // loading these back is cheaper than extracting them
+  __m256i products[8];
+#pragma GCC unroll 8
+  for (int i = 0; i < 8; ++i) {
+    const __m256i word = load32(text + bounds[i]) & load32(mask_of_first(32) + unused[i]);
+    products[i] = _mm256_madd_epi16(word, load32(weights));
+  }
+  const __m256i first = reduce_halves(products, Add()), second = reduce_halves(products + 4, Add());
+  const __m256i sums = _mm256_add_epi32(_mm256_blend_epi32(first, second, 0xF0),
+                                        _mm256_permute2x128_si256(first, second, 0x21));
+  store32(to, _mm256_mullo_epi32(_mm256_add_epi32(sums, sizes), _mm256_set1_epi32(multiplier)));
 }
 
-inline u32 least_xor(const u32* values, u32 mask) {
-  return least_of_four(load16(values) ^ _mm_set1_epi32(static_cast<int>(mask)));
+inline void least_of_groups(const u32* const* groups, const u32* masks, u32 limit, u32* to) {
+  const __m256i all_masks = load32(masks);
+  const __m256i pairs[4]{
+      _mm256_set_m128i(load16(groups[4]), load16(groups[0])) ^
+          _mm256_shuffle_epi32(all_masks, 0x00),
+      _mm256_set_m128i(load16(groups[5]), load16(groups[1])) ^
+          _mm256_shuffle_epi32(all_masks, 0x55),
+      _mm256_set_m128i(load16(groups[6]), load16(groups[2])) ^
+          _mm256_shuffle_epi32(all_masks, 0xAA),
+      _mm256_set_m128i(load16(groups[7]), load16(groups[3])) ^
+          _mm256_shuffle_epi32(all_masks, 0xFF),
+  };
+  store32(to, _mm256_min_epu32(reduce_halves(pairs, Least()), _mm256_set1_epi32(limit)));
 }
 
 inline u32 common_prefix(const u8* a, const u8* b) {
@@ -122,7 +178,9 @@ inline u32 minimum(const u32* values) {
   __m256i eight = load32(values);
 #pragma GCC unroll 8
   for (size_t i = 8; i < Count; i += 8) eight = _mm256_min_epu32(eight, load32(values + i));
-  return least_of_four(_mm_min_epu32(low_half(eight), high_half(eight)));
+  const __m128i four = _mm_min_epu32(low_half(eight), high_half(eight));
+  const __m128i two = _mm_min_epu32(four, _mm_shuffle_epi32(four, 0b01001110));
+  return _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32(two, 0b10110001)));
 }
 
 inline u32* list_bits(u64 bits, u32 base, u32* to) {

@@ -37,6 +37,16 @@ class Block {
     for (u8& byte : bytes_) byte = byte < 0x80 ? table[byte] : other;
   }
 
+  // Sets both bytes of each character in `text` that has the lead `lead` or `lead + 1` to its entry
+  // in the row of 64 for that lead. `lead` is even.
+  void translate_pairs(const u8* text, u8 lead, const u8* even_row, const u8* odd_row) {
+    for (int i = 0; i < 64; ++i) {
+      const u8* first = text + i - (i > 0 && (text[i - 1] & 0xFE) == lead);
+      if ((first[0] & 0xFE) == lead)
+        bytes_[i] = (first[0] & 1 ? odd_row : even_row)[first[1] & 0x3F];
+    }
+  }
+
  private:
   template <class Test>
   u64 where(Test test) const {
@@ -50,19 +60,26 @@ class Block {
   u8 bytes_[64];
 };
 
-// Of 32 bytes masked by `keep`, as eight numbers plus `offsets`: a * b + c * d + e * f + g * h.
-inline u64 sum_of_products(const u8* from, const u8* keep, const u32* offsets) {
-  const auto number = [&](int i) {
-    return (load<u32>(from + 4 * i) & load<u32>(keep + 4 * i)) + offsets[i];
-  };
-  u64 sum = 0;
-  for (int i = 0; i < 8; i += 2) sum += u64{number(i)} * number(i + 1);
-  return sum;
+// For each of eight words text[bounds[i], bounds[i + 1]), cut to 32 bytes and padded with zeros:
+// the sum of its size and of its 16 pairs of bytes times `weights`, all times `multiplier`.
+inline void weigh_words(const u8* text, const u32* bounds, const i16* weights, u32 multiplier,
+                        u32* to) {
+  for (int word = 0; word < 8; ++word) {
+    u32 sum = std::min<u32>(bounds[word + 1] - bounds[word], 32);
+    const u8 *bytes = text + bounds[word], *keep = mask_of_first(sum);
+    for (int i = 0; i < 16; ++i) {
+      sum += static_cast<i16>(load<i16>(bytes + 2 * i) & load<i16>(keep + 2 * i)) * weights[i];
+    }
+    to[word] = sum * multiplier;
+  }
 }
 
-// The least of four values, each XOR `mask`.
-inline u32 least_xor(const u32* values, u32 mask) {
-  return std::min({values[0] ^ mask, values[1] ^ mask, values[2] ^ mask, values[3] ^ mask});
+// For each of eight groups of four values: the least of `limit` and of each value XOR masks[i].
+inline void least_of_groups(const u32* const* groups, const u32* masks, u32 limit, u32* to) {
+  for (int i = 0; i < 8; ++i) {
+    const u32 *group = groups[i], mask = masks[i];
+    to[i] = std::min({limit, group[0] ^ mask, group[1] ^ mask, group[2] ^ mask, group[3] ^ mask});
+  }
 }
 
 // How many of the first 32 bytes agree before one differs.

@@ -7,6 +7,8 @@ namespace bitmill {
 Bpe::Bpe(const Image& image, const Kernels& kernels)
     : pairs(image.section("pairs")),
       byte_pairs(image.data<u32>("byte_pairs")),
+      rivals(image.data<u32>("rivals")),
+      orderly_below(image.scalar<u32>("orderly_below")),
       kernels_(kernels),
       ids_(image.array<u32>("ids")),
       missing_(image.scalar<Missing>("missing")),

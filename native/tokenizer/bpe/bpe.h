@@ -22,6 +22,10 @@ class Bpe final : public Model {
 
   const PairTable pairs;
   const u32* const byte_pairs;  // the merges of two bytes, at the second * 256 + the first
+  // Indexed alike: the best merge that joins a lone byte to anything, where these two bytes meet.
+  const u32* const rivals;
+  // A merge of two bytes below this symbol is better than every merge that uses its result.
+  const u32 orderly_below;
 
  private:
   // What happens to a byte that the vocabulary lacks.

@@ -23,11 +23,13 @@ class Lockstep {
     state.symbols[0] = state.symbols[size + 1] = kEdge;
     state.alive = low_bits(size + 2);
     state.word = &word;
+    if (const u64 pairs = two_byte_characters(word.bytes)) join_characters(state, pairs);
     if (++count_ == kMaxWords) finish();
   }
 
   void finish() {
     for (size_t i = 0; i < count_; ++i) turns_[i].state = &states_[i];
+    read_pairs(std::exchange(pending_, 0));
     for (size_t active = count_; (active = choose(active));) {
       merge(active);
       read_pairs(2 * active);
@@ -65,6 +67,39 @@ class Lockstep {
     u32 lane;
   };
 
+  static u64 two_byte_characters(Bytes word) {
+    const simd::Block block(word.data());
+    return block.at_least(0xC0) & ~block.at_least(0xE0) & low_bits(word.size() - 1);
+  }
+
+  // Half of a Russian word's merges only put its letters together. Such a merge can be made at once
+  // if no better one could take either byte away first.
+  void join_characters(State& state, u64 firsts) {
+    const u8* const bytes = state.word->bytes.data();
+    const size_t size = state.word->bytes.size();
+    u64 joined = 0;
+    for_each_bit(firsts, [&](size_t i) {
+      const u32 merged = state.merges[i + 1] >> 6;
+      const u32 left = i > 0 ? bpe_.rivals[load<u16>(bytes + i - 1)] : kNoMerge;
+      const u32 right = i + 2 < size ? bpe_.rivals[load<u16>(bytes + i + 1)] : kNoMerge;
+      const bool safe = merged < std::min({left, right, bpe_.orderly_below});
+      state.symbols[i + 1] ^= (state.symbols[i + 1] ^ merged) & -u32{safe};
+      state.merges[i + 2] |= -u32{safe};
+      joined |= u64{safe} << (i + 1);
+    });
+    state.alive ^= joined << 1;
+
+    if (pending_ + kLanes > std::size(look_ups_)) read_pairs(std::exchange(pending_, 0));
+    const PairTable pairs = bpe_.pairs;
+    const u64 before_joined = state.alive & joined >> 1;
+    size_t pending = pending_;
+    for_each_bit(joined | before_joined, [&](size_t lane) {
+      const size_t next = lane + 1 + (joined >> lane & 1);
+      look_ups_[pending++] = look_up(pairs, state, lane, state.symbols[lane], state.symbols[next]);
+    });
+    pending_ = pending;
+  }
+
   // Finds each word's best merge, and drops the words that have none.
   size_t choose(size_t active) {
     size_t kept = 0;
@@ -91,16 +126,17 @@ class Lockstep {
       state.merges[absorbed] = ~u32{0};
       state.symbols[lane] = merged;
 
-      const auto look_up = [&](i64 left, i64 right, u32 at) {
-        u64 pair = pair_of(left, right);
-        pair |= static_cast<i64>(pair) >> 63;  // every pair with an edge reads the same slot
-        const u64* slot = pairs.slot(pair);
-        prefetch(slot);
-        return LookUp{slot, pair, &state.merges[at], at};
-      };
-      look_ups_[2 * i] = look_up(state.symbols[previous], merged, previous);
-      look_ups_[2 * i + 1] = look_up(merged, state.symbols[next], lane);
+      look_ups_[2 * i] = look_up(pairs, state, previous, state.symbols[previous], merged);
+      look_ups_[2 * i + 1] = look_up(pairs, state, lane, merged, state.symbols[next]);
     }
+  }
+
+  static LookUp look_up(const PairTable& pairs, State& state, u32 lane, i64 left, i64 right) {
+    u64 pair = pair_of(left, right);
+    pair |= static_cast<i64>(pair) >> 63;  // every pair with an edge reads the same slot
+    const u64* slot = pairs.slot(pair);
+    prefetch(slot);
+    return {slot, pair, &state.merges[lane], lane};
   }
 
   void read_pairs(size_t count) {
@@ -110,7 +146,7 @@ class Lockstep {
   }
 
   const Bpe& bpe_;
-  size_t count_ = 0;
+  size_t count_ = 0, pending_ = 0;
   State states_[kMaxWords];
   Turn turns_[kMaxWords];
   LookUp look_ups_[2 * kMaxWords];

@@ -38,27 +38,31 @@ class Batch {
     const u8* const text = worker.bench.window.text.data();
     const WordCache::View cache = worker.cache.view();
     size_t hit_count = hit_count_, gap_count = gap_count_;
-    const u32* records[kStride];
+    const u32* buckets[kStride];
+    u32 tags[kStride], offsets[kStride];
 
     for (; first < last; first += kStride) {
       const size_t count = std::min(kStride, last - first);
       const u32* const bounds = worker.bounds + first;
-      u64* const hashes = worker.hashes + first;
-      for (size_t i = 0; i < count; ++i) {
-        const u32 size = std::min<u32>(bounds[i + 1] - bounds[i], Record::kQuickBytes);
-        const u64 products = simd::sum_of_products(text + bounds[i], word_hash::keep_first(size),
-                                                   word_hash::kOffsets.data());
-        hashes[i] = word_hash::finish(products, size);
-        prefetch(&cache.bucket(hashes[i]));
+      u32* const hashes = worker.hashes + first;
+      for (size_t at = 0; at < count; at += 8) {
+        simd::weigh_words(text, bounds + at, word_hash::kWeights.data(), word_hash::kMultiplier,
+                          hashes + at);
+        for (size_t i = 0; i < 8; ++i) {
+          buckets[at + i] = cache.bucket(hashes[at + i]).ways;
+          tags[at + i] = cache.tag(hashes[at + i]);
+        }
+        for (size_t i = 0; i < 8; ++i) prefetch(buckets[at + i]);
+      }
+      for (size_t at = 0; at < count; at += 8) {
+        simd::least_of_groups(buckets + at, tags + at, cache.nothing, offsets + at);
+        for (size_t i = 0; i < 8; ++i) {
+          prefetch(cache.records + offsets[at + i]);
+          prefetch(cache.records + offsets[at + i] + 10);
+        }
       }
       for (size_t i = 0; i < count; ++i) {
-        const u32 offset = simd::least_xor(cache.bucket(hashes[i]).ways, cache.tag(hashes[i]));
-        records[i] = cache.records + std::min(offset, cache.nothing);
-        prefetch(records[i]);
-        prefetch(records[i] + 10);
-      }
-      for (size_t i = 0; i < count; ++i) {
-        const Record record(records[i]);
+        const Record record(cache.records + offsets[i]);
         const u32 size = bounds[i + 1] - bounds[i];
         const size_t ids = record.ids().size();
         if (record.quick_size() == size &&
@@ -135,6 +139,7 @@ void emit_ids(const WordEncoder& encoder, Worker& worker, Buffer<u32>& ids) {
       end = simd::list_bits(starts[word] | cuts[word], static_cast<u32>(64 * word), end);
     }
     const size_t pieces = end - bounds - 1;
+    std::fill_n(end, 8, end[-1]);  // the probe takes eight at a time
     worker.bench.counters[Counters::kPieces] += pieces;
 
     Batch batch(encoder, worker, cut_count != 0);

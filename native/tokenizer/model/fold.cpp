@@ -24,7 +24,7 @@ Fold::Fold(const Image& image)
       exceptions_{image.array<u8>("exceptions.data"), image.array<u32>("exceptions.starts")},
       exception_ids_(image.data<u32>("exceptions.ids")),
       slots_(std::bit_ceil(8 * exceptions_.size() + 2)),
-      shift_(std::countl_zero(slots_.size() - 1)) {
+      shift_(std::countl_zero(static_cast<u32>(slots_.size() - 1))) {
   Buffer<u8> padded;
   for (u32 entry = 0; entry < exceptions_.size(); ++entry) {
     padded.clear();

@@ -29,7 +29,7 @@ class Fold {
   // No longer word is an exception.
   size_t longest() const { return longest_; }
 
-  u32 find_exception(Bytes word, u64 hash) const {
+  u32 find_exception(Bytes word, u32 hash) const {
     for (size_t at = hash >> shift_; slots_[at]; at = (at + 1) & (slots_.size() - 1)) {
       const u32 entry = slots_[at] - 1;
       if (same_bytes(exceptions_[entry], word)) return exception_ids_[entry];

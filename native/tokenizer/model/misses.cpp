@@ -11,13 +11,13 @@ void Misses::start(size_t count, size_t bytes) {
   to_learn_.clear();
 }
 
-const Misses::Answer* Misses::add(Bytes word, u64 hash, const WordCache& cache, const Fold& fold) {
+const Misses::Answer* Misses::add(Bytes word, u32 hash, const WordCache& cache, const Fold& fold) {
   const bool cacheable = word.size() <= WordCache::kMaxWordBytes;
   if (word.size() > Record::kQuickBytes && (cacheable || word.size() <= fold.longest())) {
     hash = word_hash::of(word);
   }
 
-  u16& recent = recent_[hash >> (64 - kRecentBits)];
+  u16& recent = recent_[hash >> (32 - kRecentBits)];
   if (recent < answers_.size() && answers_[recent].hash == hash &&
       same_bytes(answers_[recent].word.bytes, word)) {
     return &answers_[recent];

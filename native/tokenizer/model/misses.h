@@ -13,7 +13,7 @@ class Misses {
   struct Answer {
     Word word;
     u32 id_if_whole;  // what the word is as a whole pre-token, if that differs; else Fold::kAbsent
-    u64 hash;
+    u32 hash;
   };
 
   // Starts a batch of `count` words with at most `bytes` in all.
@@ -21,7 +21,7 @@ class Misses {
 
   // Adds a word; `hash` counts only if the word is short enough for the probe loop. The answer is
   // valid after `resolve`, and repeats of the word share it.
-  const Answer* add(Bytes word, u64 hash, const WordCache& cache, const Fold& fold);
+  const Answer* add(Bytes word, u32 hash, const WordCache& cache, const Fold& fold);
 
   // Has the model answer what is still open, and the cache learn it.
   void resolve(const Model& model, WordCache& cache, Counters& counters);

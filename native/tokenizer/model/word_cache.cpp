@@ -18,7 +18,7 @@ WordCache::WordCache(size_t bytes, std::span<const u32> seeds)
   const size_t units = (std::clamp(bytes, index_bytes, kMaxBytes) - index_bytes) / sizeof(u32);
   view_ = {reinterpret_cast<Bucket*>(memory_.data()),
            reinterpret_cast<u32*>(memory_.data() + index_bytes),
-           std::countl_zero(bucket_count_ - 1), static_cast<u32>(units)};
+           std::countl_zero(static_cast<u32>(bucket_count_ - 1)), static_cast<u32>(units)};
 
   // The seeds may take half of the room.
   for (size_t count = 0; seeded_ < seeds.size() && count < bucket_count_ * kWays / 2; ++count) {
@@ -34,7 +34,7 @@ void WordCache::start_over() {
   std::fill_n(view_.buckets, bucket_count_, Bucket{kEmpty, kEmpty, kEmpty, kEmpty});
   for (used_ = 0; used_ < seeded_;) {
     const Record record(view_.records + used_);
-    const u64 hash = word_hash::of(record.word());
+    const u32 hash = word_hash::of(record.word());
     // Of two ways with one tag a probe takes the lower offset, which is the more frequent word.
     u32* const ways = view_.bucket(hash).ways;
     const size_t taken = (ways[0] != kEmpty) + (ways[1] != kEmpty) + (ways[2] != kEmpty);
@@ -43,7 +43,7 @@ void WordCache::start_over() {
   }
 }
 
-void WordCache::remember(Bytes word, u64 hash, std::span<const u32> ids) {
+void WordCache::remember(Bytes word, u32 hash, std::span<const u32> ids) {
   const size_t units = Record::units(word.size(), ids.size());
   if (seeded_ + units > view_.nothing) return;
   if (used_ + units > view_.nothing) start_over();

@@ -31,8 +31,8 @@ class WordCache {
     u32 nothing;  // the offset of a record that matches no word; all others are lower
 
     // A way XOR the tag is its offset if the tags agree, and above `nothing` if not.
-    static u32 tag(u64 hash) { return static_cast<u32>(hash >> 32) << 24; }
-    Bucket& bucket(u64 hash) const { return buckets[hash >> shift]; }
+    static u32 tag(u32 hash) { return hash >> 5 << 24; }
+    Bucket& bucket(u32 hash) const { return buckets[hash >> shift]; }
   };
 
   // `seeds` are records, the most frequent first.
@@ -41,14 +41,14 @@ class WordCache {
   View view() const { return view_; }
 
   // The ids last until the next call of `remember`.
-  std::optional<std::span<const u32>> find(Bytes word, u64 hash) const {
+  std::optional<std::span<const u32>> find(Bytes word, u32 hash) const {
     u32 offset = view_.nothing;
     for (const u32 way : view_.bucket(hash).ways) offset = std::min(offset, way ^ View::tag(hash));
     const Record record(view_.records + offset);
     return same_bytes(record.word(), word) ? std::optional(record.ids()) : std::nullopt;
   }
 
-  void remember(Bytes word, u64 hash, std::span<const u32> ids);
+  void remember(Bytes word, u32 hash, std::span<const u32> ids);
 
  private:
   void start_over();

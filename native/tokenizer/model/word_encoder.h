@@ -45,7 +45,7 @@ struct Worker {
   };
 
   u32 bounds[kMaxBatch + 16];
-  u64 hashes[kMaxBatch];
+  u32 hashes[kMaxBatch + 8];
   Gap gaps[kMaxBatch + 1];
   const Misses::Answer* answers[kMaxBatch];
   u32 hits[(kMaxBatch + 2) * Record::kQuickIds];

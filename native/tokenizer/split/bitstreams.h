@@ -31,6 +31,14 @@ inline void classify(Bytes text, const GrammarClasses& grammar, u8* classes) {
     if (!leads) continue;
     leads &= ~block.in_set(grammar.common_leads);
     const u64 from_three = block.at_least(0xE0), four = block.at_least(0xF0);
+    // Most alphabets fit in two neighbouring rows of the table, which vectors can look up at once.
+    if (const u64 two = leads & ~from_three; std::popcount(two) > 8) {
+      const u8 lead = from[std::countr_zero(two)] & 0xFE;
+      simd::Block found(to);
+      found.translate_pairs(from, lead, table.row(lead & 0x1F), table.row((lead & 0x1F) + 1));
+      found.store(to);
+      leads &= ~(block.equals(lead) | block.equals(lead + 1)) | u64{1} << 63;  // that one runs over
+    }
     for_each_bit(leads & ~from_three, [&](size_t i) {
       store<u16>(to + i, table.at(from[i] & 0x1F, from[i + 1]) * 0x0101);
     });

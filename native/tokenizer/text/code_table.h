@@ -12,7 +12,8 @@ class CodeTable {
       : rows_(image.data<u16>("rows")), values_(image.data<u8>("values")) {}
 
   u8 operator[](u32 code) const { return at(code >> 6, code); }
-  u8 at(u32 row, u32 last_byte) const { return values_[rows_[row] * 64 + (last_byte & 0x3F)]; }
+  u8 at(u32 number, u32 last_byte) const { return row(number)[last_byte & 0x3F]; }
+  const u8* row(u32 number) const { return values_ + size_t{rows_[number]} * 64; }
 
   // The first two rows are always stored first, so this is a flat table of 128.
   const u8* ascii() const { return values_; }

@@ -36,11 +36,23 @@ def compile_bpe(model: Bpe) -> CompiledBpe:
     first_round = np.flatnonzero((lefts < 256) & (rights < 256))
     byte_pairs[rights[first_round], lefts[first_round]] = merged[first_round]
 
+    # Where each merge's parts meet, and the merges of bytes that a better merge builds on.
+    left_sizes = np.concatenate([np.ones(256, np.uint32), vocabulary.sizes[merged_entries]])[lefts]
+    joints = vocabulary.starts[merged_entries] + left_sizes
+    with_byte = np.flatnonzero((lefts < 256) | (rights < 256))
+    rivals = np.full((256, 256), _NO_MERGE, np.uint32)
+    meeting = (vocabulary.array[joints[with_byte]], vocabulary.array[joints[with_byte] - 1])
+    np.minimum.at(rivals, meeting, merged[with_byte])
+    parts = np.concatenate([symbols[lefts], symbols[rights]])
+    disorderly = np.intersect1d(parts[parts > np.tile(merged, 2)], merged[first_round])
+
     reachable = np.zeros(len(vocabulary.ids), bool)
     reachable[byte_entries] = reachable[merged_entries] = True
     tables: Tables = {
         "pairs": {"pilots": pilots, "slots": slots},
         "byte_pairs": byte_pairs,
+        "rivals": rivals,
+        "orderly_below": int(disorderly.min(initial=_NO_MERGE)),
         "ids": np.concatenate([byte_ids, merged_ids]),
         "missing": model.missing_byte if missing.any() else 0,
         "unknown_id": model.unknown_id,
