@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <exception>
 #include <mutex>
 #include <system_error>
@@ -12,24 +11,17 @@
 namespace bitmill {
 
 void run_in_parallel(size_t tasks, size_t threads, const std::function<void(size_t, size_t)>& task,
-                     const Poll& poll) {
-  using Clock = std::chrono::steady_clock;
-  constexpr auto kPollInterval = std::chrono::milliseconds(50);
-
+                     Poll poll) {
   std::atomic<size_t> next{0};
   std::mutex error_mutex;
   std::exception_ptr error;
   size_t failed = tasks;
 
   const auto work = [&](size_t thread) {
-    auto polled = Clock::now();
     for (size_t index; (index = next++) < tasks;) {
       try {
         task(index, thread);
-        if (thread == 0 && Clock::now() - polled > kPollInterval) {
-          poll();
-          polled = Clock::now();
-        }
+        if (thread == 0) poll();
       } catch (...) {
         next = tasks;
         const std::lock_guard lock(error_mutex);

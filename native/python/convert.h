@@ -27,6 +27,14 @@ inline nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
+inline bool flag(nb::handle value, const char* name) {
+  if (value.ptr() == Py_True || value.ptr() == Py_False) return value.ptr() == Py_True;
+  if (!PyNumber_Check(value.ptr())) {
+    nb::raise_type_error("%s must be True or False, not %s", name, Py_TYPE(value.ptr())->tp_name);
+  }
+  return static_cast<bool>(nb::bool_(value));
+}
+
 // Hands a Buffer or vector over to NumPy without copying.
 template <class Container>
 nb::object to_array(Container values) {

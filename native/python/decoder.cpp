@@ -34,13 +34,15 @@ class BoundDecoder {
         kernels_(Kernels::of(instruction_set)) {}
 
   // `ids` is a list, or an array of int64.
-  nb::object decode(nb::handle ids, bool skip_special, bool skip_unknown, bool as_text) const {
+  nb::object decode(nb::handle ids, nb::handle skip_special, bool skip_unknown, bool as_text) const {
+    const DecodeOptions options{flag(skip_special, "skip_special_tokens"), skip_unknown};
     Buffer<u8> bytes;
     bytes.room(4 * nb::len(ids));
     const auto append = [&](std::span<const i64> some, size_t first) {
-      const size_t taken = decoder_.decode(some, {skip_special, skip_unknown}, bytes);
+      const size_t taken = decoder_.decode(some, options, bytes);
       if (taken == some.size()) return;
-      const std::string id = nb::str(ids[nb::int_(first + taken)]).c_str();
+      const std::string id =
+          nb::cast<std::string>(checked(PyObject_Str(ids[nb::int_(first + taken)].ptr())));
       throw InputError("id " + id + ", at position " + std::to_string(first + taken) +
                        ", is not in the vocabulary; decode with the tokenizer that made it, or "
                        "skip unknown ids");
@@ -85,7 +87,7 @@ class BoundDecoder {
 void bind_decoder(nb::module_& module) {
   nb::class_<BoundDecoder>(module, "Decoder")
       .def(nb::init<const nb::dict&, const std::string&>())
-      .def("decode", &BoundDecoder::decode);
+      .def("decode", &BoundDecoder::decode, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 }
 
 }  // namespace bitmill::python

@@ -16,8 +16,8 @@ namespace {
 // Below this many units, encoding is over sooner than another thread could make use of the GIL.
 constexpr size_t kKeepGilBelow = 4096;
 
-// Views a str or bytes in place.
-Text text_of(nb::handle object) {
+// Views a str or bytes in place. `index` is its place in a batch.
+Text text_of(nb::handle object, std::optional<size_t> index = {}) {
   PyObject* const text = object.ptr();
   if (PyUnicode_Check(text)) {
 #if PY_VERSION_HEX < 0x030C0000
@@ -33,7 +33,12 @@ Text text_of(nb::handle object) {
     return {PyBytes_AS_STRING(text), static_cast<size_t>(PyBytes_GET_SIZE(text)),
             Text::Form::kUtf8};
   }
-  nb::raise_type_error("a text must be str or bytes, not %s", Py_TYPE(text)->tp_name);
+  const std::string name = index ? "text " + std::to_string(*index) : "a text";
+  nb::raise_type_error("%s must be str or bytes, not %s", name.c_str(), Py_TYPE(text)->tp_name);
+}
+
+EncodeOptions options_of(nb::handle add, nb::handle parse) {
+  return {flag(add, "add_special_tokens"), flag(parse, "parse_special_tokens")};
 }
 
 Matcher matcher_of(nb::callable find) {
@@ -54,10 +59,10 @@ class BoundSplitter {
   const Image& image() const { return *image_; }
   const Splitter& splitter() const { return splitter_; }
 
-  nb::list split(nb::handle object, bool parse_special_tokens) const {
+  nb::list split(nb::handle object, nb::handle parse) const {
     const Text text = text_of(object);
     Workbench bench;
-    bench.parse_special_tokens = parse_special_tokens;
+    bench.parse_special_tokens = flag(parse, "parse_special_tokens");
     nb::list pieces;
     const auto add = [&](size_t begin, size_t end) {
       const char* bytes = reinterpret_cast<const char*>(bench.window.text.data());
@@ -94,32 +99,32 @@ class BoundEncoder {
         vocab_size_(vocab_size),
         default_threads_(std::move(default_threads)) {}
 
-  nb::object encode(nb::handle object, bool add, bool parse) const {
+  nb::object encode(nb::handle object, nb::handle add, nb::handle parse) const {
     const Text text = text_of(object);
     share_ints(vocab_size_);
-    if (is_long(text)) return to_list(encode_long(text, {add, parse}).view());
+    if (is_long(text)) return to_list(encode_long(text, options_of(add, parse)).view());
     const Encoder::Loan worker(encoder_);
-    return to_list(encode_short(text, {add, parse}, *worker));
+    return to_list(encode_short(text, options_of(add, parse), *worker));
   }
 
-  nb::object encode_array(nb::handle object, bool add, bool parse) const {
+  nb::object encode_array(nb::handle object, nb::handle add, nb::handle parse) const {
     const Text text = text_of(object);
-    if (is_long(text)) return to_array(encode_long(text, {add, parse}));
+    if (is_long(text)) return to_array(encode_long(text, options_of(add, parse)));
     const Encoder::Loan worker(encoder_);
     Buffer<u32> ids;
-    ids.append(encode_short(text, {add, parse}, *worker));
+    ids.append(encode_short(text, options_of(add, parse), *worker));
     return to_array(std::move(ids));
   }
 
   // A tuple, because no other thread can take a text out of one.
-  nb::tuple encode_batch(const nb::tuple& objects, bool add, bool parse, size_t threads) const {
+  nb::tuple encode_batch(const nb::tuple& objects, nb::handle add, nb::handle parse, size_t threads) const {
     std::vector<Text> texts;
     texts.reserve(objects.size());
-    for (const nb::handle object : objects) texts.push_back(text_of(object));
-    return as_tuple(encode_all(texts, {add, parse}, threads));
+    for (const nb::handle object : objects) texts.push_back(text_of(object, texts.size()));
+    return as_tuple(encode_all(texts, options_of(add, parse), threads));
   }
 
-  nb::tuple encode_columns(const std::vector<Column>& columns, bool add, bool parse,
+  nb::tuple encode_columns(const std::vector<Column>& columns, nb::handle add, nb::handle parse,
                            size_t threads) const {
     std::vector<Text> texts;
     for (const auto& [offsets, data] : columns) {
@@ -131,7 +136,7 @@ class BoundEncoder {
         texts.push_back(all.slice(begin, end));
       }
     }
-    return as_tuple(encode_all(texts, {add, parse}, threads));
+    return as_tuple(encode_all(texts, options_of(add, parse), threads));
   }
 
   nb::dict counters() const {
@@ -159,7 +164,7 @@ class BoundEncoder {
   EncodedBatch encode_all(std::span<const Text> texts, EncodeOptions options,
                           size_t threads) const {
     const nb::gil_scoped_release released;
-    return encoder_.encode_batch(texts, options, threads, check_signals);
+    return encoder_.encode_batch(texts, options, threads, Poll(check_signals));
   }
 
   static nb::tuple as_tuple(EncodedBatch batch) {
@@ -186,18 +191,18 @@ nb::list to_lists(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts) {
 
 void bind_encoder(nb::module_& module) {
   module.def("to_lists", to_lists);
-  const auto text = nb::arg("text").none();
+  const auto any = nb::arg().none();  // the wrong type then gets our message, not nanobind's
   nb::class_<BoundSplitter>(module, "Splitter")
       .def(
           nb::init<const nb::dict&, const std::string&, const std::vector<nb::callable>&, size_t>())
-      .def("split", &BoundSplitter::split, text, nb::arg());
+      .def("split", &BoundSplitter::split, any, any);
   nb::class_<BoundEncoder>(module, "Encoder")
       .def(nb::init<const BoundSplitter&, size_t, size_t, size_t, nb::callable>(),
            nb::keep_alive<1, 2>())
-      .def("encode", &BoundEncoder::encode, text, nb::arg(), nb::arg())
-      .def("encode_array", &BoundEncoder::encode_array, text, nb::arg(), nb::arg())
-      .def("encode_batch", &BoundEncoder::encode_batch)
-      .def("encode_columns", &BoundEncoder::encode_columns)
+      .def("encode", &BoundEncoder::encode, any, any, any)
+      .def("encode_array", &BoundEncoder::encode_array, any, any, any)
+      .def("encode_batch", &BoundEncoder::encode_batch, nb::arg(), any, any, nb::arg())
+      .def("encode_columns", &BoundEncoder::encode_columns, nb::arg(), any, any, nb::arg())
       .def("counters", &BoundEncoder::counters);
 }
 

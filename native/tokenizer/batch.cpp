@@ -13,7 +13,7 @@ struct Place {
 };
 
 // Task i reaches from place i to place i + 1.
-std::vector<Place> plan_tasks(std::span<const Text> texts, const Seams& seams, size_t task_size) {
+std::vector<Place> plan_tasks(std::span<const Text> texts, const Seams& seams, size_t task_size, Poll poll) {
   constexpr size_t kCostOfText = 32;  // in units, so that empty texts are shared out too
   std::vector<Place> places{{0, 0}};
   size_t size = 0;
@@ -26,6 +26,7 @@ std::vector<Place> plan_tasks(std::span<const Text> texts, const Seams& seams, s
     size += text.size - at + kCostOfText;
     if (size >= task_size || index + 1 == texts.size()) {
       places.push_back({index + 1, 0});
+      poll();
       size = 0;
     }
   }
@@ -84,8 +85,8 @@ class Collector {
 }  // namespace
 
 EncodedBatch Encoder::encode_batch(std::span<const Text> texts, EncodeOptions options,
-                                   size_t threads, const Poll& poll) const {
-  const std::vector<Place> places = plan_tasks(texts, splitter_.seams(), task_size_);
+                                   size_t threads, Poll poll) const {
+  const std::vector<Place> places = plan_tasks(texts, splitter_.seams(), task_size_, poll);
   const size_t tasks = places.size() - 1;
   threads = std::min(threads, tasks);
 
@@ -94,7 +95,7 @@ EncodedBatch Encoder::encode_batch(std::span<const Text> texts, EncodeOptions op
   batch.starts.advance(texts.size() + 1);
   size_t units = 0;
   for (const Text& text : texts) units += text.size;
-  batch.ids.room(units / 2);  // what is never written costs only addresses
+  batch.ids.room(std::min<size_t>(units / 2, 1 << 28));  // what is never written costs only addresses
 
   Collector collector(places, batch);
   std::vector<std::optional<Loan>> workers(threads);

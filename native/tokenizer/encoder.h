@@ -42,7 +42,7 @@ class Encoder {
 
   // Shares the texts among threads, cutting long ones at seams.
   EncodedBatch encode_batch(std::span<const Text> texts, EncodeOptions options, size_t threads,
-                            const Poll& poll) const;
+                            Poll poll) const;
 
   // About how many units of text a thread takes at a time.
   size_t task_size() const { return task_size_; }

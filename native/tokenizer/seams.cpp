@@ -60,6 +60,10 @@ template <class Reader>
 size_t Seams::scan(Reader reader, size_t from) const {
   u32 left = kBroken, right = kBroken;
   for (size_t at = from - 1, right_at = 0; at < reader.size;) {
+    // Within a run of one ASCII character, every answer after the first is the same.
+    if (left < 0x80 && left == right && !is_seam(left, left, left)) {
+      for (; at + 1 < reader.size && reader.units[at] == left; ++at) right_at = at;
+    }
     const size_t following_at = at;
     const u32 following = reader.read(at);
     if (is_seam(left, right, following)) return right_at;

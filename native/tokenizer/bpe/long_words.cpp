@@ -2,16 +2,16 @@
 
 namespace bitmill {
 
-const std::vector<LongWordMerger::Token>& LongWordMerger::merge(Bytes word) {
+std::span<const LongWordMerger::Token> LongWordMerger::merge(Bytes word) {
   size_t stretch_size = 1024;
   last_stretch_ = {};
-  tokens_.clear();
+  tokens_.reuse(word.size());
   for (size_t done = 0; done < word.size();) {
     const Bytes stretch = word.subspan(done, std::min(stretch_size, word.size() - done));
     const std::vector<Token>& tokens = merge_stretch(stretch);
-    if (done > 0 && !holds(stretch.data(), tokens_.back(), tokens.front())) {
+    if (done > 0 && !holds(stretch.data(), tokens_.view().back(), tokens.front())) {
       const size_t back_to = done - std::min(done, stretch_size);
-      for (; done > back_to; tokens_.pop_back()) done -= tokens_.back().size;
+      while (done > back_to) done -= tokens_.pop().size;
       stretch_size *= 2;
       continue;
     }
@@ -19,9 +19,9 @@ const std::vector<LongWordMerger::Token>& LongWordMerger::merge(Bytes word) {
     const size_t trusted = last ? word.size() : done + stretch_size * 3 / 4;
     auto end = tokens.begin();
     while (done < trusted) done += end++->size;
-    tokens_.insert(tokens_.end(), tokens.begin(), end);
+    tokens_.append({tokens.begin(), end});
   }
-  return tokens_;
+  return tokens_.view();
 }
 
 const std::vector<LongWordMerger::Token>& LongWordMerger::merge_stretch(Bytes stretch) {

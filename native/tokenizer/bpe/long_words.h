@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/buffer.h"
 #include "tokenizer/bpe/heap_merger.h"
 
 namespace bitmill {
@@ -16,7 +17,7 @@ class LongWordMerger {
   explicit LongWordMerger(PairTable pairs) : pairs_(pairs) {}
 
   // The result lasts until the next call.
-  const std::vector<Token>& merge(Bytes word);
+  std::span<const Token> merge(Bytes word);
 
  private:
   const std::vector<Token>& merge_stretch(Bytes stretch);
@@ -24,7 +25,7 @@ class LongWordMerger {
 
   PairTable pairs_;
   HeapMerger stretches_, joints_;
-  std::vector<Token> tokens_;
+  Buffer<Token> tokens_;
 
   // A run of one character repeats the same stretch and the same joint, so the last are kept.
   Bytes last_stretch_;

@@ -121,7 +121,7 @@ class Tokenizer:
         ids, skip_unknown = _as_ids(ids), _skips(unknown_ids)
         if self._spec.has_decoder:
             return self._decoder.decode(ids, skip_special_tokens, skip_unknown, True)
-        self._decoder.decode(ids, False, skip_unknown, False)  # for its checks
+        self._decoder.decode(ids, skip_special_tokens, skip_unknown, False)  # for its checks
         hidden = set(self.special_tokens.values()) if skip_special_tokens else set()
         known = (number for number in map(int, ids) if number in self._tokens)
         return " ".join(self._tokens[number] for number in known if number not in hidden)

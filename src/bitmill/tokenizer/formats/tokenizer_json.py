@@ -42,7 +42,7 @@ class _Padding(msgspec.Struct):
 
 class _File(msgspec.Struct):
     version: Any = "1.0"
-    model: _Model | None = None
+    model: _Model | int | None = None  # a vocab.json has an id for these words
     added_tokens: list[_AddedToken] = []
     padding: _Padding | None = None
     normalizer: components.Json | None = None
@@ -58,8 +58,8 @@ class _Pair(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=Fals
 
 def read_tokenizer_json(data: bytes) -> Spec:
     file = decode_json(data, _File, "the file")
-    if file.model is None:
-        raise FormatError('this JSON has no "model", so it is no tokenizer.json; load that file')
+    if not isinstance(file.model, _Model):
+        raise FormatError("this JSON holds no model, so it is no tokenizer.json; load that file")
     if file.version != "1.0":
         raise UnsupportedError(f"version {file.version!r} of tokenizer.json is not supported")
     _refuse_other_models(file.model)

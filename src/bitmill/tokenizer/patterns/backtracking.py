@@ -69,7 +69,7 @@ def _unrolled_size(node: Node) -> int:
     """`regex` copies a repeat's body for each required turn."""
     match node:
         case Concat(parts) | Choice(parts):
-            return sum(map(_unrolled_size, parts))
+            return 1 + sum(map(_unrolled_size, parts))
         case Repeat(body, least):
             return (least + 1) * _unrolled_size(body)
         case Atomic(body) | Group(body) | Look(body):

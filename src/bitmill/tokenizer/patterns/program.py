@@ -15,7 +15,7 @@ from bitmill.tokenizer.patterns.syntax import (
 )
 from bitmill.tokenizer.unicode.charset import CharSet
 
-MAX_INSTRUCTIONS = 10_000
+MAX_NODES = 20_000  # with the repeats written out
 
 
 class NeedsBacktrackingError(Exception):
@@ -48,6 +48,7 @@ class Program:
     instructions: list[Consume | Check | Fork] = field(default_factory=lambda: [Fork([])])
     sets: dict[CharSet, int] = field(default_factory=dict)
     entry: int = ACCEPT
+    nodes: int = 0
 
     @staticmethod
     def of(node: Node) -> "Program":
@@ -56,8 +57,6 @@ class Program:
         return program
 
     def _add(self, instruction: Consume | Check | Fork) -> int:
-        if len(self.instructions) == MAX_INSTRUCTIONS:
-            raise NeedsBacktrackingError
         self.instructions.append(instruction)
         return len(self.instructions) - 1
 
@@ -66,6 +65,9 @@ class Program:
 
     def _lower(self, node: Node, then: int) -> int:
         """Add instructions that match `node` and go on at `then`; return their address."""
+        self.nodes += 1
+        if self.nodes > MAX_NODES:
+            raise NeedsBacktrackingError
         match node:
             case CharSet():
                 return self._add(Consume(self._set(node), then))

@@ -1,0 +1,1 @@
+"""Compares bitmill with other tokenizers: `python -m bench --help`."""

@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bitmill import _native
+from tools.downloads import UnavailableError
+
+# `pytest --hypothesis-profile thorough` tries new inputs, and many more.
+_patient = settings(deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile("seeded", _patient, derandomize=True, max_examples=150)
+settings.register_profile("thorough", _patient, derandomize=False, max_examples=3000)
+settings.load_profile("seeded")
+
+
+def _skip_without_download():
+    try:
+        return (yield)
+    except UnavailableError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    return (yield from _skip_without_download())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    return (yield from _skip_without_download())
+
+
+@pytest.fixture(autouse=True)
+def _default_environment(monkeypatch):
+    monkeypatch.delenv("BITMILL_SIMD", raising=False)
+    monkeypatch.delenv("BITMILL_THREADS", raising=False)
+
+
+@pytest.fixture(params=_native.instruction_sets())
+def instruction_set(request, monkeypatch, _default_environment):
+    """Runs a test once on each instruction set of this CPU."""
+    monkeypatch.setenv("BITMILL_SIMD", request.param)
+    return request.param

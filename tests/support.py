@@ -1,0 +1,139 @@
+"""Tokenizers for the tests: real ones, and small ones made on the spot."""
+
+import base64
+import json
+import os
+import tempfile
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+import tiktoken
+import tokenizers
+from hypothesis import strategies as st
+
+import bitmill
+from bitmill import _native
+from bitmill.tokenizer import alphabet
+from tools import vocabularies
+
+INSTRUCTION_SETS = _native.instruction_sets()
+HAS_VECTORS = INSTRUCTION_SETS != ["portable"]
+BYTES = {char: byte for byte, char in enumerate(alphabet.CHARACTERS)}
+
+# Something of every class, case and width that a split pattern or NFC treats in its own way.
+ATOMS = [
+    *" \t\n\r\x0b\x1c\x85\xa0\u2028\u3000",
+    *["  ", "\n\n", "\r\n", " \n", "\n  "],
+    *"abstdmAZST",
+    *"éÉяЯſǅʰ中字々あァ한ก𐐀𐐨𠀀",
+    *["'s", "'S", "'t", "'re", "'Ve", "'ll", "'lL", "'m", "'d", "'ſ", "'", "’"],
+    *"0179²٣Ⅷ𝟙",
+    *["12", "345"],
+    *"!/.-_<|>$«。，・゛゠€😀",
+    *"\u0301\u0323\u093f\u094d\u3099\ufe0f\U000e0101\u1161\u11a8\u1100\u212b",
+    *"\x00\x04\x7f\xad\u200d\u3040\ufeff\ue000\U000e0001\U0010ffff",
+]
+
+
+def texts(*extra, size=60):
+    atoms = st.sampled_from(ATOMS) | st.characters(codec="utf-8")
+    return st.lists(st.sampled_from(extra) | atoms if extra else atoms, max_size=size).map("".join)
+
+
+def byte_level(prefix_space=False, regex=True):
+    return {
+        "type": "ByteLevel",
+        "add_prefix_space": prefix_space,
+        "trim_offsets": True,
+        "use_regex": regex,
+    }
+
+
+def split(pattern, behavior="Isolated", invert=False, kind="Regex"):
+    return {"type": "Split", "pattern": {kind: pattern}, "behavior": behavior, "invert": invert}
+
+
+def sequence(*steps):
+    return {"type": "Sequence", "pretokenizers": list(steps)}
+
+
+def splits(*patterns):
+    return sequence(*map(split, patterns), byte_level(regex=False))
+
+
+def added(content, **flags):
+    names = ["single_word", "lstrip", "rstrip", "normalized", "special"]
+    return {"id": 0, "content": content, **dict.fromkeys(names, False), **flags}
+
+
+def config(merges=(("a", "b"), ("Ġ", "ab")), model=(), **stages):
+    """A tokenizer.json of the 256 bytes and the results of `merges`."""
+    vocab = dict(BYTES)
+    for left, right in merges:
+        vocab.setdefault(left + right, len(vocab))
+    return {
+        "version": "1.0",
+        "pre_tokenizer": byte_level(),
+        "decoder": byte_level(),
+        "model": {"type": "BPE", "vocab": vocab, "merges": list(merges), **dict(model)},
+        **stages,
+    }
+
+
+def rank_file(ranks):
+    return b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items())
+
+
+def load(content, **options):
+    """Load a file that holds these bytes, or this JSON."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model")
+        path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+        return bitmill.load(path, **options)
+
+
+def reference(content):
+    return tokenizers.Tokenizer.from_str(json.dumps(content))
+
+
+def retuned(tok, instruction_set=None, **sizes):
+    """The same tables with an empty cache, and other sizes or kernels."""
+    with mock.patch.dict(os.environ, {"BITMILL_SIMD": instruction_set} if instruction_set else {}):
+        return bitmill.Tokenizer(tok._spec, tok._compiled, tok._tuning._replace(**sizes))
+
+
+def variants(tok):
+    """On each instruction set, as it is and with every size at its least."""
+    tiny = {"window_size": 1, "task_size": 1, "word_cache_bytes": 300}
+    return [retuned(tok, name, **sizes) for name in INSTRUCTION_SETS for sizes in ({}, tiny)]
+
+
+def counters(tok):
+    return tok._encoder.counters()
+
+
+@cache
+def real(name, ranks=False):
+    path = vocabularies.original(name) if ranks else vocabularies.tokenizer_json(name)
+    with mock.patch.dict(os.environ, BITMILL_SIMD=INSTRUCTION_SETS[0]):
+        return bitmill.load(path)
+
+
+@cache
+def real_reference(name, ranks=False):
+    if not ranks:
+        return tokenizers.Tokenizer.from_file(str(vocabularies.tokenizer_json(name)))
+    known = vocabularies.encoding(name)
+    return tiktoken.Encoding(
+        name,
+        pat_str=known.pattern,
+        mergeable_ranks=vocabularies.ranks(name),
+        special_tokens=known.special_tokens(),
+    )
+
+
+def right_ids(name, ranks, text):
+    if ranks:
+        return real_reference(name, True).encode_ordinary(text)
+    return real_reference(name, False).encode_batch_fast([text])[0].ids

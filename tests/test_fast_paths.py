@@ -1,0 +1,114 @@
+"""The public calls reach each fast path. The counters tell; nothing here is timed."""
+
+import json
+import subprocess
+import sys
+
+import pyarrow
+import pytest
+
+from support import HAS_VECTORS, config, counters, load, real, retuned, right_ids
+from tools import texts
+
+PROSE = "The quick brown fox jumps over the lazy dog. "
+
+CALLS = {
+    "encode": lambda tok, text: tok.encode(text),
+    "encode_array": lambda tok, text: tok.encode_array(text.encode()),
+    "encode_batch": lambda tok, text: tok.encode_batch([text]),
+    "arrow": lambda tok, text: tok.encode_batch(pyarrow.array([text])),
+}
+every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+
+
+def counts(tok, text, call=CALLS["encode"]):
+    """What one call adds to the counters."""
+    before = counters(tok)
+    call(tok, text)
+    return {name: count - before[name] for name, count in counters(tok).items()}
+
+
+@every_call
+@pytest.mark.parametrize(
+    ("name", "ranks"),
+    [(name, False) for name in ("gpt2", "llama3", "qwen", "o200k", "deepseek-v3")]
+    + [(name, True) for name in ("cl100k", "o200k", "qwen")],
+)
+def test_the_popular_patterns_split_by_bitstream(name, ranks, call, instruction_set):
+    tok, text = retuned(real(name, ranks)), PROSE * 1000
+    seen = counts(tok, text, call)
+    assert seen["windows"] == 3
+    assert instruction_set in tok.describe()
+    if instruction_set == "portable":
+        assert seen["bitstream_bytes"] == 0
+        assert seen["automaton_bytes"] >= len(text)
+    else:
+        assert (seen["bitstream_bytes"], seen["automaton_bytes"]) == (len(text), 0)
+
+
+def test_vectors_are_the_default():
+    assert ("portable" not in load(config()).describe()) == HAS_VECTORS
+
+
+@every_call
+@pytest.mark.parametrize("name", ["gpt2", "llama3"])
+def test_entries_are_folded_on_first_sight(name, call):
+    seen = counts(retuned(real(name)), PROSE, call)
+    assert (seen["pieces"], seen["misses"]) == (11, 0)
+
+
+@every_call
+def test_other_words_merge_once_in_lockstep(call):
+    tok, text = retuned(real("llama3")), " bitmillers переосмысливающимися bitmillers"
+    seen = counts(tok, text, call)
+    assert (seen["misses"], seen["lockstep_words"], seen["long_words"]) == (3, 2, 0)
+    seen = counts(tok, text, call)  # the long word is cached, but too large for the probe loop
+    assert (seen["misses"], seen["lockstep_words"]) == (1, 0)
+
+
+def test_only_words_up_to_a_length_are_cached():
+    tok = retuned(real("gpt2"))
+    assert [counts(tok, "qz" * 128)["long_words"] for _ in range(2)] == [1, 0]
+    assert [counts(tok, "qz" * 129)["long_words"] for _ in range(2)] == [1, 1]
+
+
+@every_call
+@pytest.mark.parametrize("name", ["gpt2", "llama3", "deepseek-v3"])
+def test_chinese_is_cut_into_short_pieces(name, call):
+    text = texts.translations()["zh_Hans"]
+    seen = counts(retuned(real(name)), text, call)
+    assert seen["cuts"] > len(text) / 8
+    assert len(text.encode()) / seen["pieces"] < 8
+
+
+def test_nfc_leaves_normal_text_alone():
+    tok = retuned(real("qwen"))
+    assert counts(tok, "café, ещё, 世界。हिन्दी")["normalized_windows"] == 0
+    assert counts(tok, "cafe\u0301")["normalized_windows"] == 1
+
+
+@pytest.mark.parametrize("size", [0, 100, 5000, 1 << 20])
+def test_a_small_cache_forgets_and_stays_right(size):
+    text = "".join(texts.translations()[language] for language in ("ru", "hi", "de", "ja"))
+    tok, roomy = retuned(real("gpt2"), word_cache_bytes=size), retuned(real("gpt2"))
+    assert tok.encode(text) == roomy.encode(text) == right_ids("gpt2", False, text)
+    assert counters(tok)["lockstep_words"] > counters(roomy)["lockstep_words"]
+
+
+MEMORY_SCRIPT = """
+import sys, numpy, bitmill
+tok = bitmill.load(sys.argv[1], word_cache_bytes=1 << 20)
+rng, letters = numpy.random.default_rng(0), numpy.frombuffer(b"abcdefghijklmnopqrstuvwxyz   ", "u1")
+for megabytes in (4, 60):
+    for _ in range(megabytes * 10):
+        tok.encode_array(rng.choice(letters, 100_000).tobytes())
+    print(open("/proc/self/statm").read().split()[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_stays_flat_over_new_words(tmp_path):
+    (tmp_path / "tokenizer.json").write_text(json.dumps(config()))
+    printed = subprocess.check_output([sys.executable, "-c", MEMORY_SCRIPT, tmp_path])
+    early, late = map(int, printed.split())
+    assert late - early < 256  # pages

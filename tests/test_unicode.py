@@ -1,0 +1,96 @@
+"""Our Unicode tables and conversions, against the references and CPython."""
+
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import normalizers
+
+import bitmill
+from bitmill.tokenizer import unicode
+from support import INSTRUCTION_SETS, byte_level, config, load, retuned, sequence, split
+from tools.unicode_tables import EVERYTHING, digits_keeps, edges, hexes, oniguruma_keeps, rust_keeps
+
+PLAIN = load(config(merges=[], pre_tokenizer=byte_level(regex=False)))  # its ids are the bytes
+EVERY_SET = [retuned(PLAIN, name) for name in INSTRUCTION_SETS]
+
+
+@pytest.mark.parametrize(
+    "chars", [*(rf"\p{{{n}}}" for n in "L Lu Ll Lt Lm Lo M N P S Han".split()), r"\s", r"\w", r"\d"]
+)
+def test_classes_over_every_code_point(chars):
+    steps = sequence(split(chars + "+", "Removed", invert=True), byte_level(regex=False))
+    assert "".join(load(config(pre_tokenizer=steps)).split(EVERYTHING)) == oniguruma_keeps(chars)
+    ranks = load(b"YQ== 0", pattern=chars + "+")
+    assert "".join(ranks.split(EVERYTHING)) == rust_keeps(chars)
+
+
+def test_digits_over_every_code_point():
+    assert hexes(unicode.named("rust:numeric").edges) == edges(digits_keeps())
+
+
+def test_nfc_of_every_code_point_and_of_sequences(instruction_set):
+    tok = load(config(normalizer={"type": "NFC"}))
+    rng, forms = random.Random(0), unicode.canonical_forms()
+    marks = [form.code for form in forms if form.combining_class]
+    jamo = [*range(0x10FF, 0x1200), 0xAC00, 0xAC01, 0xD788, 0xD7A3]
+    clusters = []
+    for form in forms * 8:
+        codes = list(rng.choice([[form.code], form.decomposition, form.pair, rng.sample(jamo, 4)]))
+        for mark in rng.sample(marks + [0x301, 0x323, 0x308] * 200, rng.randint(0, 3)):
+            codes.insert(rng.randint(0, len(codes)), mark)
+        clusters.append("".join(map(chr, codes)))
+    decomposed = normalizers.NFD().normalize_str(EVERYTHING)
+    ordered = "".join(f"a\u0301{char}\u0334" for char in EVERYTHING[:0x1F000])
+    for text in (EVERYTHING, decomposed, ordered, "".join(clusters)):
+        same = "".join(tok.split(text)) == normalizers.NFC().normalize_str(text)
+        assert same  # apart, so that pytest does not try to show the difference
+
+
+WIDTHS = st.sampled_from([0x7F, 0xFF, 0x7FF, 0xFFFF, 0x10FFFF])
+SURROGATES = st.sampled_from(["\ud83d", "\ude00", "\ud83d\ude00", "a" * 15, "я", "😀"])
+
+
+@given(
+    WIDTHS.flatmap(lambda top: st.text(st.characters(max_codepoint=top), min_size=20))
+    | st.lists(SURROGATES).map("".join)
+)
+def test_every_form_of_str(text):
+    right = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    for tok in EVERY_SET:
+        assert bytes(tok.encode(text)) == right.encode()
+        assert tok.decode(list(right.encode())) == right
+
+
+def test_every_code_point_there_and_back():
+    for tok in EVERY_SET:
+        for text in (EVERYTHING, EVERYTHING[:0xF800], EVERYTHING[:0x100]):
+            ids = tok.encode_array(text)
+            assert ids.astype("u1").tobytes() == text.encode()
+            same = tok.decode(ids) == text
+            assert same
+
+
+def test_invalid_utf8_is_found_where_python_finds_it():
+    rng = random.Random(0)
+    edge_bytes = bytes.fromhex("41 80 8f 90 9f a0 bf c0 c1 c2 df e0 e1 ed ef f0 f1 f4 f5 ff")
+    toks = [*EVERY_SET, retuned(load(config(merges=[])), window_size=3)]
+    for _ in range(8000):
+        around = [("я中 😀" * 40)[: rng.randrange(60)].encode() for _ in range(2)]
+        data = bytes(rng.choices(edge_bytes, k=rng.randint(1, 4))).join(around)
+        for tok in toks:
+            assert tok.decode(list(data)) == data.decode(errors="replace")
+            if (position := first_fault(data)) is None:
+                assert bytes(tok.encode(data)) == data
+            else:
+                with pytest.raises(bitmill.InputError, match=f"invalid UTF-8 at byte {position};"):
+                    tok.encode(data)
+
+
+def first_fault(data):
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        return error.start
+    return None

@@ -1,0 +1,1 @@
+"""Scripts and downloads for working on bitmill. None of this is installed."""
