@@ -42,7 +42,15 @@ def bitmill(path: str, threads: int) -> Calls:
 def fastokens(path: str, threads: int) -> Calls:
     import fastokens
 
-    tok = fastokens.Tokenizer.from_file(path)
+    try:
+        tok = fastokens.Tokenizer.from_file(path)
+    except ValueError:  # it refuses gaps in the ids, as o200k has, but it reads the rank file
+        ranks, content = Path(path).with_name("ranks.tiktoken"), json.loads(Path(path).read_bytes())
+        if not ranks.exists():
+            raise
+        pattern = content["pre_tokenizer"]["pretokenizers"][0]["pattern"]["Regex"]
+        special = {token["content"]: token["id"] for token in content["added_tokens"]}
+        tok = fastokens.Tokenizer.from_tiktoken(str(ranks), pattern, special)
     return Calls(tok.encode, lambda text: tok.encode(text).ids, tok.encode_batch_flat, tok.decode)
 
 

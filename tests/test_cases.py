@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import pytest
-
 from support import BYTES, load, real, variants
 
 CASES = list(map(json.loads, Path(__file__).with_name("cases.jsonl").read_text().splitlines()))

@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-
 from support import added, config, rank_file
+
 from tools.downloads import from_hub
 
 BITMILL = [sys.executable, "-m", "bitmill"]

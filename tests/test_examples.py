@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from support import config
+
 from tools.downloads import from_hub
 
 ROOT = Path(__file__).parents[1]

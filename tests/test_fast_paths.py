@@ -6,8 +6,8 @@ import sys
 
 import pyarrow
 import pytest
-
 from support import HAS_VECTORS, config, counters, load, real, retuned, right_ids
+
 from tools import texts
 
 PROSE = "The quick brown fox jumps over the lazy dog. "

@@ -4,9 +4,6 @@ import itertools
 import random
 
 import pytest
-
-from bitmill.tokenizer.compiler.grammars import GRAMMARS
-from bitmill.tokenizer.patterns import well_known
 from support import (
     ATOMS,
     HAS_VECTORS,
@@ -19,6 +16,9 @@ from support import (
     split,
     splits,
 )
+
+from bitmill.tokenizer.compiler.grammars import GRAMMARS
+from bitmill.tokenizer.patterns import well_known
 
 every_grammar = pytest.mark.parametrize("grammar", GRAMMARS, ids=lambda grammar: grammar.name)
 

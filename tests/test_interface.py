@@ -9,9 +9,9 @@ import sys
 import numpy as np
 import pyarrow
 import pytest
+from support import added, config, load, reference, splits
 
 import bitmill
-from support import added, config, load, reference, splits
 
 CONTENT = config(added_tokens=[added("<s>", special=True), added("<b>")])
 TOK = load(CONTENT)
@@ -73,8 +73,17 @@ def test_other_containers_of_texts():
 
 @pytest.mark.parametrize(
     "container",
-    [tuple, iter, np.array, np.uint16, np.uint64, pyarrow.array, lambda ids: array.array("I", ids)]
-    + [lambda ids: list(np.array(ids)), lambda ids: np.repeat(ids, 2)[::2]],
+    [
+        tuple,
+        iter,
+        np.array,
+        np.uint16,
+        np.uint64,
+        pyarrow.array,
+        lambda ids: array.array("I", ids),
+        lambda ids: list(np.array(ids)),
+        lambda ids: np.repeat(ids, 2)[::2],
+    ],
 )
 def test_containers_of_ids(container):
     assert TOK.decode(container([256, 257, 258])) == "ab ab<s>"

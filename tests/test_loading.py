@@ -8,11 +8,11 @@ import json
 import threading
 
 import pytest
+from support import BYTES, added, byte_level, config, load, rank_file, sequence
 
 import bitmill
 from bitmill import FormatError, InputError, LimitError, UnsupportedError
 from bitmill.tokenizer.formats import downloads, files
-from support import BYTES, added, byte_level, config, load, rank_file, sequence
 from tools import vocabularies
 from tools.downloads import from_hub
 

@@ -4,12 +4,6 @@ import pytest
 import tiktoken
 from hypothesis import assume, given
 from hypothesis import strategies as st
-
-import bitmill
-from bitmill.tokenizer.patterns import backtracking
-from bitmill.tokenizer.patterns.parser import parse
-from bitmill.tokenizer.patterns.syntax import can_be_empty
-from bitmill.tokenizer.spec import Dialect, Pattern
 from support import (
     byte_level,
     config,
@@ -22,6 +16,12 @@ from support import (
     split,
     splits,
 )
+
+import bitmill
+from bitmill.tokenizer.patterns import backtracking
+from bitmill.tokenizer.patterns.parser import parse
+from bitmill.tokenizer.patterns.syntax import can_be_empty
+from bitmill.tokenizer.spec import Dialect, Pattern
 
 BYTE_RANKS = {bytes([byte]): byte for byte in range(256)}
 
@@ -108,12 +108,78 @@ def test_random_patterns_of_tiktoken(pattern, texts):
 
 
 IN_BOTH = [
-    *r"\pL+ a{2}? a{ a{x} a(?i)b|c [a-c&&b-d]+ [a-c--b]+ [a[bc]]+ []a]+ [^]a]+ [a-]+ [a-c-e]+".split(),
-    *r"\h+ \R . (?m). \N\O \p{^L} \p{han}+ \p{Letter} \p{Punct}+ [[:punct:]]+ [[:^alpha:]]+".split(),
-    *r"\x{e9}|\u00df|\x61 \e|\a|\f|\v|\t [\b] \w+ [\w]+ \W \b. \d+ \<a\> a\Z \n^ (?m)\n^ .$".split(),
-    *r"(?i)\p{Lu}+ (?i)[\p{Lu}]+ (?i)\P{Lu} (?i)[\P{Lu}] (?i)[^a] (?i)[^[^a]] (?i)[a-z]+".split(),
-    *r"(?i)ß (?i)[ß] (?i)ß+ (?i)ss (?i)sss (?i)i (?i:a)b (a(?i)b)c (?i)a(?-i:b) a(?#c)+".split(),
-    *r"a{1,2}{2} \s{2}+ a{1,3}+a (a)\1 (?<n>b)\k<n> (?<=ab)c \d{1,3}(?=(?:\d{3})*\b)".split(),
+    *[
+        r"\pL+",
+        r"a{2}?",
+        r"a{",
+        r"a{x}",
+        r"a(?i)b|c",
+        r"[a-c&&b-d]+",
+        r"[a-c--b]+",
+        r"[a[bc]]+",
+        r"[]a]+",
+        r"[^]a]+",
+        r"[a-]+",
+        r"[a-c-e]+",
+    ],
+    *[
+        r"\h+",
+        r"\R",
+        r".",
+        r"(?m).",
+        r"\N\O",
+        r"\p{^L}",
+        r"\p{han}+",
+        r"\p{Letter}",
+        r"\p{Punct}+",
+        r"[[:punct:]]+",
+        r"[[:^alpha:]]+",
+    ],
+    *[
+        r"\x{e9}|\u00df|\x61",
+        r"\e|\a|\f|\v|\t",
+        r"[\b]",
+        r"\w+",
+        r"[\w]+",
+        r"\W",
+        r"\b.",
+        r"\d+",
+        r"\<a\>",
+        r"a\Z",
+        r"\n^",
+        r"(?m)\n^",
+        r".$",
+    ],
+    *[
+        r"(?i)\p{Lu}+",
+        r"(?i)[\p{Lu}]+",
+        r"(?i)\P{Lu}",
+        r"(?i)[\P{Lu}]",
+        r"(?i)[^a]",
+        r"(?i)[^[^a]]",
+        r"(?i)[a-z]+",
+    ],
+    *[
+        r"(?i)ß",
+        r"(?i)[ß]",
+        r"(?i)ß+",
+        r"(?i)ss",
+        r"(?i)sss",
+        r"(?i)i",
+        r"(?i:a)b",
+        r"(a(?i)b)c",
+        r"(?i)a(?-i:b)",
+        r"a(?#c)+",
+    ],
+    *[
+        r"a{1,2}{2}",
+        r"\s{2}+",
+        r"a{1,3}+a",
+        r"(a)\1",
+        r"(?<n>b)\k<n>",
+        r"(?<=ab)c",
+        r"\d{1,3}(?=(?:\d{3})*\b)",
+    ],
     "(?x) a b # c",
     "(?x)[a b]+",
 ]

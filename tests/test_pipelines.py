@@ -1,15 +1,12 @@
 """Random small tokenizers against the references."""
 
+import itertools
 import random
 
 import pytest
 import tiktoken
 from hypothesis import given
 from hypothesis import strategies as st
-
-import bitmill
-from bitmill.tokenizer import alphabet
-from bitmill.tokenizer.patterns import well_known
 from support import (
     BYTES,
     added,
@@ -23,6 +20,10 @@ from support import (
     splits,
     variants,
 )
+
+import bitmill
+from bitmill.tokenizer import alphabet
+from bitmill.tokenizer.patterns import well_known
 
 SEEDS = st.integers(0, 2**32).map(random.Random)
 LETTERS = [*"aaabb  c\n.12яяж中中文字éก", "e\u0301", "\u0323", "²"]
@@ -155,7 +156,7 @@ def test_a_long_word_whose_end_decides_its_start(size):
     word = "".join(chr(0x100 + n // 60) + chr(0x180 + n % 60) for n in range(size // 2 + 1))[:size]
     letters = [alphabet.spell(char.encode()) for char in word]
     merges = [tuple(letter) for letter in dict.fromkeys(letters)]
-    merges += reversed(list(dict.fromkeys(zip(letters, letters[1:], strict=False))))
+    merges += reversed(list(dict.fromkeys(itertools.pairwise(letters))))
     content = config(merges, pre_tokenizer=splits(r"\p{L}+"))
     assert load(content).encode(word) == reference(content).encode(word).ids
 

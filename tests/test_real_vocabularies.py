@@ -4,10 +4,10 @@ import random
 from functools import cache
 
 import pytest
-from hypothesis import given
-
 import support
+from hypothesis import given
 from support import INSTRUCTION_SETS, real, real_reference, retuned, right_ids, variants
+
 from tools import texts, vocabularies
 
 MODELS = [(name, False) for name in vocabularies.NAMES if name not in ("cl100k", "llama4")]

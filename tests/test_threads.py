@@ -8,10 +8,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support import ATOMS, added, config, load, rank_file, reference, retuned, splits
 
 import bitmill
 from bitmill import runtime
-from support import ATOMS, added, config, load, rank_file, reference, retuned, splits
 
 ROBERTA = {"type": "RobertaProcessing", "cls": ["c", 1], "sep": ["s", 2]}
 CONTENT = config(added_tokens=[added("<s>", special=True)], post_processor=ROBERTA)

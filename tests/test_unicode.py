@@ -5,11 +5,11 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import INSTRUCTION_SETS, byte_level, config, load, retuned, sequence, split
 from tokenizers import normalizers
 
 import bitmill
 from bitmill.tokenizer import unicode
-from support import INSTRUCTION_SETS, byte_level, config, load, retuned, sequence, split
 from tools.unicode_tables import EVERYTHING, digits_keeps, edges, hexes, oniguruma_keeps, rust_keeps
 
 PLAIN = load(config(merges=[], pre_tokenizer=byte_level(regex=False)))  # its ids are the bytes
@@ -17,7 +17,13 @@ EVERY_SET = [retuned(PLAIN, name) for name in INSTRUCTION_SETS]
 
 
 @pytest.mark.parametrize(
-    "chars", [*(rf"\p{{{n}}}" for n in "L Lu Ll Lt Lm Lo M N P S Han".split()), r"\s", r"\w", r"\d"]
+    "chars",
+    [
+        *(rf"\p{{{n}}}" for n in ["L", "Lu", "Ll", "Lt", "Lm", "Lo", "M", "N", "P", "S", "Han"]),
+        r"\s",
+        r"\w",
+        r"\d",
+    ],
 )
 def test_classes_over_every_code_point(chars):
     steps = sequence(split(chars + "+", "Removed", invert=True), byte_level(regex=False))

@@ -2,7 +2,7 @@
 
 A tokenizer is exact only if it agrees with its reference on what a letter is, and the references
 differ from each other and from Python in their Unicode versions. So each set is found by running a
-reference over every code point. It takes about two minutes.
+reference over every code point. It takes about a minute.
 """
 
 import itertools

@@ -50,8 +50,6 @@ class Buffer {
     ++size_;
   }
 
-  T pop() { return data_[--size_]; }
-
   void append(std::span<const T> values) {
     std::copy(values.begin(), values.end(), room(values.size()));
     size_ += values.size();

@@ -117,7 +117,8 @@ class BoundEncoder {
   }
 
   // A tuple, because no other thread can take a text out of one.
-  nb::tuple encode_batch(const nb::tuple& objects, nb::handle add, nb::handle parse, size_t threads) const {
+  nb::tuple encode_batch(const nb::tuple& objects, nb::handle add, nb::handle parse,
+                         size_t threads) const {
     std::vector<Text> texts;
     texts.reserve(objects.size());
     for (const nb::handle object : objects) texts.push_back(text_of(object, texts.size()));

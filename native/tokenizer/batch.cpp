@@ -13,7 +13,8 @@ struct Place {
 };
 
 // Task i reaches from place i to place i + 1.
-std::vector<Place> plan_tasks(std::span<const Text> texts, const Seams& seams, size_t task_size, Poll poll) {
+std::vector<Place> plan_tasks(std::span<const Text> texts, const Seams& seams, size_t task_size,
+                              Poll poll) {
   constexpr size_t kCostOfText = 32;  // in units, so that empty texts are shared out too
   std::vector<Place> places{{0, 0}};
   size_t size = 0;
@@ -95,7 +96,8 @@ EncodedBatch Encoder::encode_batch(std::span<const Text> texts, EncodeOptions op
   batch.starts.advance(texts.size() + 1);
   size_t units = 0;
   for (const Text& text : texts) units += text.size;
-  batch.ids.room(std::min<size_t>(units / 2, 1 << 28));  // what is never written costs only addresses
+  batch.ids.room(
+      std::min<size_t>(units / 2, 1 << 28));  // what is never written costs only addresses
 
   Collector collector(places, batch);
   std::vector<std::optional<Loan>> workers(threads);

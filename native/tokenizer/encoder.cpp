@@ -6,10 +6,9 @@ namespace bitmill {
 
 Encoder::Encoder(const Image& image, const Splitter& splitter, size_t cache_bytes, size_t task_size)
     : splitter_(splitter),
-      words_(image, std::make_unique<Bpe>(image.section("bpe"), splitter.kernels())),
+      words_(image, std::make_unique<Bpe>(image.section("bpe"), splitter.kernels()), cache_bytes),
       prefix_(image.array<u32>("template.prefix")),
       suffix_(image.array<u32>("template.suffix")),
-      cache_bytes_(cache_bytes),
       task_size_(task_size) {}
 
 void Encoder::encode(Text text, size_t begin, size_t end, EncodeOptions options, Worker& worker,

@@ -27,7 +27,7 @@ class Encoder {
   class Loan {
    public:
     explicit Loan(const Encoder& encoder)
-        : worker_(encoder.workers_.borrow_or_make(encoder.cache_bytes_, encoder.words_.fold)) {}
+        : worker_(encoder.workers_.borrow_or_make(encoder.words_)) {}
     ~Loan() { worker_->trim(); }
     Worker& operator*() const { return *worker_; }
     Worker* operator->() const { return worker_.get(); }
@@ -54,7 +54,7 @@ class Encoder {
   const Splitter& splitter_;
   WordEncoder words_;
   std::span<const u32> prefix_, suffix_;  // the template's ids
-  size_t cache_bytes_, task_size_;
+  size_t task_size_;
   mutable Pool<Worker> workers_;
 };
 

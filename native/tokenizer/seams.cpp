@@ -58,11 +58,15 @@ size_t Seams::find(Text text, size_t from) const {
 
 template <class Reader>
 size_t Seams::scan(Reader reader, size_t from) const {
+  constexpr size_t kStride = 256;
   u32 left = kBroken, right = kBroken;
   for (size_t at = from - 1, right_at = 0; at < reader.size;) {
     // Within a run of one ASCII character, every answer after the first is the same.
-    if (left < 0x80 && left == right && !is_seam(left, left, left)) {
-      for (; at + 1 < reader.size && reader.units[at] == left; ++at) right_at = at;
+    if (left < 0x80 && left == right && reader.units[at] == left && !is_seam(left, left, left)) {
+      for (const auto* run = reader.units + at;
+           at + kStride < reader.size && std::equal(run, run + kStride, run + 1); run += kStride) {
+        right_at = (at += kStride) - 1;
+      }
     }
     const size_t following_at = at;
     const u32 following = reader.read(at);

@@ -33,14 +33,12 @@ def thread_count(requested: int | None = None) -> int:
     return min(cpus or 1, cpu_quota())
 
 
-def whole_number(name: str, value: int, *, least: int = 0, most: float = math.inf) -> int:
+def whole_number(name: str, value: int, *, least: int = 0) -> int:
     """Check an integer option."""
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an int, not {type(value).__name__}")
     if value < least:
         raise InputError(f"{name} must be at least {least}, not {value}")
-    if value > most:
-        raise InputError(f"{name} must be at most {most:,}, not {value:,}")
     return operator.index(value)
 
 

@@ -53,16 +53,16 @@ void Bpe::encode_with_missing_bytes(Word& word, LongWordMerger& merger) const {
 }
 
 void Bpe::append_merged(Bytes bytes, Word& word, LongWordMerger& merger) const {
-  u32* to = word.ids + word.count;
-  for (const LongWordMerger::Token token : merger.merge(bytes)) {
-    if ((*to++ = id_of(token.symbol)) == kNoId) {
+  const std::span<u32> tokens(word.ids + word.count, merger.merge(bytes, word.ids + word.count));
+  word.count += static_cast<u32>(tokens.size());
+  for (u32& token : tokens) {
+    if (id_of(token) == kNoId) {
       constexpr const char* kHex = "0123456789abcdef";
       throw InputError(std::string("the vocabulary has no token for the byte 0x") +
-                       kHex[token.symbol / 16] + kHex[token.symbol % 16] +
-                       ", which the text holds");
+                       kHex[token / 16] + kHex[token % 16] + ", which the text holds");
     }
+    token = id_of(token);
   }
-  word.count = static_cast<u32>(to - word.ids);
 }
 
 }  // namespace bitmill

@@ -2,34 +2,33 @@
 
 namespace bitmill {
 
-std::span<const LongWordMerger::Token> LongWordMerger::merge(Bytes word) {
-  size_t stretch_size = 1024;
-  last_stretch_ = {};
-  tokens_.reuse(word.size());
-  for (size_t done = 0; done < word.size();) {
-    const Bytes stretch = word.subspan(done, std::min(stretch_size, word.size() - done));
-    const std::vector<Token>& tokens = merge_stretch(stretch);
-    if (done > 0 && !holds(stretch.data(), tokens_.view().back(), tokens.front())) {
-      const size_t back_to = done - std::min(done, stretch_size);
-      while (done > back_to) done -= tokens_.pop().size;
-      stretch_size *= 2;
-      continue;
-    }
-    const bool last = done + stretch.size() == word.size();
-    const size_t trusted = last ? word.size() : done + stretch_size * 3 / 4;
-    auto end = tokens.begin();
-    while (done < trusted) done += end++->size;
-    tokens_.append({tokens.begin(), end});
+u32* LongWordMerger::merge(Bytes word, u32* to) {
+  for (size_t stretch_size = 1024;; stretch_size *= 8) {
+    if (u32* end = merge_in_stretches(word, stretch_size, to)) return end;
   }
-  return tokens_.view();
 }
 
-const std::vector<LongWordMerger::Token>& LongWordMerger::merge_stretch(Bytes stretch) {
-  if (!same_bytes(stretch, last_stretch_)) {
-    last_tokens_ = &stretches_.merge(stretch, [&](u32 a, u32 b) { return pairs_.find(a, b); });
-    last_stretch_ = stretch;
+u32* LongWordMerger::merge_in_stretches(Bytes word, size_t stretch_size, u32* to) {
+  Bytes
+      merged;  // a run of one character repeats its stretch and its joint, which then cost nothing
+  std::span<const Token> tokens;
+  Token last{};
+  for (size_t done = 0; done < word.size();) {
+    const Bytes stretch = word.subspan(done, std::min(stretch_size, word.size() - done));
+    if (!same_bytes(stretch, merged)) {
+      tokens = stretches_.merge(stretch, [&](u32 a, u32 b) { return pairs_.find(a, b); });
+      merged = stretch;
+    }
+    if (done > 0 && !holds(stretch.data(), last, tokens.front())) return nullptr;
+
+    const bool is_final = done + stretch.size() == word.size();
+    const size_t trusted = is_final ? word.size() : done + stretch_size * 3 / 4;
+    for (auto token = tokens.begin(); done < trusted; done += last.size) {
+      last = *token++;
+      *to++ = last.symbol;
+    }
   }
-  return *last_tokens_;
+  return to;
 }
 
 bool LongWordMerger::holds(const u8* joint, Token left, Token right) {

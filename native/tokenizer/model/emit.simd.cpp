@@ -13,10 +13,8 @@ namespace {
 
 // Copies in whole vectors, and so up to 8 ids too many.
 inline u32* copy_ids(const u32* from, size_t count, u32* to) {
-  size_t at = 0;
-  do {
-    simd::copy32(to + at, from + at);
-  } while ((at += 8) < count);
+  simd::copy32(to, from);
+  for (size_t at = 8; at < count; at += 8) simd::copy32(to + at, from + at);
   return to + count;
 }
 
@@ -64,13 +62,13 @@ class Batch {
       for (size_t i = 0; i < count; ++i) {
         const Record record(cache.records + offsets[i]);
         const u32 size = bounds[i + 1] - bounds[i];
-        const size_t ids = record.ids().size();
-        if (record.quick_size() == size &&
+        if (record.word().size() == size &&
             simd::common_prefix(text + bounds[i], record.word().data()) >= size) [[likely]] {
-          simd::copy32(worker.hits + hit_count, record.ids().data());
-          hit_count += ids;
+          const std::span<const u32> ids = record.ids();
+          copy_ids(ids.data(), ids.size(), worker.hits + hit_count);
+          hit_count += ids.size();
         } else {
-          worker.gaps[gap_count++] = {static_cast<u16>(first + i), static_cast<u16>(hit_count)};
+          worker.gaps[gap_count++] = {static_cast<u32>(first + i), static_cast<u32>(hit_count)};
         }
       }
     }

@@ -16,6 +16,7 @@ std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen,
     records.resize(at + Record::units(word.size(), 1));
     Record::write(&records[at], word, ids.subspan(entry, 1));
   }
+  records.resize(records.size() + kSlack / sizeof(u32));  // hashing reads past the last word
   return records;
 }
 

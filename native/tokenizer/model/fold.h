@@ -24,7 +24,7 @@ class Fold {
 
   explicit Fold(const Image& image);
 
-  std::span<const u32> seeds() const { return seeds_; }
+  std::span<const u32> seeds() const { return seeds_.first(seeds_.size() - kSlack / sizeof(u32)); }
 
   // No longer word is an exception.
   size_t longest() const { return longest_; }

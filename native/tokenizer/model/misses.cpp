@@ -13,7 +13,7 @@ void Misses::start(size_t count, size_t bytes) {
 
 const Misses::Answer* Misses::add(Bytes word, u32 hash, const WordCache& cache, const Fold& fold) {
   const bool cacheable = word.size() <= WordCache::kMaxWordBytes;
-  if (word.size() > Record::kQuickBytes && (cacheable || word.size() <= fold.longest())) {
+  if (word.size() > WordCache::kProbeBytes && (cacheable || word.size() <= fold.longest())) {
     hash = word_hash::of(word);
   }
 

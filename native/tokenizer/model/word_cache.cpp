@@ -8,44 +8,48 @@ namespace {
 constexpr size_t kMaxBytes = size_t{64} << 20;  // what a way's offset can reach
 constexpr u32 kEmpty = ~u32{0};
 
+int shift_for(size_t buckets) { return std::countl_zero(static_cast<u32>(buckets - 1)); }
+
 }  // namespace
 
-WordCache::WordCache(size_t bytes, std::span<const u32> seeds)
-    : bucket_count_(
-          std::bit_floor(std::max<size_t>(2, std::min(bytes, kMaxBytes) / 8 / sizeof(Bucket)))),
-      memory_(std::min(bytes, kMaxBytes) + kSlack) {
-  const size_t index_bytes = bucket_count_ * sizeof(Bucket);
-  const size_t units = (std::clamp(bytes, index_bytes, kMaxBytes) - index_bytes) / sizeof(u32);
-  view_ = {reinterpret_cast<Bucket*>(memory_.data()),
-           reinterpret_cast<u32*>(memory_.data() + index_bytes),
-           std::countl_zero(static_cast<u32>(bucket_count_ - 1)), static_cast<u32>(units)};
+WordCache::Start::Start(size_t bytes, std::span<const u32> seeds) {
+  bytes = std::clamp(bytes, 2 * sizeof(Bucket), kMaxBytes);
+  buckets.assign(std::bit_floor(std::max<size_t>(2, bytes / 8 / sizeof(Bucket))),
+                 {kEmpty, kEmpty, kEmpty, kEmpty});
+  room = static_cast<u32>((bytes - buckets.size() * sizeof(Bucket)) / sizeof(u32));
 
-  // The seeds may take half of the room.
-  for (size_t count = 0; seeded_ < seeds.size() && count < bucket_count_ * kWays / 2; ++count) {
-    const size_t end = seeded_ + Record(&seeds[seeded_]).units();
-    if (end > units / 2) break;
-    seeded_ = static_cast<u32>(end);
+  u32 used = 0;
+  for (size_t count = 0; used < seeds.size() && count < buckets.size() * kWays / 2; ++count) {
+    const Record record(&seeds[used]);
+    if (used + record.units() > room / 2) break;
+    // Of two ways with one tag a probe takes the lower offset, which is the more frequent word.
+    const u32 hash = word_hash::of(record.word());
+    u32* const ways = buckets[hash >> shift_for(buckets.size())].ways;
+    const size_t taken = (ways[0] != kEmpty) + (ways[1] != kEmpty) + (ways[2] != kEmpty);
+    if (ways[taken] == kEmpty) ways[taken] = View::tag(hash) | used;
+    used += static_cast<u32>(record.units());
   }
-  std::copy_n(seeds.data(), seeded_, view_.records);
+  records = seeds.first(used);
+}
+
+WordCache::WordCache(const Start& start)
+    : start_(start),
+      memory_(start.buckets.size() * sizeof(Bucket) + start.room * sizeof(u32) + kSlack) {
+  Bucket* const buckets = reinterpret_cast<Bucket*>(memory_.data());
+  view_ = {buckets, reinterpret_cast<u32*>(buckets + start.buckets.size()),
+           shift_for(start.buckets.size()), start.room};
+  std::ranges::copy(start.records, view_.records);
   start_over();
 }
 
 void WordCache::start_over() {
-  std::fill_n(view_.buckets, bucket_count_, Bucket{kEmpty, kEmpty, kEmpty, kEmpty});
-  for (used_ = 0; used_ < seeded_;) {
-    const Record record(view_.records + used_);
-    const u32 hash = word_hash::of(record.word());
-    // Of two ways with one tag a probe takes the lower offset, which is the more frequent word.
-    u32* const ways = view_.bucket(hash).ways;
-    const size_t taken = (ways[0] != kEmpty) + (ways[1] != kEmpty) + (ways[2] != kEmpty);
-    if (ways[taken] == kEmpty) ways[taken] = View::tag(hash) | used_;
-    used_ += static_cast<u32>(record.units());
-  }
+  std::ranges::copy(start_.buckets, view_.buckets);
+  used_ = static_cast<u32>(start_.records.size());
 }
 
 void WordCache::remember(Bytes word, u32 hash, std::span<const u32> ids) {
   const size_t units = Record::units(word.size(), ids.size());
-  if (seeded_ + units > view_.nothing) return;
+  if (start_.records.size() + units > view_.nothing) return;
   if (used_ + units > view_.nothing) start_over();
   Record::write(view_.records + used_, word, ids);
 

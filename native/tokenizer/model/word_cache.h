@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "core/system.h"
 #include "tokenizer/model/record.h"
@@ -16,6 +17,8 @@ class WordCache {
  public:
   // Longer words seldom repeat.
   static constexpr size_t kMaxWordBytes = 256;
+  // The probe loop compares one vector, so a longer word misses there and is found by `find`.
+  static constexpr size_t kProbeBytes = 32;
   static constexpr size_t kWays = 4;
 
   // Each way is a tag from the hash << 24 | a record's offset, the newest first; or all ones.
@@ -35,8 +38,17 @@ class WordCache {
     Bucket& bucket(u32 hash) const { return buckets[hash >> shift]; }
   };
 
-  // `seeds` are records, the most frequent first.
-  WordCache(size_t bytes, std::span<const u32> seeds);
+  // What every cache of one size starts from, worked out once.
+  struct Start {
+    // `seeds` are records, the most frequent first. They may take half of the room.
+    Start(size_t bytes, std::span<const u32> seeds);
+
+    std::vector<Bucket> buckets;
+    std::span<const u32> records;
+    u32 room;  // for all records, in their units
+  };
+
+  explicit WordCache(const Start& start);
 
   View view() const { return view_; }
 
@@ -53,10 +65,10 @@ class WordCache {
  private:
   void start_over();
 
-  size_t bucket_count_;
+  const Start& start_;
   Pages memory_;
   View view_;
-  u32 seeded_ = 0, used_ = 0;  // in units of the records
+  u32 used_ = 0;  // in units of the records
 };
 
 }  // namespace bitmill

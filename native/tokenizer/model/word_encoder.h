@@ -9,11 +9,15 @@ namespace bitmill {
 // The immutable tables that turn pieces into ids.
 class WordEncoder {
  public:
-  WordEncoder(const Image& image, std::unique_ptr<const Model> family)
-      : cuts(image.section("cuts")), fold(image.section("fold")), model(std::move(family)) {}
+  WordEncoder(const Image& image, std::unique_ptr<const Model> family, size_t cache_bytes)
+      : cuts(image.section("cuts")),
+        fold(image.section("fold")),
+        cache_start(cache_bytes, fold.seeds()),
+        model(std::move(family)) {}
 
   SafeCuts cuts;
   Fold fold;
+  WordCache::Start cache_start;
   std::unique_ptr<const Model> model;
 };
 
@@ -24,7 +28,7 @@ struct Worker {
   static constexpr size_t kBatch = 2048;
   static constexpr size_t kMaxBatch = kBatch + 64;
 
-  Worker(size_t cache_bytes, const Fold& fold) : cache(cache_bytes, fold.seeds()) {}
+  explicit Worker(const WordEncoder& encoder) : cache(encoder.cache_start) {}
 
   void trim() {
     bench.trim();
@@ -41,14 +45,14 @@ struct Worker {
 
   // A failed probe: its piece, and where in `hits` its ids belong.
   struct Gap {
-    u16 piece, at;
+    u32 piece, at;
   };
 
   u32 bounds[kMaxBatch + 16];
   u32 hashes[kMaxBatch + 8];
   Gap gaps[kMaxBatch + 1];
   const Misses::Answer* answers[kMaxBatch];
-  u32 hits[(kMaxBatch + 2) * Record::kQuickIds];
+  u32 hits[(kMaxBatch + 2) * WordCache::kProbeBytes];
 };
 
 }  // namespace bitmill

@@ -10,6 +10,8 @@ from bitmill.tokenizer.compiler import compile_spec
 from bitmill.tokenizer.formats.sources import fetch
 from bitmill.tokenizer.tokenizer import Tokenizer, Tuning
 
+MAX_WORD_CACHE_BYTES = 64 * 2**20
+
 
 def load(
     source: str | os.PathLike[str],
@@ -28,7 +30,8 @@ def load(
         revision: The branch, tag or commit of a model on the hub.
         pattern: A rank file's split pattern. The well-known files need none.
         special_tokens: A rank file's special tokens and their ids.
-        word_cache_bytes: The size of the word cache. Each thread at work has one.
+        word_cache_bytes: A bound on the word cache, of which each thread at work has one.
+            No cache takes more than 64 MiB.
         max_table_bytes: Refuse a model whose compiled tables would be larger.
     """
     if not isinstance(source, str | os.PathLike):
@@ -38,7 +41,7 @@ def load(
             raise TypeError(f"{name} must be a str, not {type(text).__name__}")
     if special_tokens is not None:
         special_tokens = _checked(special_tokens)
-    tuning = Tuning(whole_number("word_cache_bytes", word_cache_bytes, most=2**36))
+    tuning = Tuning(min(whole_number("word_cache_bytes", word_cache_bytes), MAX_WORD_CACHE_BYTES))
     max_table_bytes = whole_number("max_table_bytes", max_table_bytes)
 
     found = fetch(source, revision)
