@@ -113,3 +113,11 @@ def test_escapes_do_not_reach_a_terminal():
     os.close(terminal)
     os.close(screen)
     assert shown == b"\\x1b[2J\r\n"
+
+
+@pytest.mark.parametrize("closing", ["<&-", ">&-"])
+def test_a_closed_stream_is_an_error(closing):
+    command = ["sh", "-c", f'"$@" {closing}', "sh", *BITMILL, "encode", "-t", "plain"]
+    done = subprocess.run(command, input="a", capture_output=True, text=True)
+    (line,) = done.stderr.splitlines()
+    assert "is closed" in line

@@ -67,6 +67,7 @@ def test_arrow_input(kind):
 
 
 def test_other_containers_of_texts():
+    assert len(TOK.encode_batch(pyarrow.array([]))) == 0
     for texts in (np.array(TEXTS), pyarrow.array(TEXTS).dictionary_encode()):
         assert TOK.encode_batch(texts).tolist() == IDS
 
@@ -166,6 +167,9 @@ def test_pickle(content):
         (lambda: TOK.decode([1.0]), TypeError, "not float"),
         (lambda: TOK.decode([True]), TypeError, "not bool"),
         (lambda: TOK.decode("97"), TypeError, "not str"),
+        (lambda: TOK.encode_batch({"text": ["a"]}), TypeError, "one column"),
+        (lambda: TOK.decode(bytearray(b"a")), TypeError, "not bytearray"),
+        (lambda: TOK.decode_batch([1, 2]), TypeError, "use decode"),
         (lambda: TOK.decode(97), TypeError, "not int"),
         (lambda: TOK.decode(np.zeros((1, 2), int)), TypeError, "decode_batch"),
         (lambda: TOK.decode([1], unknown_ids="drop"), bitmill.InputError, "unknown_ids"),

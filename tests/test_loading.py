@@ -50,6 +50,11 @@ def test_options_of_a_rank_file():
     assert (tok.vocab_size, tok.eos_id, tok.id_to_token(257)) == (301, 300, "Ġab")
 
 
+def test_a_special_token_may_be_written_like_an_ordinary_one():
+    tok = load(RANKS, pattern=".+", special_tokens={"ab": 300})
+    assert (tok.id_to_token(256), tok.id_to_token(300), tok.token_to_id("ab")) == ("ab", "ab", 300)
+
+
 def test_a_folder_and_its_config(tmp_path):
     (tmp_path / "tokenizer.model").write_bytes(RANKS)
     assert bitmill.load(tmp_path, pattern=".").encode("ab") == [97, 98]
@@ -131,7 +136,8 @@ BAD_FILES = [
     (b"\x00\x01\x1b[2J", FormatError, r"format is unknown .*\\x1b"),
     (b"GGUF\x03\x00", UnsupportedError, "GGUF"),
     (BYTES, FormatError, "no tokenizer.json"),
-    (BYTES | {"model": 300, "version": 301}, FormatError, "no tokenizer.json"),
+    (BYTES | {"model": 300, "padding": 301}, FormatError, "no tokenizer.json"),
+    ({"config": {}, "vocab": []}, UnsupportedError, "tekken"),
     (RANKS, FormatError, "no split pattern"),
     (RANKS + b"YW!j 300\n", FormatError, "line 259"),
     (RANKS + b"YWJj", FormatError, "line 259"),
@@ -169,6 +175,7 @@ def test_a_bad_file_gets_its_name_and_cause(content, error, cause):
     ("content", "options", "error", "cause"),
     [
         ("json", {"pattern": "."}, InputError, "for rank files"),
+        ("ranks", {"pattern": ""}, InputError, "pattern is empty"),
         ("json", {"revision": "main"}, InputError, "only for models on the hub"),
         ("json", {"max_table_bytes": 1000}, LimitError, "max_table_bytes"),
         (
@@ -187,7 +194,13 @@ def test_no_option_is_ignored(content, options, error, cause):
 
 
 def test_sources_that_are_not_there(tmp_path):
-    for source in (tmp_path / "absent", "models/tokenizer.json", "./absent", tmp_path):
+    for source in (
+        tmp_path / "absent",
+        "models/tokenizer.json",
+        "./absent",
+        "~nobody-here/x",
+        tmp_path,
+    ):
         with pytest.raises(FileNotFoundError):
             bitmill.load(source)
     with pytest.raises(InputError, match="cl100k_base"):

@@ -50,6 +50,7 @@ ASSERTIONS = [
     "(?<=b)",
     "(?<! )",
     "(?=ab)",
+    *[r"(?=\s|$)", r"(?!a|\b)", r"(?<=^|b)", r"(?<!\A|a)", r"(?!\S+)", r"(?=(a))"],
 ]
 QUANTIFIERS = ["?", "*", "+", "??", "*?", "+?", "?+", "*+", "++", "{2}", "{1,3}", "{2,}", "{1,2}?"]
 
@@ -182,6 +183,9 @@ IN_BOTH = [
     ],
     "(?x) a b # c",
     "(?x)[a b]+",
+    "(?x)a\fb",
+    "[--a]+",
+    "(?i)(?:s)s",
 ]
 SAMPLES = [
     "aaaa{2} a{x} abc]bb-e aB aBC cd",
@@ -212,7 +216,7 @@ def test_a_string_is_no_regex(string):
 @pytest.mark.parametrize(
     ("pattern", "backtracks"),
     [
-        (r"^\p{Han}++|\b\w+?\b|(?<!\d)\d{2,5}$|\s+(?!\S)", False),
+        (r"^\p{Han}++|\b\w+?\b|(?<!\d)\d{2,5}$|\s+(?=\s|$)", False),
         (r"(a)\1", True),
         ("(?=ab).", True),
         ("[ab]*a[ab]{20}", True),  # a million states
@@ -263,3 +267,9 @@ def test_runaway_backtracking_is_stopped(monkeypatch):
 def test_a_bad_pattern_names_its_fault(pattern, error, cause):
     with pytest.raises(error, match=cause):
         load(config(pre_tokenizer=splits(pattern)))
+
+
+@pytest.mark.parametrize("pattern", [r"\b{start}a", "a{,}", "(?x)a{1, 2}"])
+def test_rarer_braces_of_tiktoken_are_refused(pattern):
+    with pytest.raises(bitmill.UnsupportedError, match="the syntax"):
+        load(rank_file(BYTE_RANKS), pattern=pattern)

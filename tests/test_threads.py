@@ -109,6 +109,25 @@ def test_ctrl_c_stops_a_long_call(tmp_path):
             child.kill()
 
 
+AT_EXIT = """
+import sys, threading, time, bitmill
+tok = bitmill.load(sys.argv[1], pattern=sys.argv[2])
+def work(text):
+    while True:
+        tok.encode(text)
+for size in (2000, 2_000_000):
+    threading.Thread(target=work, args=["ab " * size], daemon=True).start()
+time.sleep(0.3)
+"""
+
+
+@pytest.mark.parametrize("pattern", ["[ab]+| ", "(?=ab)..| "])
+def test_python_may_exit_while_daemon_threads_encode(tmp_path, pattern):
+    (tmp_path / "x.tiktoken").write_bytes(rank_file({b"a": 0, b"b": 1, b" ": 2}))
+    done = subprocess.run([sys.executable, "-c", AT_EXIT, tmp_path, pattern], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
 def test_threads_follow_affinity():
     allowed = os.sched_getaffinity(0)

@@ -63,12 +63,6 @@ class HeldImage {
   Image image_;
 };
 
-// Raises KeyboardInterrupt after Ctrl-C. For use while the GIL is released.
-inline void check_signals() {
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() < 0) nb::raise_python_error();
-}
-
 void bind_builders(nb::module_& module);
 void bind_decoder(nb::module_& module);
 void bind_encoder(nb::module_& module);

@@ -7,7 +7,7 @@
 
 #include <optional>
 
-#include "python/convert.h"
+#include "python/gil.h"
 #include "python/id_lists.h"
 
 namespace bitmill::python {
@@ -43,9 +43,9 @@ EncodeOptions options_of(nb::handle add, nb::handle parse) {
 
 Matcher matcher_of(nb::callable find) {
   return [find](Bytes text) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     return nb::cast<std::vector<std::pair<size_t, size_t>>>(
-        find(nb::bytes(text.data(), text.size())));
+        call(find, nb::bytes(text.data(), text.size())));
   };
 }
 
@@ -151,7 +151,7 @@ class BoundEncoder {
   bool is_long(Text text) const { return text.size > 2 * encoder_.task_size(); }
 
   std::span<const u32> encode_short(Text text, EncodeOptions options, Worker& worker) const {
-    std::optional<nb::gil_scoped_release> released;
+    std::optional<WithoutGil> released;
     if (text.size >= kKeepGilBelow) released.emplace();
     worker.ids.clear();
     encoder_.encode(text, 0, text.size, options, worker, worker.ids);
@@ -159,12 +159,12 @@ class BoundEncoder {
   }
 
   Buffer<u32> encode_long(Text text, EncodeOptions options) const {
-    return encode_all({&text, 1}, options, nb::cast<size_t>(default_threads_())).ids;
+    return encode_all({&text, 1}, options, nb::cast<size_t>(call(default_threads_))).ids;
   }
 
   EncodedBatch encode_all(std::span<const Text> texts, EncodeOptions options,
                           size_t threads) const {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return encoder_.encode_batch(texts, options, threads, Poll(check_signals));
   }
 

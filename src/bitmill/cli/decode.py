@@ -55,7 +55,7 @@ def _parse(line: bytes) -> list[int]:
         try:
             found = msgspec.json.decode(line, type=list[int] | _Record)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise InputError(f"this is not a JSON list of ids: {error}") from None
+            raise InputError(f"this is not a JSON list of ids on one line: {error}") from None
         return found.ids if isinstance(found, _Record) else list(found)
     fields = line.replace(b",", b" ").split()
     for field in fields:

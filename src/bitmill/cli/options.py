@@ -14,6 +14,7 @@ import click
 import bitmill
 from bitmill.errors import blaming
 from bitmill.marks import to_plain_utf8
+from bitmill.runtime import thread_count
 
 if TYPE_CHECKING:
     import numpy as np
@@ -83,6 +84,8 @@ class Common:
     def __post_init__(self) -> None:
         if self.files and self.texts:
             raise click.UsageError("give either files or --text, not both")
+        if sys.stdin is None and not self.texts and "-" in (self.files or ["-"]):
+            raise click.UsageError("standard input is closed; give files or --text")
 
     def tokenizer(self) -> bitmill.Tokenizer:
         return bitmill.load(self.source, revision=self.revision, pattern=self.pattern)
@@ -106,12 +109,12 @@ class Encoding(Common):
 
     def encoded(self) -> Iterator[tuple[str, NDArray[np.uint32]]]:
         """Each document's name and ids."""
-        tokenizer = self.tokenizer()
+        tokenizer, threads = self.tokenizer(), thread_count(self.threads)
         for name, data in self.documents():
             with blaming(name):
                 batch = tokenizer.encode_batch(
                     [data],
-                    threads=self.threads,
+                    threads=threads,
                     add_special_tokens=self.add_special_tokens,
                     parse_special_tokens=self.parse_special_tokens,
                 )

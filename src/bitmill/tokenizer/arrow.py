@@ -16,6 +16,8 @@ def text_columns(texts: object) -> list[Column] | None:
     arrow = sys.modules.get("pyarrow")
     if arrow is None or not isinstance(texts, arrow.Array | arrow.ChunkedArray):
         return None
+    if len(texts) == 0:
+        return []
     if arrow.types.is_dictionary(texts.type):
         texts = texts.cast(texts.type.value_type)
     if texts.type in (arrow.string_view(), arrow.binary_view()):

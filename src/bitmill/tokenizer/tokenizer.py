@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
@@ -103,6 +103,10 @@ class Tokenizer:
         """
         if isinstance(texts, str | bytes):
             raise TypeError("encode_batch takes several texts; for one, use encode")
+        if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+            raise TypeError(
+                f"encode_batch takes texts, not a {type(texts).__name__}; pass one column"
+            )
         parse = self._parses if parse_special_tokens is None else parse_special_tokens
         options = (add_special_tokens, parse, runtime.thread_count(threads))
         if (columns := arrow.text_columns(texts)) is not None:
@@ -144,6 +148,8 @@ class Tokenizer:
         texts: list[str] = []
         try:
             for ids in batch:
+                if not isinstance(ids, Iterable):
+                    raise TypeError("decode_batch takes rows of ids; for one row, use decode")
                 texts.append(
                     self.decode(
                         ids, skip_special_tokens=skip_special_tokens, unknown_ids=unknown_ids
@@ -209,15 +215,19 @@ class Tokenizer:
         return "\n".join(f"{name + ':':17}{fact}" for name, fact in facts.items())
 
     @cached_property
-    def _ids(self) -> dict[str, int]:
+    def _spellings(self) -> list[tuple[str, int]]:
         vocabulary = self._spec.model.vocabulary
-        ids = dict(zip(alphabet.spell_vocabulary(vocabulary), vocabulary.ids.tolist(), strict=True))
-        return ids | {token.text: token.id for token in self._spec.added_tokens}
+        entries = zip(alphabet.spell_vocabulary(vocabulary), vocabulary.ids.tolist(), strict=True)
+        # Later ones win, and of two names for one id the first should.
+        return [*entries, *((token.text, token.id) for token in reversed(self._spec.added_tokens))]
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return dict(self._spellings)
 
     @cached_property
     def _tokens(self) -> dict[int, str]:
-        tokens = {number: text for text, number in self._ids.items()}
-        return tokens | {token.id: token.text for token in reversed(self._spec.added_tokens)}
+        return {number: text for text, number in self._spellings}
 
 
 def _skips(unknown_ids: UnknownIds) -> bool:
@@ -230,7 +240,7 @@ def _as_ids(ids: Any) -> list[int] | NDArray[np.int64]:
     """One of the two forms that the decoder reads."""
     if isinstance(ids, list):
         return ids
-    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+    if isinstance(ids, str | bytes | bytearray | Mapping) or not isinstance(ids, Iterable):
         raise TypeError(f"ids must be a sequence of ints, not {type(ids).__name__}")
     if not hasattr(ids, "__array__"):
         return list(ids)

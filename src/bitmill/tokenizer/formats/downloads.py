@@ -17,7 +17,7 @@ def hub_file(
     repository: str, name: str, revision: str | None, *, optional: bool = False
 ) -> Path | None:
     """None if the repository has no such file, or an `optional` one is out of reach."""
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import constants, errors, hf_hub_download
 
     try:
         return Path(hf_hub_download(repository, name, revision=revision))
@@ -32,9 +32,8 @@ def hub_file(
     except errors.LocalEntryNotFoundError:
         if optional:
             return None
-        cause = (
-            f"it is no local file, its {name} is not in the cache, and the hub does not serve it"
-        )
+        reason = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else "the hub did not serve it"
+        cause = f"it is no file, folder or tiktoken encoding; it is not cached, and {reason}"
     except errors.HfHubHTTPError as error:
         cause = f"it is no local file, and the hub answered {error.response.status_code} for it"
     raise FileNotFoundError(f"{repository}: {cause}")

@@ -26,6 +26,8 @@ def read_rank_file(
     pattern: str | None,
     special_tokens: Mapping[str, int] | None,
 ) -> Spec:
+    if pattern == "":
+        raise InputError("the pattern is empty, so all text would be dropped")
     lines = [line.split() for line in data.splitlines()]
     ranks = _ranks(lines)
     if known is None:

@@ -36,7 +36,7 @@ def fetch(source: str | os.PathLike[str], revision: str | None) -> Source:
         return _from_tiktoken(name.removeprefix("tiktoken:"))
     if not name:
         raise InputError("the tokenizer's name is empty")
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises for an unknown user
     return _from_folder(path) if path.is_dir() else Source(name, read_file(path))
 
 

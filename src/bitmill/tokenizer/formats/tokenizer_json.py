@@ -41,8 +41,8 @@ class _Padding(msgspec.Struct):
 
 
 class _File(msgspec.Struct):
+    model: _Model
     version: Any = "1.0"
-    model: _Model | int | None = None  # a vocab.json has an id for these words
     added_tokens: list[_AddedToken] = []
     padding: _Padding | None = None
     normalizer: components.Json | None = None
@@ -57,9 +57,8 @@ class _Pair(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=Fals
 
 
 def read_tokenizer_json(data: bytes) -> Spec:
+    _refuse_other_json(decode_json(data, dict[str, msgspec.Raw], "the file"))
     file = decode_json(data, _File, "the file")
-    if not isinstance(file.model, _Model):
-        raise FormatError("this JSON holds no model, so it is no tokenizer.json; load that file")
     if file.version != "1.0":
         raise UnsupportedError(f"version {file.version!r} of tokenizer.json is not supported")
     _refuse_other_models(file.model)
@@ -83,6 +82,14 @@ def read_tokenizer_json(data: bytes) -> Spec:
         has_decoder=has_decoder,
         pad_id=None if pad is None else added[pad].id if pad in added else ids.get(pad),
     )
+
+
+def _refuse_other_json(fields: dict[str, msgspec.Raw]) -> None:
+    if "model" in fields and memoryview(fields["model"])[0] == ord("{"):
+        return
+    if fields.keys() >= {"config", "vocab"} and memoryview(fields["vocab"])[0] == ord("["):
+        raise UnsupportedError("tekken.json is not supported; load the model's tokenizer.json")
+    raise FormatError("this JSON is no tokenizer.json, as it holds no model; look for that file")
 
 
 def _refuse_other_models(model: _Model) -> None:

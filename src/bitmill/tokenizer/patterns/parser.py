@@ -27,6 +27,9 @@ from bitmill.tokenizer.unicode.charset import ANY, CharSet
 MAX_REPEAT = 100_000
 
 _QUANTIFIER = r"[?*+]|\{(?:(\d{1,9})|(?=,\d))(,(\d{1,9})?)?\}"
+_GROUPED_WORD = r"\(\?:(\w+)\)(?!\s*[?*+{])"
+# Rust gives these a meaning, where they would otherwise be read as literal braces.
+_RUST_BRACES = r"\\[bB]\{[a-z]|\{,\}|\{[\d,]*\s[\d,\s]*\}"
 
 
 @lru_cache(maxsize=64)
@@ -76,11 +79,13 @@ class _Parser(Scanner):
                 if self.oniguruma:  # which reads a(?i)b|c as a(?i:b|c)
                     with self.nested():
                         yield self._alternatives()
+            elif self.oniguruma and self.flags.caseless and (found := self.take(_GROUPED_WORD)):
+                yield from map(ord, found[1])
             else:
                 yield self._quantified(self._atom())
 
     def _skip_comments(self) -> int:
-        spaces = r"|[ \t\r\n]|#[^\n]*" if self.flags.extended else ""
+        spaces = r"|[ \t\r\n]|#[^\n]*" + r"|\f" * self.oniguruma if self.flags.extended else ""
         self.take(rf"(\(\?#[^)]*\){spaces})*")
         return self.at
 
@@ -124,6 +129,8 @@ class _Parser(Scanner):
 
     def _atom(self) -> Node | int:
         caseless = self.flags.caseless
+        if not self.oniguruma and (found := self.take(_RUST_BRACES)):
+            raise self.unsupported(f"the syntax {found[0]}")
         if self.take(r"\("):
             return self._group()
         if self.take(r"\["):

@@ -1,6 +1,6 @@
 """Lowers a syntax tree to a nondeterministic automaton whose branches are ordered by preference."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bitmill.tokenizer.patterns.syntax import (
@@ -81,6 +81,8 @@ class Program:
                 return self._lower(body, then)
             case Look(CharSet() as chars, behind, negated):
                 return self._add(Check(self._set(chars), behind, negated, then))
+            case Look():
+                return self._lower(_simpler(node), then)
             case Atomic(body) if then == ACCEPT or isinstance(body, CharSet):
                 return self._lower(body, then)  # nothing could ask it to give back
             case Atomic(Repeat(CharSet() as chars, lazy=False) as repeat):
@@ -104,3 +106,19 @@ class Program:
         for _ in range(repeat.least):
             then = self._lower(repeat.body, then)
         return then
+
+
+def _simpler(look: Look) -> Node:
+    r"""A look-around such as `(?=\s|$)`, as checks of one character each."""
+    match look.body:
+        case Look() as inner:
+            return replace(inner, negated=inner.negated != look.negated)
+        case Group(body) | Repeat(body, least=1):
+            return replace(look, body=body)
+        case Choice(options):
+            parts = tuple(replace(look, body=option) for option in options)
+            return Concat(parts) if look.negated else Choice(parts)
+        case Concat(items) if all(isinstance(item, Look) for item in items):
+            parts = tuple(replace(look, body=item) for item in items)
+            return Choice(parts) if look.negated else Concat(parts)
+    raise NeedsBacktrackingError

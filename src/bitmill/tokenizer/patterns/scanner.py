@@ -128,6 +128,8 @@ class Scanner:
     def _class_members(self, caseless: bool, *, first: bool = False) -> CharSet:
         ends = ("]", "&&") if self.oniguruma else ("]", *_SET_OPERATORS)
         members = [CharSet.of("]")] if first and self.take(r"\]") else []
+        if first and not members and not self.oniguruma and self.take("-+"):
+            members.append(CharSet.of("-"))
         while not self.sees(*ends):
             if self.at == len(self.text):
                 raise self.error("a [ is never closed")
