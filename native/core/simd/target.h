@@ -5,16 +5,17 @@
 // inline function. Include every header before BITMILL_KERNEL_BEGIN.
 #pragma once
 
+#define BITMILL_PRAGMA(text) _Pragma(#text)
+
 #if defined(BITMILL_ISA_AVX2) && defined(__clang__)
-#define BITMILL_TARGET_PUSH                                                                       \
-  _Pragma(                                                                                        \
-      "clang attribute push(__attribute__((target(\"avx2,bmi,bmi2,popcnt,lzcnt\"))), apply_to = " \
-      "function)")
-#define BITMILL_TARGET_POP _Pragma("clang attribute pop")
+#define BITMILL_TARGET_PUSH                                                                  \
+  BITMILL_PRAGMA(clang attribute push(__attribute__((target("avx2,bmi,bmi2,popcnt,lzcnt"))), \
+                                      apply_to = function))
+#define BITMILL_TARGET_POP BITMILL_PRAGMA(clang attribute pop)
 #elif defined(BITMILL_ISA_AVX2)
 #define BITMILL_TARGET_PUSH \
-  _Pragma("GCC push_options") _Pragma("GCC target(\"avx2,bmi,bmi2,popcnt,lzcnt\")")
-#define BITMILL_TARGET_POP _Pragma("GCC pop_options")
+  BITMILL_PRAGMA(GCC push_options) BITMILL_PRAGMA(GCC target("avx2,bmi,bmi2,popcnt,lzcnt"))
+#define BITMILL_TARGET_POP BITMILL_PRAGMA(GCC pop_options)
 #else
 #define BITMILL_TARGET_PUSH
 #define BITMILL_TARGET_POP

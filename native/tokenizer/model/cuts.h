@@ -22,8 +22,8 @@ class SafeCuts {
   bool spanned(const u8* right) const {
     const u64 six_bytes = load<u64>(right - 3) << 16;
     const u32 middle = (right[-1] & 0x3F) << 10 | (right[0] & 0x0F) << 6 | (right[1] & 0x3F);
-    return test_bit(whole_, six_bytes * multiplier_ >> (64 - kHashBits)) |
-           test_bit(partial_, middle);
+    const bool by_whole = test_bit(whole_, six_bytes * multiplier_ >> (64 - kHashBits));
+    return by_whole | test_bit(partial_, middle);
   }
 
  private:
