@@ -14,7 +14,7 @@ path = Path(sys.argv[1] if len(sys.argv) > 1 else topics.__file__)  # Python's o
 name, text = path.name, path.read_text(encoding="utf-8-sig")
 
 tok = bitmill.load("openai-community/gpt2")
-tok.encode("The first call sets up the word cache.")
+tok.encode("The first long text sets up each thread's cache. " * 100_000)
 print(tok.describe(), end="\n\n")
 
 start = time.perf_counter()

@@ -13,8 +13,11 @@ inline u64 low_bits(size_t count) { return count >= 64 ? ~u64{0} : (u64{1} << co
 class BitSet {
  public:
   void reset(size_t last_position) {
-    words_.clear();
-    extend(last_position);
+    const size_t count = last_position / 64 + 2;
+    u64* const words = words_.reuse(count);
+    std::memset(words, 0, 32);  // a short text then needs no call; the buffer has the slack
+    if (count > 4) std::fill_n(words, count, 0);
+    words_.advance(count);
   }
 
   // Adds clear bits up to `last_position`, and a spare word for `merge` to spill into.

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <new>
 
 namespace bitmill {
@@ -17,12 +18,12 @@ void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t byt
 #endif
 }
 
-Pages::Pages(size_t bytes)
+Pages::Pages(size_t bytes, size_t huge_bytes)
     : mapped_bytes_(bytes + kHugePage),
       mapped_(mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)) {
   if (mapped_ == MAP_FAILED) throw std::bad_alloc();
   aligned_ = static_cast<u8*>(mapped_) + -reinterpret_cast<std::uintptr_t>(mapped_) % kHugePage;
-  prefer_huge_pages(aligned_, bytes);
+  prefer_huge_pages(aligned_, std::min(bytes, huge_bytes + -huge_bytes % kHugePage));
 }
 
 Pages::~Pages() { munmap(mapped_, mapped_bytes_); }

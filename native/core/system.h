@@ -11,7 +11,9 @@ void prefer_huge_pages(void* block, size_t bytes);
 // Zeroed memory for tables that are read at random. It is taken only as it is touched.
 class Pages {
  public:
-  explicit Pages(size_t bytes);
+  // Only the first `huge_bytes` ask for huge pages: the first touch of one can stall a call for
+  // milliseconds, so they are for what is filled at once.
+  Pages(size_t bytes, size_t huge_bytes);
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
   ~Pages();

@@ -16,7 +16,8 @@ size_t shared_count = 0;
 
 void share_ints(size_t vocab_size) {
   if (!shared) {
-    static const Pages* const memory = new Pages(kMaxShared * sizeof(PyLongObject));
+    static const Pages* const memory =
+        new Pages(kMaxShared * sizeof(PyLongObject), vocab_size * sizeof(PyLongObject));
     shared = reinterpret_cast<PyLongObject*>(memory->data());
   }
   for (; shared_count < std::min(vocab_size, kMaxShared); ++shared_count) {

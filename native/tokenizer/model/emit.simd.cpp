@@ -56,7 +56,7 @@ class Batch {
         simd::least_of_groups(buckets + at, tags + at, cache.nothing, offsets + at);
         for (size_t i = 0; i < 8; ++i) {
           prefetch(cache.records + offsets[at + i]);
-          prefetch(cache.records + offsets[at + i] + 10);
+          prefetch(cache.records + offsets[at + i] + 12);  // the end of the two vectors read below
         }
       }
       for (size_t i = 0; i < count; ++i) {

@@ -34,7 +34,8 @@ WordCache::Start::Start(size_t bytes, std::span<const u32> seeds) {
 
 WordCache::WordCache(const Start& start)
     : start_(start),
-      memory_(start.buckets.size() * sizeof(Bucket) + start.room * sizeof(u32) + kSlack) {
+      memory_(start.buckets.size() * sizeof(Bucket) + start.room * sizeof(u32) + kSlack,
+              start.buckets.size() * sizeof(Bucket) + start.records.size_bytes()) {
   Bucket* const buckets = reinterpret_cast<Bucket*>(memory_.data());
   view_ = {buckets, reinterpret_cast<u32*>(buckets + start.buckets.size()),
            shift_for(start.buckets.size()), start.room};
