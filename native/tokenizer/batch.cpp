@@ -97,7 +97,7 @@ EncodedBatch Encoder::encode_batch(std::span<const Text> texts, EncodeOptions op
   size_t units = 0;
   for (const Text& text : texts) units += text.size;
   batch.ids.room(
-      std::min<size_t>(units / 2, 1 << 28));  // what is never written costs only addresses
+      std::min<size_t>(2 * units, 1 << 28));  // what is never written costs only addresses
 
   Collector collector(places, batch);
   std::vector<std::optional<Loan>> workers(threads);
