@@ -2,16 +2,19 @@
 
 A tokenizer is exact only if it agrees with its reference on what a letter is, and the references
 differ from each other and from Python in their Unicode versions. So each set is found by running a
-reference over every code point. It takes about a minute.
+reference over every code point. It takes a few minutes.
 """
 
 import itertools
+import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import regex
+import sentencepiece
 import tiktoken
+from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Regex, normalizers, pre_tokenizers
 
 FOLDER = Path(__file__).parents[1] / "src/bitmill/tokenizer/unicode"
@@ -20,6 +23,7 @@ EVERYTHING = "".join(map(chr, itertools.chain(range(0xD800), range(0xE000, 0x110
 POSIX = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit"
 # Under these names the two regex dialects hold different sets, so neither gets them.
 DISPUTED = {"alnum", "blank", "graph", "print", "word", "xdigit"}
+LLAMA_CPP_AGE = r"\p{Age=15.1}"
 BYTES = {bytes([byte]): byte for byte in range(256)}
 
 
@@ -34,10 +38,59 @@ def rust_keeps(pattern: str, text: str = EVERYTHING) -> str:
     return encoding.decode(encoding.encode_ordinary(text))
 
 
-def digits_keeps() -> str:
-    """The characters that the Digits pre-tokenizer isolates."""
-    pieces = pre_tokenizers.Digits(True).pre_tokenize_str("x" + "x".join(EVERYTHING) + "x")
+def isolated_by(step: pre_tokenizers.PreTokenizer) -> str:
+    pieces = step.pre_tokenize_str("x" + "x".join(EVERYTHING) + "x")
     return "".join(piece for piece, _ in pieces if len(piece) == 1 and piece != "x")
+
+
+def changed_by(step: normalizers.Normalizer) -> dict[str, str]:
+    return {char: result for char in EVERYTHING if (result := step.normalize_str(char)) != char}
+
+
+def removed_by(step: normalizers.Normalizer) -> str:
+    return "".join(char for char, result in changed_by(step).items() if not result)
+
+
+def grapheme_classes() -> dict[str, str]:
+    """As the Precompiled normalizer has them.
+
+    It replaces a short grapheme that begins with a key, and so loses the mark after that key. A
+    mark that survives shows that no grapheme began there.
+    """
+    with tempfile.NamedTemporaryFile("w") as rules:
+        rules.write("61\t62\nAE\t62\n300\t62\n915\t62\n")
+        rules.flush()
+        built = sentencepiece.SentencePieceNormalizer(rule_tsv=rules.name)
+    spec = sentencepiece_model_pb2.NormalizerSpec.FromString(built.serialized_normalizer_spec())
+    normalize = normalizers.Precompiled(spec.precompiled_charsmap).normalize_str
+
+    def joins(context: str) -> set[str]:
+        texts = ((char, context.format(char) + "\u0301") for char in EVERYTHING)
+        return {char for char, text in texts if normalize(text).endswith("\u0301")}
+
+    everything, prepend = set(EVERYTHING), joins("{}a")
+    found = {
+        "prepend": prepend,
+        "control": everything - joins("{}\u0300"),
+        "joining": {char for char in everything if normalize("a" + char) == "b"},
+        "extend": joins("©{}\u200d®") - joins("{}\u200d®"),
+        "pictograph": joins("{}\u200d®"),
+        "consonant": joins("{}\u094dक"),
+        "linker": joins("क{}क") - prepend,
+        "conjunct": joins("क\u094d{}क") - prepend,
+    }
+    hangul = {name: set(rust_keeps(rf"\p{{gcb={name}}}")) for name in ("l", "v", "t", "lv", "lvt")}
+    return {f"grapheme:{name}": "".join(chars) for name, chars in (found | hangul).items()}
+
+
+def scripts() -> dict[str, str]:
+    """The classes of the UnicodeScripts pre-tokenizer. A character in none goes with any."""
+    split = pre_tokenizers.UnicodeScripts().pre_tokenize_str
+    groups: dict[str, str] = {}
+    for run, _ in split("".join(filter(split, EVERYTHING))):
+        first = next((char for char in groups if len(split(char + run[0])) == 1), run[0])
+        groups[first] = groups.get(first, "") + run
+    return {f"script:{number}": chars for number, chars in enumerate(groups.values(), 1)}
 
 
 def edges(chars: str) -> str:
@@ -81,7 +134,13 @@ def properties() -> Iterator[str]:
     dialects |= {f"rust:{name}": rust_keeps(f"[[:{name}:]]") for name in POSIX.split()}
     dialects["oniguruma:w"] = oniguruma_keeps(r"\w")
     dialects["rust:w"] = rust_keeps(r"\w")
-    dialects["rust:numeric"] = digits_keeps()
+    dialects["rust:numeric"] = isolated_by(pre_tokenizers.Digits(True))
+    dialects["rust:mark"] = removed_by(normalizers.StripAccents())
+    dialects["bert:punctuation"] = isolated_by(pre_tokenizers.Punctuation())
+    dialects["bert:control"] = removed_by(normalizers.BertNormalizer(True, False, False, False))
+    dialects["bert:nonspacing"] = removed_by(normalizers.BertNormalizer(False, False, True, False))
+    dialects["llama.cpp:assigned"] = rust_keeps(LLAMA_CPP_AGE)
+    dialects |= grapheme_classes() | scripts()
     yield from (f"{name};{edges(chars)}\n" for name, chars in dialects.items())
 
 
@@ -107,6 +166,24 @@ def canonical_forms() -> Iterator[str]:
             yield f"{ord(char):x};{rank:x};{full};{hexes(int(code, 16) for code in pair)}\n"
 
 
+def mappings() -> Iterator[str]:
+    yield "# The name of a mapping; a character; what it becomes.\n"
+    lowercase, canonical = changed_by(normalizers.Lowercase()), changed_by(normalizers.NFD())
+    old = set(rust_keeps(LLAMA_CPP_AGE))
+    tables = {
+        "lowercase": lowercase,
+        "compatibility": dict(changed_by(normalizers.NFKD()).items() - canonical.items()),
+        "llama.cpp:lowercase": {c: to[0] for c, to in lowercase.items() if {c, to[0]} <= old},
+        "llama.cpp:base": {
+            char: base
+            for char in old
+            if (base := unicodedata.normalize("NFD", char)[0]) != char and not "가" <= char <= "힣"
+        },
+    }
+    for name, table in tables.items():
+        yield from (f"{name};{ord(c):x};{hexes(map(ord, table[c]))}\n" for c in sorted(table))
+
+
 if __name__ == "__main__":
-    for table in (properties, case_folds, canonical_forms):
+    for table in (properties, case_folds, canonical_forms, mappings):
         (FOLDER / f"{table.__name__}.txt").write_text(CREDIT + "".join(table()), encoding="ascii")

@@ -22,7 +22,7 @@ class BitSet {
 
   // Adds clear bits up to `last_position`, and a spare word for `merge` to spill into.
   void extend(size_t last_position) {
-    const size_t more = last_position / 64 + 2 - words_.size();
+    const size_t more = std::max(last_position / 64 + 2, words_.size()) - words_.size();
     std::fill_n(words_.room(more), more, 0);
     words_.advance(more);
   }
@@ -31,6 +31,13 @@ class BitSet {
   bool test(size_t at) const { return test_bit(words(), at); }
   void set(size_t at) { words_[at / 64] |= u64{1} << at % 64; }
   void clear(size_t at) { words_[at / 64] &= ~(u64{1} << at % 64); }
+
+  void fill(size_t begin, size_t end, bool value) {
+    for (; begin < end; begin = (begin | 63) + 1) {
+      const u64 bits = low_bits(end - begin) << begin % 64;
+      words_[begin / 64] = value ? words_[begin / 64] | bits : words_[begin / 64] & ~bits;
+    }
+  }
 
   // Sets the bits of `word`, with its lowest at position `at`.
   void merge(size_t at, u64 word) {

@@ -52,7 +52,7 @@ class HeldImage {
       const auto& array =
           held_.emplace_back(nb::cast<nb::ndarray<nb::ro, nb::c_contig>>(value, false));
       image_.add(nb::cast<const char*>(name),
-                 {static_cast<const u8*>(array.data()), array.nbytes()});
+                 {static_cast<const u8*>(array.data()), array.nbytes()}, array.itemsize());
     }
   }
 

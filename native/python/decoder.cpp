@@ -35,7 +35,7 @@ class BoundDecoder {
 
   // `ids` is a list, or an array of int64.
   nb::object decode(nb::handle ids, nb::handle skip_special, bool skip_unknown,
-                    bool as_text) const {
+                    int output) const {
     const DecodeOptions options{flag(skip_special, "skip_special_tokens"), skip_unknown};
     Buffer<u8> bytes;
     bytes.room(4 * nb::len(ids));
@@ -62,13 +62,17 @@ class BoundDecoder {
     } else {
       append(view(nb::cast<ArrayIn<i64>>(ids)), 0);
     }
-    return as_text ? to_str(bytes.view()) : nb::bytes(bytes.data(), bytes.size());
+    if (output == kBytes) return nb::bytes(bytes.data(), bytes.size());
+    return to_str(bytes.view(), output == kTextOrNone);
   }
 
  private:
+  enum Output { kBytes, kText, kTextOrNone };  // None if the bytes are not UTF-8
+
   // CPython's own decoder takes a character at a time, so it gets only the unusual cases.
-  nb::object to_str(Bytes text) const {
+  nb::object to_str(Bytes text, bool strict) const {
     const Utf8Survey survey = kernels_.survey_utf8(text);
+    if (survey.valid < text.size() && strict) return nb::none();
     if (survey.valid < text.size() || survey.ceiling != 0xFFFF) {
       return checked(
           PyUnicode_DecodeUTF8(reinterpret_cast<const char*>(text.data()), text.size(), "replace"));

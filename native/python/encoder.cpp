@@ -41,12 +41,13 @@ EncodeOptions options_of(nb::handle add, nb::handle parse) {
   return {flag(add, "add_special_tokens"), flag(parse, "parse_special_tokens")};
 }
 
-Matcher matcher_of(nb::callable find) {
-  return [find](Bytes text) {
+Matcher matcher_of(nb::callable matcher) {
+  const auto find = [matcher](Bytes text) {
     const WithGil gil;
     return nb::cast<std::vector<std::pair<size_t, size_t>>>(
-        call(find, nb::bytes(text.data(), text.size())));
+        call(matcher, nb::bytes(text.data(), text.size())));
   };
+  return {find, nb::cast<bool>(matcher.attr("bytewise"))};
 }
 
 class BoundSplitter {
@@ -69,9 +70,7 @@ class BoundSplitter {
       pieces.append(checked(PyUnicode_DecodeUTF8(bytes + begin, end - begin, "replace")));
     };
     splitter_.for_each_window(text, 0, text.size, bench, [&] {
-      bench.window.for_each_piece(add, [&](const Settled& piece) {
-        if (piece.id != kNoId) add(piece.begin, piece.end);
-      });
+      bench.window.for_each_piece(add, [&](const Settled& piece) { add(piece.begin, piece.end); });
       check_signals();
     });
     return pieces;

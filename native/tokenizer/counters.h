@@ -13,12 +13,13 @@ struct Counters {
     kBitstreamBytes,
     kAutomatonBytes,
     kBacktrackingBytes,
-    kNormalizedWindows,
+    kRewrittenWindows,
     kCuts,
     kPieces,
     kMisses,
     kLockstepWords,
     kLongWords,
+    kFragileWords,
     kKinds,
   };
 
@@ -27,13 +28,13 @@ struct Counters {
       "bitstream_bytes",
       "automaton_bytes",
       "backtracking_bytes",
-      "normalized_windows",
+      "rewritten_windows",
       "cuts",
       "pieces",
       "misses",
-
       "lockstep_words",
       "long_words",
+"fragile_words",
   };
 
   u64& operator[](Kind kind) { return values[kind]; }

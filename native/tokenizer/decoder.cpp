@@ -25,7 +25,9 @@ size_t Decoder::decode(std::span<const i64> ids, DecodeOptions options, Buffer<u
       if (!options.skip_unknown_ids) return at;
     } else if (const Spelling& far = spellings[ids[at]];
                far.kind == kLong || !options.skip_special_tokens) {
-      to.append({overflow_ + load<u32>(far.bytes), load<u32>(far.bytes + 4)});
+      const size_t offset = load<u32>(far.bytes), size = load<u32>(far.bytes + 4);
+      if (offset + size > overflow_.size()) check_table(false, "spellings");
+      to.append(overflow_.subspan(offset, size));
     }
     ++at;
   }

@@ -14,7 +14,7 @@ struct DecodeOptions {
 class Decoder {
  public:
   explicit Decoder(const Image& image)
-      : spellings_(image.array<Spelling>("spellings")), overflow_(image.data<u8>("overflow")) {}
+      : spellings_(image.array<Spelling>("spellings")), overflow_(image.array<u8>("overflow")) {}
 
   // Appends the bytes of `ids`. Returns how many it took: fewer than all if one is unknown.
   size_t decode(std::span<const i64> ids, DecodeOptions options, Buffer<u8>& to) const;
@@ -29,7 +29,7 @@ class Decoder {
   enum Kind : u8 { kLong = 16, kSpecial, kUnknown };
 
   std::span<const Spelling> spellings_;
-  const u8* overflow_;
+  Bytes overflow_;
 };
 
 }  // namespace bitmill

@@ -1,15 +1,15 @@
 #include "tokenizer/encoder.h"
 
-#include "tokenizer/bpe/bpe.h"
-
 namespace bitmill {
 
 Encoder::Encoder(const Image& image, const Splitter& splitter, size_t cache_bytes, size_t task_size)
     : splitter_(splitter),
-      words_(image, std::make_unique<Bpe>(image.section("bpe"), splitter.kernels()), cache_bytes),
+      words_(image, splitter.kernels(), cache_bytes),
       prefix_(image.array<u32>("template.prefix")),
       suffix_(image.array<u32>("template.suffix")),
-      task_size_(task_size) {}
+      task_size_(task_size) {
+  check_table(!splitter.gives_any_bytes() || words_.model->takes_any_bytes(), "steps");
+}
 
 void Encoder::encode(Text text, size_t begin, size_t end, EncodeOptions options, Worker& worker,
                      Buffer<u32>& ids) const {

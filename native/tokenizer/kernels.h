@@ -12,6 +12,7 @@ namespace bitmill {
 class Bpe;
 class SafeCuts;
 class WordEncoder;
+struct CharFinder;
 struct GrammarClasses;
 struct Window;
 struct Word;
@@ -23,6 +24,8 @@ struct GrammarRules {
   Grammar grammar;
   bool single_digits;         // a number is cut after each digit, not each third
   bool whole_trailing_space;  // whitespace that ends the text is one piece, newlines or not
+  bool long_s;                // where case does not count, ſ is an s
+  bool suffixes;              // o200k: a word takes the contraction after it
 };
 
 struct Utf8Survey {
@@ -45,6 +48,15 @@ using ToUcs2 = void(Bytes text, std::span<u16> to);
 // there is any. `sets` is the two sets, as Block::in_set takes them.
 using FindBytePairs = bool(Bytes text, const u8* sets, BitSet& found);
 
+// Marks each byte of the characters that a finder seeks, and says whether there is any.
+using FindChars = bool(const CharFinder& finder, Bytes text, BitSet& found);
+
+// Replaces each ASCII byte by its entry in `table`.
+using TranslateAscii = void(std::span<u8> text, const u8* table);
+
+// Starts pieces around the characters whose bytes are in `matches`; SplitBehavior has `joins`.
+using SplitAtChars = void(const u8* joins, const BitSet& matches, Window& window);
+
 // Marks the pieces that a grammar makes of window.text[begin, end).
 using SplitByGrammar = void(const GrammarRules& rules, const GrammarClasses& classes,
                             Window& window, size_t begin, size_t end, Buffer<u8>& scratch);
@@ -64,6 +76,9 @@ struct Kernels {
   SurveyUtf8* survey_utf8;
   ToUcs2* to_ucs2;
   FindBytePairs* find_byte_pairs;
+  FindChars* find_chars;
+  TranslateAscii* translate_ascii;
+  SplitAtChars* split_at_chars;
   SplitByGrammar* split_by_grammar;  // null without vectors, where an automaton is faster
   FindCuts* find_cuts;
   EmitIds* emit_ids;

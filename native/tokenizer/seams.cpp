@@ -1,5 +1,7 @@
 #include "tokenizer/seams.h"
 
+#include <functional>
+
 #include "core/bitset.h"
 #include "tokenizer/text/utf8.h"
 
@@ -38,10 +40,11 @@ struct Utf8Reader {
 }  // namespace
 
 Seams::Seams(const Image& image)
-    : classes_(image.section("classes")),
-      may_follow_(image.array<u8>("may_follow")),
-      allowed_(image.data<u8>("allowed")),
-      joined_(image.data<u64>("joined")) {}
+    : may_follow_(image.array<u8>("may_follow")),
+      classes_(image.section("classes"), may_follow_.size()),
+      allowed_(image.data<u8>("allowed", may_follow_.size() * may_follow_.size())),
+      joined_(image.data<u64>("joined", 256 * 256 / 64)),
+      exist_(std::ranges::any_of(image.array<u8>("allowed"), std::identity())) {}
 
 size_t Seams::find(Text text, size_t from) const {
   switch (text.form) {

@@ -15,7 +15,7 @@ class Seams {
   // The end of a part that begins at `begin` and is at least `size` units long: a seam, or the end
   // of the text.
   size_t end_of_part(Text text, size_t begin, size_t size) const {
-    return text.size - begin <= size + size / 2 ? text.size : find(text, begin + size);
+    return text.size - begin <= size + size / 2 || !exist_ ? text.size : find(text, begin + size);
   }
 
  private:
@@ -24,10 +24,11 @@ class Seams {
   size_t scan(Reader reader, size_t from) const;
   bool is_seam(u32 left, u32 right, u32 following) const;
 
-  CodeTable classes_;
   std::span<const u8> may_follow_;  // by class: whether it leaves the character before it alone
+  CodeTable classes_;
   const u8* allowed_;               // by left and right class
-  const u64* joined_;  // by the low bytes of both characters: an added token may span them
+  const u64* joined_;  // by the low bytes of both characters: a token may span them
+  bool exist_;
 };
 
 }  // namespace bitmill

@@ -3,59 +3,104 @@
 namespace bitmill {
 namespace {
 
-enum class StepKind : u8 { kAddedTokens, kNfc, kPrefixSpace, kGrammar, kAutomaton, kMatcher };
+enum class StepKind : u8 {
+  kAddedTokens,
+  kAutomaton,
+  kCharMap,
+  kClassSplit,
+  kGrammar,
+  kMapChars,
+  kMarks,
+  kMatcher,
+  kMetaspace,
+  kPrepend,
+  kReplace,
+  kReplaceByMatcher,
+  kScriptSplit,
+  kStrip,
+};
+
+// Takes the matcher that it needs, if any, from the front of `matchers`.
+StepPointer make_step(const Image& image, const Kernels& kernels,
+                      std::span<const Matcher>& matchers) {
+  const auto next_matcher = [&] {
+    check_table(!matchers.empty(), "matchers");
+    return std::exchange(matchers, matchers.subspan(1)).front();
+  };
+  switch (image.scalar<StepKind>("kind")) {
+    case StepKind::kAddedTokens:
+      return added_tokens_step(image, kernels);
+    case StepKind::kAutomaton:
+      return automaton_step(image);
+    case StepKind::kCharMap:
+      return char_map_step(image, kernels);
+    case StepKind::kClassSplit:
+      return class_split_step(image, kernels);
+    case StepKind::kGrammar:
+      return kernels.split_by_grammar ? grammar_step(image, kernels) : nullptr;
+    case StepKind::kMapChars:
+      return map_chars_step(image, kernels);
+    case StepKind::kMarks:
+      return marks_step(image, kernels);
+    case StepKind::kMatcher:
+      return matcher_step(image, next_matcher());
+    case StepKind::kMetaspace:
+      return metaspace_step(image, kernels);
+    case StepKind::kPrepend:
+      return prepend_step(image, kernels);
+    case StepKind::kReplace:
+      return replace_step(image, kernels);
+    case StepKind::kReplaceByMatcher:
+      return replace_step(image, kernels, next_matcher());
+    case StepKind::kScriptSplit:
+      return script_split_step(image);
+    case StepKind::kStrip:
+      return strip_step(image);
+  }
+  throw FormatError("the compiled tables name an unknown kind of step");
+}
 
 }  // namespace
 
 Splitter::Splitter(const Image& image, const Kernels& kernels, std::span<const Matcher> matchers,
                    size_t window_size)
-    : kernels_(kernels), seams_(image.section("seams")), window_size_(window_size) {
+    : kernels_(kernels),
+      seams_(image.section("seams")),
+      window_size_(window_size),
+      takes_any_bytes_(image.scalar<bool>("takes_any_bytes")),
+      gives_any_bytes_(takes_any_bytes_) {
   for (size_t index = 0, count = image.scalar("steps"); index < count; ++index) {
-    const Image step = image.section("step" + std::to_string(index));
-    switch (step.scalar<StepKind>("kind")) {
-      case StepKind::kAddedTokens:
-        steps_.push_back(added_tokens_step(step, kernels));
-        break;
-      case StepKind::kNfc:
-        steps_.push_back(nfc_step(step, kernels));
-        break;
-      case StepKind::kPrefixSpace:
-        steps_.push_back(prefix_space_step());
-        break;
-      case StepKind::kGrammar:  // where it can run, it stands in for the automata that follow it
-        if (!kernels.split_by_grammar) break;
-        steps_.push_back(grammar_step(step, kernels));
-        index += step.scalar("replaces");
-        break;
-      case StepKind::kAutomaton:
-        steps_.push_back(automaton_step(step));
-        break;
-      case StepKind::kMatcher:
-        if (matchers.empty()) throw FormatError("a split pattern needs a backtracking matcher");
-        steps_.push_back(matcher_step(step, matchers.front()));
-        matchers = matchers.subspan(1);
-        break;
-    }
+    const Image tables = image.section("step" + std::to_string(index));
+    StepPointer step = make_step(tables, kernels, matchers);
+    if (!step) continue;
+    index += tables.scalar("replaces", count);  // a grammar stands in for the steps that follow it
+    check_table(!gives_any_bytes_ || step->takes_any_bytes(), "steps");
+    gives_any_bytes_ |= step->splits_characters();
+    steps_.push_back(std::move(step));
   }
 }
 
 void Splitter::prepare(Text part, size_t offset, Workbench& bench) const {
   Window::check_size(part.size);
-  Buffer<u8>& text = bench.window.text;
+  Window& window = bench.window;
+  Buffer<u8>& text = window.text;
   text.clear();
   if (part.form == Text::Form::kAscii || part.form == Text::Form::kUtf8) {
     text.append({part.units<u8>(), part.size});
   } else {
     text.advance(kernels_.to_utf8(part, text.room(4 * part.size)));
   }
-  if (part.form == Text::Form::kUtf8) {
-    if (const size_t valid = kernels_.survey_utf8(text.view()).valid; valid < text.size()) {
-      throw InputError("invalid UTF-8 at byte " + std::to_string(offset + valid) +
-                       "; convert the text from its real encoding");
-    }
+  const size_t valid =
+      part.form == Text::Form::kUtf8 ? kernels_.survey_utf8(text.view()).valid : text.size();
+  window.is_utf8 = valid == text.size();
+  if (!window.is_utf8 && !takes_any_bytes_) {
+    throw InputError("invalid UTF-8 at byte " + std::to_string(offset + valid) +
+                     "; convert the text from its real encoding");
   }
   ++bench.counters[Counters::kWindows];
-  bench.window.start_whole();
+  window.start_whole();
+  window.continued = offset > 0;
+  window.origin = window.continued ? 0 : utf8::width(text[0]);
   for (const StepPointer& step : steps_) step->apply(bench);
 }
 

@@ -16,6 +16,9 @@ class Splitter {
   const Seams& seams() const { return seams_; }
   const Kernels& kernels() const { return kernels_; }
 
+  // Whether a piece may be other than UTF-8.
+  bool gives_any_bytes() const { return gives_any_bytes_; }
+
   // Calls `consume()` with each window of text[begin, end) on the bench. Both ends are seams.
   template <class Consume>
   void for_each_window(Text text, size_t begin, size_t end, Workbench& bench,
@@ -36,6 +39,7 @@ class Splitter {
   Seams seams_;
   std::vector<StepPointer> steps_;
   size_t window_size_;
+  bool takes_any_bytes_, gives_any_bytes_;
 };
 
 }  // namespace bitmill

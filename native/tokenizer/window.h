@@ -4,21 +4,23 @@
 
 #include "core/bitset.h"
 #include "core/errors.h"
+#include "tokenizer/text/utf8.h"
 
 namespace bitmill {
 
 inline constexpr u32 kNoId = ~u32{0};
 
-// A piece that is done with: an added token, or text that a split has removed.
+// A piece whose id is known before the model runs: an added token.
 struct Settled {
   u32 begin, end;
-  u32 id;  // kNoId if removed
+  u32 id;
 };
 
 // A stretch of UTF-8, divided into pieces. Steps divide the open pieces further, or rewrite them.
 //
 //   text     H i ,   t h e r e < | e o t | >
-//   starts   1 . 1 1 . . . . . 1 . . . . . . 1    (the end is marked too)
+//   starts   1 . 1 1 1 . . . . 1 . . . . . . 1    (the end is marked too)
+//   dropped  . . . 1 . . . . . . . . . . . . .
 //   settled                    {9, 16, its id}
 struct Window {
   static constexpr size_t kMaxBytes = size_t{1} << 31;
@@ -26,6 +28,11 @@ struct Window {
   Buffer<u8> text;
   BitSet starts;
   std::vector<Settled> settled;  // in order
+  BitSet dropped;                // each byte of the pieces that a split has removed
+  bool has_dropped = false;      // if not, `dropped` is stale
+  bool is_utf8 = true;           // false only for a model that takes any bytes
+  bool continued = false;        // the caller's text began in an earlier window
+  size_t origin = 0;  // so many leading bytes stem from the first character of the caller's text
 
   static void check_size(size_t bytes) {
     if (bytes > kMaxBytes) {
@@ -37,12 +44,14 @@ struct Window {
   void start_whole() {
     check_size(text.size());
     settled.clear();
+    has_dropped = false;
     starts.reset(text.size());
     starts.set(0);
     starts.set(text.size());
   }
 
-  // Calls `open(begin, end)` or `done(settled)` for each piece. `open` may divide its piece.
+  // Calls `open(begin, end)` or `done(settled)` for each piece that is not dropped. `open` may
+  // divide its piece.
   template <class Open, class Done>
   void for_each_piece(Open open, Done done) {
     const size_t size = text.size(), known = settled.size();
@@ -52,7 +61,7 @@ struct Window {
         done(settled[next++]);
       } else {
         end = starts.next(begin + 1, size);
-        open(begin, end);
+        if (!has_dropped || !dropped.test(begin)) open(begin, end);
       }
     }
     if (known && settled.size() > known) {
@@ -72,35 +81,28 @@ struct Window {
     settled.push_back({static_cast<u32>(begin), static_cast<u32>(end), id});
   }
 
-  // Replaces each open piece by what `write(begin, end, to)` appends to `to`.
-  template <class Write>
-  void rewrite(Window& spare, Write write) {
-    spare.text.clear();
-    spare.start_whole();
-    const auto end_piece = [&] {
-      check_size(spare.text.size());
-      spare.starts.extend(spare.text.size());
-      spare.starts.set(spare.text.size());
-    };
-    for_each_piece(
-        [&](size_t begin, size_t end) {
-          write(begin, end, spare.text);
-          end_piece();
-        },
-        [&](const Settled& piece) {
-          const size_t begin = spare.text.size();
-          spare.text.append(slice(piece.begin, piece.end));
-          end_piece();
-          spare.settle(begin, spare.text.size(), piece.id);
-        });
-    std::swap(*this, spare);
+  // `dropped`, ready to be written to. What is dropped must be whole pieces.
+  BitSet& dropping() {
+    if (!std::exchange(has_dropped, true)) dropped.reset(text.size());
+    return dropped;
+  }
+
+  void drop(size_t begin, size_t end) {
+    starts.set(begin);
+    starts.set(end);
+    dropping().fill(begin, end, true);
   }
 
   Bytes slice(size_t begin, size_t end) const { return {text.data() + begin, end - begin}; }
 
+  bool is_within_character(size_t at) const {
+    return at < text.size() && utf8::is_continuation(text[at]);
+  }
+
   void trim() {
     text.trim();
     starts.trim();
+    dropped.trim();
     if (settled.capacity() > 1 << 16) settled = std::vector<Settled>();
   }
 };

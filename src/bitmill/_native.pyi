@@ -16,6 +16,13 @@ def find_last_merges(
 def build_pair_table(
     lefts: _U32, rights: _U32, merged: _U32, /
 ) -> tuple[NDArray[np.uint16], NDArray[np.uint64]]: ...
+def find_halves(
+    data: _U8, starts: _U32, chosen: _U32, most: int, /
+) -> tuple[_U32, _U32, _U32] | None: ...
+def build_trie(
+    data: _U8, starts: _U32, chosen: _U32, values: _U32, max_rows: int, /
+) -> tuple[_U8, _U32, _U32] | None: ...
+def encode_fold(data: _U8, starts: _U32, chosen: _U32, arrays: _Arrays, /) -> _U32: ...
 def pack_fold(data: _U8, starts: _U32, chosen: _U32, ids: _U32, /) -> _U32: ...
 def to_lists(ids: _U32, starts: _I64, /) -> list[list[int]]: ...
 
@@ -66,19 +73,13 @@ class Decoder:
     def __init__(self, arrays: _Arrays, instruction_set: str, /) -> None: ...
     @overload
     def decode(
-        self,
-        ids: list[int] | _I64,
-        skip_special: bool,
-        skip_unknown: bool,
-        as_text: Literal[True],
-        /,
+        self, ids: list[int] | _I64, skip_special: bool, skip_unknown: bool, output: Literal[0], /
+    ) -> bytes: ...
+    @overload
+    def decode(
+        self, ids: list[int] | _I64, skip_special: bool, skip_unknown: bool, output: Literal[1], /
     ) -> str: ...
     @overload
     def decode(
-        self,
-        ids: list[int] | _I64,
-        skip_special: bool,
-        skip_unknown: bool,
-        as_text: Literal[False],
-        /,
-    ) -> bytes: ...
+        self, ids: list[int] | _I64, skip_special: bool, skip_unknown: bool, output: Literal[2], /
+    ) -> str | None: ...

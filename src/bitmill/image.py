@@ -6,25 +6,29 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bitmill.errors import LimitError
 
-# Tables as a compiler writes them. Nesting becomes dotted names, and an int becomes one uint64.
-Tables = Mapping[str, "NDArray[Any] | int | Tables"]
+# Tables as a compiler writes them. Nesting becomes dotted names, and a number one uint64 or float64.
+Tables = Mapping[str, "NDArray[Any] | int | float | Tables"]
 
 
 class Image:
     """Read-only arrays, together no larger than `max_bytes`."""
 
-    def __init__(self, max_bytes: int | None = None) -> None:
+    def __init__(self, max_bytes: int = 2**63) -> None:
         self.arrays: dict[str, NDArray[Any]] = {}
         self.nbytes = 0
         self._max_bytes = max_bytes
 
+    @property
+    def room(self) -> int:
+        return self._max_bytes - self.nbytes
+
     def check_room(self, nbytes: int) -> None:
         """Raise LimitError unless so many more bytes fit. Call it before building a large table."""
-        if self._max_bytes is not None and self.nbytes + nbytes > self._max_bytes:
+        if nbytes > self.room:
             raise LimitError(
                 f"the tables need at least {self.nbytes + nbytes:,} bytes, and max_table_bytes is "
                 f"{self._max_bytes:,}; raise it to load this model"
@@ -35,8 +39,16 @@ class Image:
             if isinstance(table, Mapping):
                 self.add(table, f"{prefix}{name}.")
                 continue
-            array = np.array([table], np.uint64) if isinstance(table, int) else table.ravel()
+            if isinstance(table, int | float):
+                table = np.array(table, np.uint64 if isinstance(table, int) else np.float64)
+            array = table.ravel()
             self.check_room(array.nbytes)
             array.flags.writeable = False
             self.arrays[prefix + name] = array
             self.nbytes += array.nbytes
+
+
+def indices(values: ArrayLike) -> NDArray[np.uint16] | NDArray[np.uint32]:
+    """16 bits wide if all fit, and otherwise 32, as `Indices` in core/image.h reads them."""
+    wide = np.asarray(values).astype(np.uint32)
+    return wide.astype(np.uint16) if wide.max(initial=0) < 2**16 else wide

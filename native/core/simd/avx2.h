@@ -57,6 +57,11 @@ class Block {
 
   u64 in_set(const u8* set) const { return top_bits(members(low_, set), members(high_, set)); }
 
+  void translate(const u8* table) {
+    low_ = _mm256_blendv_epi8(translated(low_, table, table + 64), low_, low_);
+    high_ = _mm256_blendv_epi8(translated(high_, table, table + 64), high_, high_);
+  }
+
   void translate(const u8* table, u8 other) {
     low_ = _mm256_blendv_epi8(translated(low_, table, table + 64), each_byte(other), low_);
     high_ = _mm256_blendv_epi8(translated(high_, table, table + 64), each_byte(other), high_);
@@ -132,18 +137,18 @@ struct Least {
   __m256i operator()(__m256i a, __m256i b) const { return _mm256_min_epu32(a, b); }
 };
 
-inline void weigh_words(const u8* text, const u32* bounds, const i16* weights, u32 multiplier,
+inline void weigh_words(const u8* text, const u32* begins, const u32* ends, const i16* weights, u32 multiplier,
                         u32* to) {
   const __m256i full = _mm256_set1_epi32(32);
   const __m256i sizes =
-      _mm256_min_epu32(_mm256_sub_epi32(load32(bounds + 1), load32(bounds)), full);
+      _mm256_min_epu32(_mm256_sub_epi32(load32(ends), load32(begins)), full);
   u32 unused[8];
   store32(unused, _mm256_sub_epi32(full, sizes));
   asm("" : "+m"(unused));  // loading these back is cheaper than extracting them
   __m256i products[8];
 #pragma GCC unroll 8
   for (int i = 0; i < 8; ++i) {
-    const __m256i word = load32(text + bounds[i]) & load32(mask_of_first(32) + unused[i]);
+    const __m256i word = load32(text + begins[i]) & load32(mask_of_first(32) + unused[i]);
     products[i] = _mm256_madd_epi16(word, load32(weights));
   }
   const __m256i first = reduce_halves(products, Add()), second = reduce_halves(products + 4, Add());

@@ -32,7 +32,12 @@ class Block {
     return where([=](u8 byte) { return set[byte / 128 * 16 + byte % 16] >> byte / 16 % 8 & 1; });
   }
 
-  // Replaces each ASCII byte by its entry in `table`, and the others by `other`.
+  // Replaces each ASCII byte by its entry in `table`.
+  void translate(const u8* table) {
+    for (u8& byte : bytes_) byte = byte < 0x80 ? table[byte] : byte;
+  }
+
+  // The same, and the others by `other`.
   void translate(const u8* table, u8 other) {
     for (u8& byte : bytes_) byte = byte < 0x80 ? table[byte] : other;
   }
@@ -60,13 +65,13 @@ class Block {
   u8 bytes_[64];
 };
 
-// For each of eight words text[bounds[i], bounds[i + 1]), cut to 32 bytes and padded with zeros:
+// For each of eight words text[begins[i], ends[i]), cut to 32 bytes and padded with zeros:
 // the sum of its size and of its 16 pairs of bytes times `weights`, all times `multiplier`.
-inline void weigh_words(const u8* text, const u32* bounds, const i16* weights, u32 multiplier,
+inline void weigh_words(const u8* text, const u32* begins, const u32* ends, const i16* weights, u32 multiplier,
                         u32* to) {
   for (int word = 0; word < 8; ++word) {
-    u32 sum = std::min<u32>(bounds[word + 1] - bounds[word], 32);
-    const u8 *bytes = text + bounds[word], *keep = mask_of_first(sum);
+    u32 sum = std::min<u32>(ends[word] - begins[word], 32);
+    const u8 *bytes = text + begins[word], *keep = mask_of_first(sum);
     for (int i = 0; i < 16; ++i) {
       sum += static_cast<i16>(load<i16>(bytes + 2 * i) & load<i16>(keep + 2 * i)) * weights[i];
     }

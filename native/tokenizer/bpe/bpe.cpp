@@ -6,16 +6,18 @@ namespace bitmill {
 
 Bpe::Bpe(const Image& image, const Kernels& kernels)
     : pairs(image.section("pairs")),
-      byte_pairs(image.data<u32>("byte_pairs")),
-      rivals(image.data<u32>("rivals")),
+      byte_pairs(image.data<u32>("byte_pairs", 256 * 256)),
+      rivals(image.data<u32>("rivals", 256 * 256)),
       orderly_below(image.scalar<u32>("orderly_below")),
       kernels_(kernels),
       ids_(image.array<u32>("ids")),
       missing_(image.scalar<Missing>("missing")),
-      unknown_id_(image.scalar<u32>("unknown_id")) {}
+      unknown_id_(image.scalar<u32>("unknown_id")) {
+  check_table(ids_.size() >= 256, "ids");
+}
 
 void Bpe::encode(std::span<Word*> words, Counters& counters) const {
-  LongWordMerger merger(pairs);
+  Merger merger({pairs});
   size_t short_words = 0;
   for (Word* word : words) {
     if (missing_ != Missing::kNone && lacks_byte(word->bytes)) {
@@ -35,7 +37,7 @@ bool Bpe::lacks_byte(Bytes word) const {
   return std::ranges::any_of(word, [&](u8 byte) { return id_of(byte) == kNoId; });
 }
 
-void Bpe::encode_with_missing_bytes(Word& word, LongWordMerger& merger) const {
+void Bpe::encode_with_missing_bytes(Word& word, Merger& merger) const {
   std::vector<u8> known;
   bool after_unknown = false;
   for (const u8 byte : word.bytes) {
@@ -45,22 +47,19 @@ void Bpe::encode_with_missing_bytes(Word& word, LongWordMerger& merger) const {
     } else if (missing_ != Missing::kDropped) {
       append_merged(known, word, merger);
       known.clear();
-      if (!after_unknown || missing_ == Missing::kUnknown) word.ids[word.count++] = unknown_id_;
+      if (missing_ == Missing::kUnknown || (missing_ == Missing::kFusedUnknown && !after_unknown)) word.ids[word.count++] = unknown_id_;
       after_unknown = true;
     }
   }
   append_merged(known, word, merger);
 }
 
-void Bpe::append_merged(Bytes bytes, Word& word, LongWordMerger& merger) const {
+void Bpe::append_merged(Bytes bytes, Word& word, Merger& merger) const {
   const std::span<u32> tokens(word.ids + word.count, merger.merge(bytes, word.ids + word.count));
   word.count += static_cast<u32>(tokens.size());
   for (u32& token : tokens) {
-    if (id_of(token) == kNoId) {
-      constexpr const char* kHex = "0123456789abcdef";
-      throw InputError(std::string("the vocabulary has no token for the byte 0x") +
-                       kHex[token / 16] + kHex[token % 16] + ", which the text holds");
-    }
+    // A byte that the vocabulary lacks is an error only if no merge has taken it.
+    if (const u8 byte = static_cast<u8>(token); id_of(token) == kNoId) throw_unknown({&byte, 1});
     token = id_of(token);
   }
 }

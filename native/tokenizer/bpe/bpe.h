@@ -1,17 +1,19 @@
 #pragma once
 
 #include "tokenizer/bpe/long_words.h"
-#include "tokenizer/kernels.h"
+#include "tokenizer/bpe/missing.h"
 #include "tokenizer/model/model.h"
 
 namespace bitmill {
 
-// Byte-level byte-pair encoding.
+// Byte-level byte-pair encoding. The symbols 0 to 255 are the bytes, and the rest are the results of
+// merges in the order of their ranks, so a merge's result is also its rank.
 class Bpe final : public Model {
  public:
   Bpe(const Image& image, const Kernels& kernels);
 
   void encode(std::span<Word*> words, Counters& counters) const override;
+  bool takes_any_bytes() const override { return true; }
 
   // kNoId for a byte that the vocabulary lacks. Past the table's end, ids rise with the symbols.
   // In most vocabularies they do so from the first merge on, which saves a cache miss a token.
@@ -28,18 +30,19 @@ class Bpe final : public Model {
   const u32 orderly_below;
 
  private:
-  // What happens to a byte that the vocabulary lacks.
-  enum class Missing : u8 {
-    kNone,
-    kDropped,       // before merging, so that its neighbours may join
-    kUnknown,       // one unknown token each
-    kFusedUnknown,  // one for each run
-    kError,         // unless a merge takes it
+  struct Find {
+    Merge operator()(u32 left, u32 right) const {
+      const u32 merged = pairs.find(left, right);
+      return {merged, merged};
+    }
+
+    PairTable pairs;
   };
+  using Merger = LongWordMerger<u8, Find>;
 
   bool lacks_byte(Bytes word) const;
-  void encode_with_missing_bytes(Word& word, LongWordMerger& merger) const;
-  void append_merged(Bytes bytes, Word& word, LongWordMerger& merger) const;
+  void encode_with_missing_bytes(Word& word, Merger& merger) const;
+  void append_merged(Bytes bytes, Word& word, Merger& merger) const;
 
   const Kernels& kernels_;
   std::span<const u32> ids_;

@@ -8,6 +8,11 @@
 
 namespace bitmill {
 
+// What two symbols join into, and how early: the lowest rank goes first, and kNoMerge never.
+struct Merge {
+  u32 rank, symbol;
+};
+
 // BPE as it is defined: join the best-ranked pair, the leftmost of equals, until none is left.
 class HeapMerger {
  public:
@@ -15,33 +20,32 @@ class HeapMerger {
     u32 symbol, size;
   };
 
-  // `find(left, right)` gives a pair's merged symbol, which is its rank too, or kNoMerge. The
-  // result lasts until the next call.
-  template <class Find>
-  const std::vector<Token>& merge(Bytes word, Find find) {
+  // `find(left, right)` gives a pair's Merge. The result lasts until the next call.
+  template <class Unit, class Find>
+  const std::vector<Token>& merge(std::span<const Unit> word, const Find& find) {
     const u32 size = static_cast<u32>(word.size());
     nodes_.resize(size);
     heap_.clear();
-    for (u32 at = 0; at < size; ++at) nodes_[at] = {word[at], kNoMerge, at - 1, at + 1};
+    for (u32 at = 0; at < size; ++at) nodes_[at] = {word[at], kNone, at - 1, at + 1};
 
     const auto offer = [&](u32 at) {
       Node& node = nodes_[at];
-      node.merged = node.next < size ? find(node.symbol, nodes_[node.next].symbol) : kNoMerge;
-      if (node.merged == kNoMerge) return;
-      heap_.push_back(u64{node.merged} << 32 | at);
+      node.merge = node.next < size ? find(node.symbol, nodes_[node.next].symbol) : kNone;
+      if (node.merge.rank == kNoMerge) return;
+      heap_.push_back(u64{node.merge.rank} << 32 | at);
       std::ranges::push_heap(heap_, std::greater());
     };
     for (u32 at = 0; at < size; ++at) offer(at);
 
     while (!heap_.empty()) {
       std::ranges::pop_heap(heap_, std::greater());
-      const u32 merged = heap_.back() >> 32, at = static_cast<u32>(heap_.back());
+      const u32 rank = heap_.back() >> 32, at = static_cast<u32>(heap_.back());
       heap_.pop_back();
       Node& node = nodes_[at];
-      if (node.merged != merged) continue;  // one of the two has since joined another
+      if (node.merge.rank != rank) continue;  // one of the two has since joined another
       Node& absorbed = nodes_[node.next];
-      absorbed.merged = kNoMerge;
-      node.symbol = merged;
+      absorbed.merge = kNone;
+      node.symbol = node.merge.symbol;
       node.next = absorbed.next;
       if (node.next < size) nodes_[node.next].previous = at;
       offer(at);
@@ -56,8 +60,12 @@ class HeapMerger {
   }
 
  private:
+  static constexpr Merge kNone{kNoMerge, 0};
+
   struct Node {
-    u32 symbol, merged, previous, next;
+    u32 symbol;
+    Merge merge;  // with the next
+    u32 previous, next;
   };
 
   std::vector<Node> nodes_;

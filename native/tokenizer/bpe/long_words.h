@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "tokenizer/bpe/heap_merger.h"
 
 namespace bitmill {
@@ -10,23 +12,66 @@ namespace bitmill {
 // encoded together, stay as they are. So each stretch starts where a token of the last one ended,
 // well short of that one's end, and the joint is checked. If it fails, the word starts again with
 // longer stretches.
+template <class Unit, class Find>
 class LongWordMerger {
  public:
-  explicit LongWordMerger(PairTable pairs) : pairs_(pairs) {}
+  using Units = std::span<const Unit>;
 
-  // Writes the word's symbols, at most one for each byte, and returns their end.
-  u32* merge(Bytes word, u32* to);
+  explicit LongWordMerger(Find find) : find_(find) {}
+
+  // Writes the word's symbols, at most one for each unit, and returns their end.
+  u32* merge(Units word, u32* to) {
+    for (size_t stretch_size = 1024;; stretch_size *= 8) {
+      if (const auto end = merge_in_stretches(word, stretch_size, to)) return *end;
+    }
+  }
 
  private:
   using Token = HeapMerger::Token;
 
-  // Null if a joint fails.
-  u32* merge_in_stretches(Bytes word, size_t stretch_size, u32* to);
-  bool holds(const u8* joint, Token left, Token right);
+  // Nothing if a joint fails.
+  std::optional<u32*> merge_in_stretches(Units word, size_t stretch_size, u32* to) {
+    // A run of one character repeats its stretch and its joint, which then cost nothing.
+    Units merged;
+    std::span<const Token> tokens;
+    Token last{};
+    good_joint_ = {};
+    for (size_t done = 0; done < word.size();) {
+      const Units stretch = word.subspan(done, std::min(stretch_size, word.size() - done));
+      if (!same(stretch, merged)) {
+        tokens = stretches_.merge(stretch, find_);
+        merged = stretch;
+      }
+      if (done > 0 && !holds(stretch.data(), last, tokens.front())) return std::nullopt;
 
-  PairTable pairs_;
+      const bool is_final = done + stretch.size() == word.size();
+      const size_t trusted = is_final ? word.size() : done + stretch_size * 3 / 4;
+      for (auto token = tokens.begin(); done < trusted; done += last.size) {
+        last = *token++;
+        *to++ = last.symbol;
+      }
+    }
+    return to;
+  }
+
+  bool holds(const Unit* joint, Token left, Token right) {
+    const Units both(joint - left.size, joint + right.size);
+    if (same(both, good_joint_) && left.size == good_left_size_) return true;
+    const std::vector<Token>& tokens = joints_.merge(both, find_);
+    if (tokens.size() != 2 || tokens[0].size != left.size) return false;
+    good_joint_ = both;
+    good_left_size_ = left.size;
+    return true;
+  }
+
+  static bool same(Units a, Units b) {
+    return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size_bytes()) == 0;
+  }
+
+  Find find_;
   HeapMerger stretches_, joints_;
-  u64 last_good_joint_ = ~u64{0};
+  Units good_joint_;
+  size_t good_left_size_ = 0;
 };
 
 }  // namespace bitmill

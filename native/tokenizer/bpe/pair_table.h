@@ -6,8 +6,7 @@
 
 namespace bitmill {
 
-// BPE works on symbols. 0 to 255 are the bytes, and the rest are the results of merges in the order
-// of their ranks, so a merge's result is also its priority.
+// BPE works on symbols, which each model numbers in its own way.
 inline constexpr int kSymbolBits = 21;
 inline constexpr u32 kNoMerge = (1 << 26) - 1;
 
@@ -27,7 +26,9 @@ class PairTable {
                       std::span<const u32> merged);
 
   explicit PairTable(const Image& image)
-      : pilots_(image.array<u16>("pilots")), slots_(image.array<u64>("slots")) {}
+      : pilots_(image.array<u16>("pilots")), slots_(image.array<u64>("slots")) {
+    check_table(!pilots_.empty() && !slots_.empty() && read(slot(kEdge), kEdge) == kNoMerge, "pairs");
+  }
 
   const u64* slot(u64 pair) const {
     const u64 hash = mix(pair);
@@ -45,7 +46,8 @@ class PairTable {
 
  private:
   static constexpr int kMergedBits = 22;
-  // No symbol is this high, and it is not the pair of all ones, which stands for a word's edge.
+  static constexpr u64 kEdge = ~u64{0};  // the pair that stands for a word's edge
+  // No symbol is this high, and it is not the edge.
   static constexpr u64 kEmpty = ~u64{0} << (kMergedBits + 1);
 
   static u64 mix(u64 pair) { return pair * 0x9E3779B97F4A7C15; }

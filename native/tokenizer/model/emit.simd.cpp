@@ -18,16 +18,21 @@ inline u32* copy_ids(const u32* from, size_t count, u32* to) {
   return to + count;
 }
 
-// One batch of pieces. Piece i is text[bounds[i], bounds[i + 1]).
+// The last place in a window at which the running score of a pre-token is known.
+struct Tally {
+  size_t at;
+  size_t id_count;  // of all the ids before it
+  double score;
+  bool is_cut = false;  // the score is that of the text before, so a start there makes it void
+};
+
+// One batch of pieces. Piece i is text[worker.begins[i], ends[i]).
 class Batch {
  public:
-  Batch(const WordEncoder& encoder, Worker& worker, bool has_cuts)
-      : encoder_(encoder), worker_(worker), has_cuts_(has_cuts) {}
+  Batch(const WordEncoder& encoder, Worker& worker, const u32* ends, bool has_cuts, Tally& tally)
+      : encoder_(encoder), worker_(worker), ends_(ends), has_cuts_(has_cuts), tally_(tally) {}
 
-  void emit_settled(u32 id) {
-    worker_.hits[hit_count_] = id;
-    hit_count_ += id != kNoId;
-  }
+  void emit_settled(u32 id) { worker_.hits[hit_count_++] = id; }
 
   // In three passes, each fetching the memory that the next one reads.
   void probe(size_t first, size_t last) {
@@ -41,10 +46,10 @@ class Batch {
 
     for (; first < last; first += kStride) {
       const size_t count = std::min(kStride, last - first);
-      const u32* const bounds = worker.bounds + first;
+      const u32 *const begins = worker.begins + first, *const ends = ends_ + first;
       u32* const hashes = worker.hashes + first;
       for (size_t at = 0; at < count; at += 8) {
-        simd::weigh_words(text, bounds + at, word_hash::kWeights.data(), word_hash::kMultiplier,
+        simd::weigh_words(text, begins + at, ends + at, word_hash::kWeights.data(), word_hash::kMultiplier,
                           hashes + at);
         for (size_t i = 0; i < 8; ++i) {
           buckets[at + i] = cache.bucket(hashes[at + i]).ways;
@@ -61,9 +66,9 @@ class Batch {
       }
       for (size_t i = 0; i < count; ++i) {
         const Record record(cache.records + offsets[i]);
-        const u32 size = bounds[i + 1] - bounds[i];
+        const u32 size = ends[i] - begins[i];
         if (record.word().size() == size &&
-            simd::common_prefix(text + bounds[i], record.word().data()) >= size) [[likely]] {
+            simd::common_prefix(text + begins[i], record.word().data()) >= size) [[likely]] {
           const std::span<const u32> ids = record.ids();
           copy_ids(ids.data(), ids.size(), worker.hits + hit_count);
           hit_count += ids.size();
@@ -81,17 +86,16 @@ class Batch {
     const std::span<const Worker::Gap> gaps(worker.gaps, gap_count_);
     if (!gaps.empty()) {
       worker.bench.counters[Counters::kMisses] += gaps.size();
-      worker.misses.start(gaps.size(), bytes);
+      worker.misses.start(gaps.size(), bytes, encoder_.ids_per_byte);
       for (size_t i = 0; i < gaps.size(); ++i) {
-        const u32* bounds = worker.bounds + gaps[i].piece;
-        const Bytes word = worker.bench.window.slice(bounds[0], bounds[1]);
+        const Bytes word = worker.bench.window.slice(worker.begins[gaps[i].piece], ends_[gaps[i].piece]);
         worker.answers[i] =
             worker.misses.add(word, worker.hashes[gaps[i].piece], worker.cache, encoder_.fold);
       }
       worker.misses.resolve(*encoder_.model, worker.cache, worker.bench.counters);
     }
 
-    u32* const start = ids.room(hit_count_ + bytes);
+    u32* const start = ids.room(hit_count_ + (gaps.empty() ? 0 : bytes * encoder_.ids_per_byte));
     u32* to = start;
     size_t copied = 0;
     for (size_t i = 0; i < gaps.size(); ++i) {
@@ -100,6 +104,8 @@ class Batch {
       const Misses::Answer& answer = *worker.answers[i];
       if (answer.id_if_whole != Fold::kAbsent && is_whole(gaps[i].piece)) [[unlikely]] {
         *to++ = answer.id_if_whole;
+      } else if (answer.word.fragile) [[unlikely]] {
+        to = write_fragile(gaps[i].piece, answer.word, {ids.data(), to});
       } else {
         to = copy_ids(answer.word.ids, answer.word.count, to);
       }
@@ -109,13 +115,34 @@ class Batch {
 
  private:
   bool is_whole(size_t piece) const {
-    const u32* bounds = worker_.bounds + piece;
-    return !has_cuts_ || !(worker_.cuts.test(bounds[0]) || worker_.cuts.test(bounds[1]));
+    return !has_cuts_ ||
+           !(worker_.cuts.test(worker_.begins[piece]) || worker_.cuts.test(ends_[piece]));
+  }
+
+  // Appends a fragile word's ids to `written`, and returns their end.
+  [[gnu::noinline]] u32* write_fragile(size_t piece, const Word& alone, std::span<u32> written) {
+    const Window& window = worker_.bench.window;
+    const size_t begin = worker_.begins[piece];
+    u32* const to = written.data() + written.size();
+    if (window.starts.test(begin)) {
+      tally_ = {begin, written.size(), 0};
+      return copy_ids(alone.ids, alone.count, to);
+    }
+    const Context context =
+        window.starts.next(tally_.at + !tally_.is_cut, begin) < begin
+            ? Context{0, window.slice(window.starts.previous(begin), begin), {}}
+            : Context{tally_.score, window.slice(tally_.at, begin), written.subspan(tally_.id_count)};
+    Word word{alone.bytes, to};
+    const double score = encoder_.model->encode_after(context, word);
+    tally_ = {ends_[piece], written.size() + word.count, score, true};
+    return to + word.count;
   }
 
   const WordEncoder& encoder_;
   Worker& worker_;
+  const u32* ends_;
   bool has_cuts_;
+  Tally& tally_;
   size_t hit_count_ = 0, gap_count_ = 0;
 };
 
@@ -124,35 +151,47 @@ class Batch {
 void emit_ids(const WordEncoder& encoder, Worker& worker, Buffer<u32>& ids) {
   const Window& window = worker.bench.window;
   const size_t cut_count =
-      encoder.cuts.enabled() ? find_cuts(encoder.cuts, window, worker.cuts) : 0;
+      encoder.cuts.enabled() && window.is_utf8 ? find_cuts(encoder.cuts, window, worker.cuts) : 0;
   worker.bench.counters[Counters::kCuts] += cut_count;
   const u64* const starts = window.starts.words();
   const u64* const cuts = cut_count ? worker.cuts.words() : starts;
+  const u64* const dropped = window.has_dropped ? window.dropped.words() : nullptr;
 
-  u32* const bounds = worker.bounds;
-  u32* end = bounds;
+  u32* const begins = worker.begins;
+  u32* const ends = dropped ? worker.ends : begins + 1;
+  u32* next_begin = begins;
+  u64 was_dropped = ~u64{0};  // no piece ends where the text starts
+  Tally tally{0, ids.size(), 0};
   auto settled = window.settled.begin();
   for (size_t word = 0, words = window.text.size() / 64 + 1; word < words;) {
-    for (; word < words && end <= bounds + Worker::kBatch; ++word) {
-      end = simd::list_bits(starts[word] | cuts[word], static_cast<u32>(64 * word), end);
+    u32* next_end = ends;
+    for (; word < words && next_begin <= begins + Worker::kBatch; ++word) {
+      const u32 base = static_cast<u32>(64 * word);
+      u64 edges = starts[word] | cuts[word];
+      if (dropped) {
+        next_end = simd::list_bits(edges & ~later(dropped[word], was_dropped), base, next_end);
+        edges &= ~(was_dropped = dropped[word]);
+      }
+      next_begin = simd::list_bits(edges, base, next_begin);
     }
-    const size_t pieces = end - bounds - 1;
-    std::fill_n(end, 8, end[-1]);  // the probe takes eight at a time
+    const size_t pieces = (dropped ? next_end : next_begin) - ends;
+    if (pieces == 0) continue;
+    std::fill_n(next_begin, 8, next_begin[-1]);  // the probe takes eight at a time
     worker.bench.counters[Counters::kPieces] += pieces;
 
-    Batch batch(encoder, worker, cut_count != 0);
+    Batch batch(encoder, worker, ends, cut_count != 0, tally);
     size_t first = 0;
-    for (; settled != window.settled.end() && settled->begin < bounds[pieces]; ++settled) {
-      const size_t piece = std::lower_bound(bounds + first, end, settled->begin) - bounds;
+    for (; settled != window.settled.end() && settled->begin < ends[pieces - 1]; ++settled) {
+      const size_t piece = std::lower_bound(begins + first, next_begin, settled->begin) - begins;
       batch.probe(first, piece);
       batch.emit_settled(settled->id);
       first = piece + 1;
     }
     batch.probe(first, pieces);
-    batch.finish(bounds[pieces] - bounds[0], ids);
+    batch.finish(ends[pieces - 1] - begins[0], ids);
 
-    bounds[0] = bounds[pieces];  // the start of a piece whose end is not yet listed
-    end = bounds + 1;
+    // There may be the start of a piece whose end is not yet listed.
+    next_begin = std::copy(begins + pieces, next_begin, begins);
   }
 }
 

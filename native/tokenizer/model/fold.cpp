@@ -6,26 +6,55 @@
 
 namespace bitmill {
 
-std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen,
-                            std::span<const u32> ids) {
+namespace {
+
+// `ids_of(entry)` gives nothing for an entry that should be left out.
+template <class IdsOf>
+std::vector<u32> pack_records(Entries entries, std::span<const u32> chosen, IdsOf ids_of) {
   std::vector<u32> records;
   for (const u32 entry : chosen) {
     const Bytes word = entries[entry];
-    if (word.size() > WordCache::kMaxWordBytes) continue;
+    if (word.empty() || word.size() > WordCache::kMaxWordBytes) continue;
+    const std::optional<std::span<const u32>> ids = ids_of(entry);
+    if (!ids || ids->size() > word.size()) continue;
     const size_t at = records.size();
-    records.resize(at + Record::units(word.size(), 1));
-    Record::write(&records[at], word, ids.subspan(entry, 1));
+    records.resize(at + Record::units(word.size(), ids->size()));
+    Record::write(&records[at], word, *ids);
   }
   records.resize(records.size() + kSlack / sizeof(u32));  // hashing reads past the last word
   return records;
 }
 
+}  // namespace
+
+std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen,
+                            std::span<const u32> ids) {
+  return pack_records(entries, chosen, [&](u32 entry) { return ids.subspan(entry, 1); });
+}
+
+std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen, const Model& model) {
+  std::vector<u32> ids(model.ids_per_byte() * WordCache::kMaxWordBytes);
+  Counters counters;
+  return pack_records(entries, chosen, [&](u32 entry) -> std::optional<std::span<const u32>> {
+    Word word{entries[entry], ids.data()};
+    Word* batch = &word;
+    try {
+      model.encode({&batch, 1}, counters);
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+    if (word.fragile) return std::nullopt;
+    return std::span(word.ids, word.count);
+  });
+}
+
 Fold::Fold(const Image& image)
     : seeds_(image.array<u32>("seeds")),
-      exceptions_{image.array<u8>("exceptions.data"), image.array<u32>("exceptions.starts")},
-      exception_ids_(image.data<u32>("exceptions.ids")),
+      exceptions_(Entries::checked(image.array<u8>("exceptions.data"), image.array<u32>("exceptions.starts"))),
+      exception_ids_(image.data<u32>("exceptions.ids", exceptions_.size())),
       slots_(std::bit_ceil(8 * exceptions_.size() + 2)),
       shift_(std::countl_zero(static_cast<u32>(slots_.size() - 1))) {
+  check_table(seeds_.size() >= kSlack / sizeof(u32), "seeds");
   Buffer<u8> padded;
   for (u32 entry = 0; entry < exceptions_.size(); ++entry) {
     padded.clear();

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/image.h"
+#include "tokenizer/model/model.h"
 #include "tokenizer/model/record.h"
 #include "tokenizer/model/vocabulary.h"
 
@@ -21,6 +21,9 @@ class Fold {
   // A record for each of the `chosen` entries, in that order.
   static std::vector<u32> pack(Entries entries, std::span<const u32> chosen,
                                std::span<const u32> ids);
+
+  // The same, with the ids that the model gives to each entry's bytes.
+  static std::vector<u32> pack(Entries entries, std::span<const u32> chosen, const Model& model);
 
   explicit Fold(const Image& image);
 

@@ -4,9 +4,10 @@
 
 namespace bitmill {
 
-void Misses::start(size_t count, size_t bytes) {
+void Misses::start(size_t count, size_t bytes, size_t ids_per_byte) {
+  ids_per_byte_ = ids_per_byte;
   answers_.reuse(count);
-  ids_.reuse(bytes);
+  ids_.reuse(bytes * ids_per_byte);
   open_.clear();
   to_learn_.clear();
 }
@@ -23,9 +24,9 @@ const Misses::Answer* Misses::add(Bytes word, u32 hash, const WordCache& cache, 
     return &answers_[recent];
   }
   recent = static_cast<u16>(answers_.size());
-  Answer& answer = answers_[recent] = {{word, ids_.data() + ids_.size(), 0}, Fold::kAbsent, hash};
+  Answer& answer = answers_[recent] = {{word, ids_.data() + ids_.size()}, Fold::kAbsent, hash};
   answers_.advance(1);
-  ids_.advance(word.size());
+  ids_.advance(word.size() * ids_per_byte_);
 
   if (const auto ids = cache.find(word, hash)) {  // it is too large for the probe loop
     std::ranges::copy(*ids, answer.word.ids);
@@ -46,6 +47,7 @@ const Misses::Answer* Misses::add(Bytes word, u32 hash, const WordCache& cache, 
 void Misses::resolve(const Model& model, WordCache& cache, Counters& counters) {
   if (open_.size()) model.encode({open_.data(), open_.size()}, counters);
   for (const Answer* answer : to_learn_.view()) {
+    if (answer->word.fragile) continue;
     cache.remember(answer->word.bytes, answer->hash, {answer->word.ids, answer->word.count});
   }
 }

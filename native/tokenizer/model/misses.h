@@ -17,7 +17,7 @@ class Misses {
   };
 
   // Starts a batch of `count` words with at most `bytes` in all.
-  void start(size_t count, size_t bytes);
+  void start(size_t count, size_t bytes, size_t ids_per_byte);
 
   // Adds a word; `hash` counts only if the word is short enough for the probe loop. The answer is
   // valid after `resolve`, and repeats of the word share it.
@@ -31,12 +31,13 @@ class Misses {
  private:
   static constexpr int kRecentBits = 10;
 
+  size_t ids_per_byte_ = 1;
   Buffer<Answer> answers_;
   Buffer<u32> ids_;
   Buffer<Word*> open_;
   Buffer<const Answer*> to_learn_;
-  u16 recent_[1 << kRecentBits] =
-      {};  // by hash: the index of an answer, perhaps of an earlier batch
+  // By hash: the index of an answer, perhaps of an earlier batch.
+  u16 recent_[1 << kRecentBits] = {};
 };
 
 }  // namespace bitmill

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/types.h"
+#include "core/image.h"
 
 namespace bitmill {
 
@@ -8,6 +8,12 @@ namespace bitmill {
 struct Entries {
   Bytes data;
   std::span<const u32> starts;  // one more than there are entries
+
+  static Entries checked(Bytes data, std::span<const u32> starts) {
+    check_table(!starts.empty() && std::ranges::is_sorted(starts) && starts.back() <= data.size(),
+                "entries");
+    return {data, starts};
+  }
 
   size_t size() const { return starts.size() - 1; }
   Bytes operator[](size_t entry) const {

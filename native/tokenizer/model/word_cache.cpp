@@ -1,5 +1,6 @@
 #include "tokenizer/model/word_cache.h"
 
+#include "core/image.h"
 #include "tokenizer/model/hash.h"
 
 namespace bitmill {
@@ -22,6 +23,9 @@ WordCache::Start::Start(size_t bytes, std::span<const u32> seeds) {
   for (size_t count = 0; used < seeds.size() && count < buckets.size() * kWays / 2; ++count) {
     const Record record(&seeds[used]);
     if (used + record.units() > room / 2) break;
+    if (used + record.units() > seeds.size() || record.ids().size() > record.word().size()) {
+      check_table(false, "seeds");
+    }
     // Of two ways with one tag a probe takes the lower offset, which is the more frequent word.
     const u32 hash = word_hash::of(record.word());
     u32* const ways = buckets[hash >> shift_for(buckets.size())].ways;
@@ -50,7 +54,7 @@ void WordCache::start_over() {
 
 void WordCache::remember(Bytes word, u32 hash, std::span<const u32> ids) {
   const size_t units = Record::units(word.size(), ids.size());
-  if (start_.records.size() + units > view_.nothing) return;
+  if (ids.size() > word.size() || start_.records.size() + units > view_.nothing) return;
   if (used_ + units > view_.nothing) start_over();
   Record::write(view_.records + used_, word, ids);
 

@@ -60,6 +60,7 @@ class WordCache {
     return same_bytes(record.word(), word) ? std::optional(record.ids()) : std::nullopt;
   }
 
+  // Unless there are more ids than bytes: the probe loop has no room for those.
   void remember(Bytes word, u32 hash, std::span<const u32> ids);
 
  private:

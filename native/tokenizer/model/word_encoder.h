@@ -9,16 +9,18 @@ namespace bitmill {
 // The immutable tables that turn pieces into ids.
 class WordEncoder {
  public:
-  WordEncoder(const Image& image, std::unique_ptr<const Model> family, size_t cache_bytes)
+  WordEncoder(const Image& image, const Kernels& kernels, size_t cache_bytes)
       : cuts(image.section("cuts")),
         fold(image.section("fold")),
         cache_start(cache_bytes, fold.seeds()),
-        model(std::move(family)) {}
+        model(make_model(image.section("model"), kernels)),
+        ids_per_byte(model->ids_per_byte()) {}
 
   SafeCuts cuts;
   Fold fold;
   WordCache::Start cache_start;
-  std::unique_ptr<const Model> model;
+  ModelPointer model;
+  size_t ids_per_byte;
 };
 
 // All that one thread writes to while it encodes.
@@ -48,7 +50,8 @@ struct Worker {
     u32 piece, at;
   };
 
-  u32 bounds[kMaxBatch + 16];
+  u32 begins[kMaxBatch + 16];
+  u32 ends[kMaxBatch + 16];  // used only where text is dropped; otherwise a piece ends at the next
   u32 hashes[kMaxBatch + 8];
   Gap gaps[kMaxBatch + 1];
   const Misses::Answer* answers[kMaxBatch];

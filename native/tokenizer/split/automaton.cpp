@@ -18,11 +18,13 @@ class Automaton::Search {
         edge_(automaton.starts_.size() - 1),
         spacing_(std::bit_ceil(4 * automaton.moves_.size() / automaton.starts_.size())) {}
 
-  void run(Delimiter& delimiter) {
+  template <class Sink>
+  void run(Sink& sink) {
     for (size_t at = 0, last_end = kNone; at <= text_.size();) {
+      while (at < text_.size() && automaton_.is_idle_[text_[at]]) ++at;
       const size_t end = match(at);
       if (end != kNone && end != last_end) {  // an empty match right after another does not count
-        delimiter.match(at, end);
+        sink.match(at, end);
         at = last_end = end;
       } else if (at < text_.size()) {
         read(at);
@@ -58,7 +60,7 @@ class Automaton::Search {
   // Runs until the automaton dies, the text ends, or `stop(position, state)` at a checkpoint.
   template <class Stop>
   Scan scan(size_t at, Stop stop) const {
-    const u32* moves = automaton_.moves_.data();
+    const Indices moves = automaton_.moves_;
     u32 state = automaton_.starts_[automaton_.looks_behind_ && at ? class_before(at) : edge_];
     size_t match_end = kNone;
     while (at < text_.size()) {
@@ -91,18 +93,29 @@ class Automaton::Search {
 };
 
 Automaton::Automaton(const Image& image)
-    : classes_(image.section("classes")),
-      starts_(image.array<u32>("starts")),
-      moves_(image.array<u32>("moves")),
+    : starts_(image.indices("starts")),
+      moves_(image.indices("moves")),
+      classes_(image.section("classes"), starts_.size()),
       looks_behind_(image.scalar<bool>("looks_behind")),
-      bytewise_(image.scalar<bool>("bytewise")) {}
-
-void Automaton::find_all(Bytes text, Delimiter& delimiter) const {
-  if (bytewise_) {
-    Search<true>(*this, text).run(delimiter);
-  } else {
-    Search<false>(*this, text).run(delimiter);
+      bytewise_(image.scalar<bool>("bytewise")) {
+  const auto is_state = [&](size_t state) { return state + starts_.size() <= moves_.size(); };
+  check_table(starts_.all(is_state) && moves_.all([&](u32 move) { return is_state(move / 2); }),
+              "moves");
+  for (size_t byte = 0; byte < 0x80; ++byte) {
+    is_idle_[byte] = starts_.all([&](u32 state) { return !moves_[state + classes_.ascii()[byte]]; });
   }
 }
+
+template <class Sink>
+void Automaton::find_all(Bytes text, Sink& sink) const {
+  if (bytewise_) {
+    Search<true>(*this, text).run(sink);
+  } else {
+    Search<false>(*this, text).run(sink);
+  }
+}
+
+template void Automaton::find_all(Bytes, Delimiter&) const;
+template void Automaton::find_all(Bytes, MatchList&) const;
 
 }  // namespace bitmill

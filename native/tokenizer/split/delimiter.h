@@ -8,7 +8,7 @@ namespace bitmill {
 // What becomes of matches (index 1) and of the gaps between them (index 0).
 struct SplitBehavior {
   explicit SplitBehavior(const Image& image)
-      : joins(image.data<u8>("joins")), drops(image.data<u8>("drops")) {}
+      : joins(image.data<u8>("joins", 4)), drops(image.data<u8>("drops", 2)) {}
 
   const u8* joins;  // by 2 * previous + current: whether the two make one piece
   const u8* drops;
@@ -32,7 +32,7 @@ class Delimiter {
  private:
   void add(size_t end, bool matched) {
     if (!behavior_.joins[2 * last_matched_ + matched]) window_.starts.set(done_);
-    if (behavior_.drops[matched] && end > done_) window_.settle(done_, end, kNoId);
+    if (behavior_.drops[matched] && end > done_) window_.drop(done_, end);
     done_ = end;
     last_matched_ = matched;
   }

@@ -8,7 +8,7 @@ namespace bitmill {
 struct GrammarClasses {
   explicit GrammarClasses(const Image& image)
       : table(image.section("table")),
-        common_leads(image.data<u8>("common_leads")),
+        common_leads(image.data<u8>("common_leads", 32)),
         common_class(image.scalar<u8>("common_class")) {}
 
   CodeTable table;

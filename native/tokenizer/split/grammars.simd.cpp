@@ -9,7 +9,7 @@ namespace {
 
 class Gpt2 {
  public:
-  explicit Gpt2(const GrammarRules&) {}
+  explicit Gpt2(const GrammarRules& rules) : contractions_(rules) {}
 
   Verdict split(const Chars& was, const Chars& c, const Chars& next) {
     // ` ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+`
@@ -33,7 +33,7 @@ class Gpt2 {
 // Llama 3 and Qwen use it too.
 class Cl100k {
  public:
-  explicit Cl100k(const GrammarRules& rules) : rules_(rules) {}
+  explicit Cl100k(const GrammarRules& rules) : rules_(rules), contractions_(rules) {}
 
   Verdict split(const Chars& was, const Chars& c, const Chars& next) {
     // ` ?[^\s\p{L}\p{N}]+[\r\n]*`
@@ -72,7 +72,7 @@ class Cl100k {
 // Here `letter` includes marks. A letter that is neither `upper` nor `lower` serves as either.
 class O200k {
  public:
-  explicit O200k(const GrammarRules& rules) : rules_(rules) {}
+  explicit O200k(const GrammarRules& rules) : rules_(rules), contractions_(rules) {}
 
   Verdict split(const Chars& was, const Chars& c, const Chars& next) {
     // ` ?[^\s\p{L}\p{N}]+[\r\n/]*`. A mark is punctuation once such a piece is past being a word's
@@ -93,7 +93,7 @@ class O200k {
     tail_ = tail, run_ = run, punctuation_ = punctuation;
 
     // `(?i:'s|'t|'re|'ve|'m|'ll|'d)?`
-    contractions_.find<Contractions::kSuffix>(c, after(c.letter & ~marks, word_));
+    contractions_.find<Contractions::kSuffix>(c, rules_.suffixes ? after(c.letter & ~marks, word_) : 0);
     const u64 word = c.letter & ~marks & ~contractions_.letters;
 
     // `[^\r\n\p{L}\p{N}]?` before a word
@@ -185,8 +185,9 @@ template <class Rules>
                                 ? rules.split(was, now, next)
                                 : rules.split(was, now.narrow(), next.narrow());
     starts.merge(base + at, verdict.starts & now.inside);
-    for_each_bit(verdict.retracted,
-                 [&](size_t i) { starts.clear(starts.previous(base + at + i)); });
+    for_each_bit(verdict.retracted, [&](size_t i) {
+      if (const size_t start = starts.previous(base + at + i); start > base) starts.clear(start);
+    });
     was = now;
     now = next;
   }

@@ -1,6 +1,7 @@
 // The branches that several grammars have in common.
 #pragma once
 
+#include "tokenizer/kernels.h"
 #include "tokenizer/split/bitstreams.h"
 
 BITMILL_KERNEL_BEGIN
@@ -17,6 +18,8 @@ class Contractions {
     kAnyCase,
     kSuffix,  // any case, and never straight after another
   };
+
+  explicit Contractions(const GrammarRules& rules) : long_s_(rules.long_s) {}
 
   // Finds those that begin at `allowed`.
   template <Kind kind>
@@ -36,8 +39,8 @@ class Contractions {
   }
 
  private:
-  static size_t suffix_length(const u8* text, bool exact_case) {
-    if (!exact_case && text[0] == 0xC5 && text[1] == 0xBF) return 2;  // ſ folds to s
+  size_t suffix_length(const u8* text, bool exact_case) const {
+    if (!exact_case && long_s_ && text[0] == 0xC5 && text[1] == 0xBF) return 2;
     const u8 fold = exact_case ? 0 : 0x20, first = text[0] | fold, second = text[1] | fold;
     if (first == 's' || first == 't' || first == 'm' || first == 'd') return 1;
     return ((first == 'r' || first == 'v') && second == 'e') || (first == 'l' && second == 'l') ? 2
@@ -49,6 +52,7 @@ class Contractions {
     spilled |= bits >> 1 >> (63 - at);
   }
 
+  bool long_s_;
   u64 spilled_letters_ = 0, spilled_ends_ = 0;
 };
 

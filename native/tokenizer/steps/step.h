@@ -15,7 +15,7 @@ struct Workbench {
   Window window;
   Window spare;
   BitSet candidates;
-  Buffer<u8> classes;
+  Buffer<u8> scratch;
   Counters counters;
   bool parse_special_tokens = true;
 
@@ -23,7 +23,7 @@ struct Workbench {
     window.trim();
     spare.trim();
     candidates.trim();
-    classes.trim();
+    scratch.trim();
   }
 };
 
@@ -33,18 +33,33 @@ class Step {
  public:
   virtual ~Step() = default;
   virtual void apply(Workbench& bench) const = 0;
+
+  // Whether a piece may be other than UTF-8 before the step, and whether one may be after it.
+  virtual bool takes_any_bytes() const { return false; }
+  virtual bool splits_characters() const { return false; }
 };
 
 using StepPointer = std::unique_ptr<const Step>;
 
 // Finds the spans that a pattern matches, for patterns that the host language must run.
-using Matcher = std::function<std::vector<std::pair<size_t, size_t>>(Bytes)>;
+struct Matcher {
+  std::function<std::vector<std::pair<size_t, size_t>>(Bytes)> find;
+  bool is_bytewise = false;
+};
 
 StepPointer added_tokens_step(const Image& image, const Kernels& kernels);
-StepPointer nfc_step(const Image& image, const Kernels& kernels);
-StepPointer prefix_space_step();
-StepPointer grammar_step(const Image& image, const Kernels& kernels);
 StepPointer automaton_step(const Image& image);
+StepPointer char_map_step(const Image& image, const Kernels& kernels);
+StepPointer class_split_step(const Image& image, const Kernels& kernels);
+StepPointer grammar_step(const Image& image, const Kernels& kernels);
+StepPointer map_chars_step(const Image& image, const Kernels& kernels);
+StepPointer marks_step(const Image& image, const Kernels& kernels);
 StepPointer matcher_step(const Image& image, Matcher matcher);
+StepPointer metaspace_step(const Image& image, const Kernels& kernels);
+StepPointer prepend_step(const Image& image, const Kernels& kernels);
+// Without a matcher, the image holds an automaton.
+StepPointer replace_step(const Image& image, const Kernels& kernels, Matcher matcher = {});
+StepPointer script_split_step(const Image& image);
+StepPointer strip_step(const Image& image);
 
 }  // namespace bitmill

@@ -8,8 +8,18 @@ namespace bitmill {
 // characters that differ only in their last byte of UTF-8.
 class CodeTable {
  public:
-  explicit CodeTable(const Image& image)
-      : rows_(image.data<u16>("rows")), values_(image.data<u8>("values")) {}
+  static constexpr u32 kCodePoints = 0x110000;
+
+  // Each value is below `limit`.
+  explicit CodeTable(const Image& image, size_t limit = 256) {
+    const std::span<const u16> rows = image.array<u16>("rows", kCodePoints / 64);
+    const Bytes values = image.array<u8>("values");
+    u16 last_row = 1;
+    for (const u16 row : rows) last_row = std::max(last_row, row);
+    check_table(last_row < values.size() / 64 && std::ranges::max(values) < limit, "classes");
+    rows_ = rows.data();
+    values_ = values.data();
+  }
 
   u8 operator[](u32 code) const { return at(code >> 6, code); }
   u8 at(u32 number, u32 last_byte) const { return row(number)[last_byte & 0x3F]; }

@@ -7,6 +7,9 @@ namespace bitmill::utf8 {
 
 inline bool is_continuation(u8 byte) { return (byte & 0xC0) == 0x80; }
 
+// The bytes of the character that begins with `first`.
+inline size_t width(u8 first) { return 1 + (first >= 0xC0) + (first >= 0xE0) + (first >= 0xF0); }
+
 // Reads the valid character at `text[at]` and steps over it.
 inline u32 read(const u8* text, size_t& at) {
   u32 code = text[at++];
@@ -27,6 +30,19 @@ inline u32 read_back(const u8* text, size_t& at) {
 
 inline u32 code_at(const u8* text, size_t at) { return read(text, at); }
 inline u32 code_before(const u8* text, size_t at) { return read_back(text, at); }
+
+// Steps over the characters that pass `test`, but not beyond `limit`.
+template <class Test>
+size_t skip_forward(const u8* text, size_t at, size_t limit, Test test) {
+  for (size_t next = at; at < limit && test(read(text, next));) at = next;
+  return at;
+}
+
+template <class Test>
+size_t skip_back(const u8* text, size_t at, size_t limit, Test test) {
+  for (size_t next = at; at > limit && test(read_back(text, next));) at = next;
+  return at;
+}
 
 // Writes a character and returns the end.
 inline u8* write(u32 code, u8* to) {

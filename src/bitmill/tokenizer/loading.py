@@ -1,20 +1,26 @@
 """`bitmill.load`: the whole road from a name to a Tokenizer."""
 
+import contextlib
 import os
 from collections.abc import Mapping
 
-from bitmill.errors import blaming
+from bitmill.cache import CacheEntry
+from bitmill.errors import FormatError, InputError, blaming
+from bitmill.image import Image
+from bitmill.image_file import ImageFile
 from bitmill.runtime import whole_number
-from bitmill.tokenizer import formats
-from bitmill.tokenizer.compiler import compile_spec
-from bitmill.tokenizer.formats.sources import fetch
+from bitmill.tokenizer.compiled import TABLES_VERSION, Compiled, image_sections
+from bitmill.tokenizer.formats.detection import Format
+from bitmill.tokenizer.formats.finding import fetch
+from bitmill.tokenizer.formats.source import Source
+from bitmill.tokenizer.spec import Spec
 from bitmill.tokenizer.tokenizer import Tokenizer, Tuning
 
 MAX_WORD_CACHE_BYTES = 64 * 2**20
 
 
 def load(
-    source: str | os.PathLike[str],
+    source: str | os.PathLike[str] | object,
     *,
     revision: str | None = None,
     pattern: str | None = None,
@@ -22,11 +28,12 @@ def load(
     word_cache_bytes: int = 16 * 2**20,
     max_table_bytes: int = 2**30,
 ) -> Tokenizer:
-    """Load a tokenizer.json with a byte-level BPE model, or a tiktoken rank file.
+    """Load a tokenizer of any family, from a file of any format, which is told by its content.
 
     Args:
         source: A file, a model folder, a tiktoken encoding such as `"cl100k_base"`, or a hub id,
-            tried in that order. The prefixes `tiktoken:` and `hf:` settle any doubt.
+            tried in that order; the prefixes `tiktoken:` and `hf:` settle any doubt. Or a live
+            tokenizer of tokenizers, transformers, tiktoken or sentencepiece.
         revision: The branch, tag or commit of a model on the hub.
         pattern: A rank file's split pattern. The well-known files need none.
         special_tokens: A rank file's special tokens and their ids.
@@ -34,8 +41,6 @@ def load(
             No cache takes more than 64 MiB.
         max_table_bytes: Refuse a model whose compiled tables would be larger.
     """
-    if not isinstance(source, str | os.PathLike):
-        raise TypeError(f"source must be a str or a path, not {type(source).__name__}")
     for name, text in (("revision", revision), ("pattern", pattern)):
         if not isinstance(text, str | None):
             raise TypeError(f"{name} must be a str, not {type(text).__name__}")
@@ -46,11 +51,47 @@ def load(
 
     found = fetch(source, revision)
     with blaming(found.name):
-        spec = formats.read(found, pattern, special_tokens)
-        return Tokenizer(spec, compile_spec(spec, max_table_bytes), tuning)
+        if pattern is not None or special_tokens is not None:
+            if found.format is not Format.RANK_FILE:
+                raise InputError("pattern and special_tokens are for rank files; this has its own")
+            found = found.with_options(pattern, special_tokens)
+        if found.format is Format.IMAGE:
+            return _from_image(ImageFile(found.data), tuning, max_table_bytes)
+        return _through_cache(found, tuning, max_table_bytes)
 
 
 def _checked(special_tokens: Mapping[str, int]) -> dict[str, int]:
     if not isinstance(special_tokens, Mapping) or not all(type(t) is str for t in special_tokens):
         raise TypeError("special_tokens must map each token's text to its id")
     return {t: whole_number(f"the id of {t!r}", number) for t, number in special_tokens.items()}
+
+
+def _through_cache(source: Source, tuning: Tuning, max_table_bytes: int) -> Tokenizer:
+    entry = CacheEntry(source.contents())
+    if image := entry.read():
+        with contextlib.suppress(FormatError):
+            return _from_image(image, tuning, max_table_bytes)
+
+    # Importing the readers and the compiler takes longer than all of the above.
+    from bitmill.tokenizer.compiler import compile_spec
+    from bitmill.tokenizer.formats.reading import read
+
+    spec = read(source)
+    compiled = compile_spec(spec, max_table_bytes)
+    tokenizer = Tokenizer(spec, compiled, tuning)
+    entry.write(image_sections(spec, compiled))
+    return tokenizer
+
+
+def _from_image(image: ImageFile, tuning: Tuning, max_table_bytes: int) -> Tokenizer:
+    if (kind := image.section("kind", str)) != "tokenizer":
+        raise FormatError(f"this is the image of a {kind!r}, not of a tokenizer")
+    spec = image.section("spec", Spec)
+    if image.section("tables_version", int) == TABLES_VERSION:
+        compiled = image.section("compiled", Compiled)
+        Image(max_table_bytes).check_room(compiled.nbytes)
+    else:
+        from bitmill.tokenizer.compiler import compile_spec
+
+        compiled = compile_spec(spec, max_table_bytes)
+    return Tokenizer(spec, compiled, tuning)

@@ -1,32 +1,135 @@
-"""What a tokenizer does, whatever file it came from."""
+"""What a tokenizer does, whatever file it came from.
 
-from __future__ import annotations
+Saved images hold a Spec under these names, so each name and field is part of their format.
+"""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum, IntEnum, StrEnum
-from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from bitmill.errors import FormatError, LimitError
+from bitmill.tokenizer.vocabulary import MAX_ID, U8, U32, Vocabulary, check_array
 
-MAX_ID = 2**24 - 1
-MAX_ENTRIES = 2_000_000
+Id = Annotated[int, Meta(ge=0, le=MAX_ID)]
+Count = Annotated[int, Meta(ge=0)]
+Char = Annotated[str, Meta(min_length=1, max_length=1)]
 
-U32 = NDArray[np.uint32]
+
+class _Part(Struct, frozen=True, tag=True):
+    pass
 
 
 class Dialect(StrEnum):
+    LITERAL = "literal"  # no regex: the text stands for itself
     ONIGURUMA = "oniguruma"  # tokenizers
     RUST = "rust"  # tiktoken
+    LLAMA_CPP = "llama.cpp"  # as tiktoken's, with the properties of Unicode 15.1
 
 
-@dataclass(frozen=True)
-class Pattern:
+class Pattern(Struct, frozen=True):
     text: str
     dialect: Dialect
+
+
+class AddedToken(Struct, frozen=True, omit_defaults=True):
+    text: str
+    id: Id
+    special: bool = True
+    normalized: bool = False  # sought after the normalizer, not before it
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+
+
+# Normalizers
+
+
+class Unicode(_Part, frozen=True):
+    """A normalization form, by Unicode 9."""
+
+    composed: bool
+    compatible: bool
+
+
+class Lowercase(_Part, frozen=True):
+    pass
+
+
+class StripMarks(_Part, frozen=True):
+    pass
+
+
+class Nmt(_Part, frozen=True):
+    """Removes control characters, and turns others into spaces."""
+
+
+class Bert(_Part, frozen=True):
+    clean: bool
+    pad_chinese: bool
+    strip_accents: bool
+    lowercase: bool
+
+
+class LlamaCppBert(_Part, frozen=True):
+    """What llama.cpp does in place of BERT's normalizer."""
+
+    strip_accents: bool
+    lowercase: bool
+
+
+class ByteLevel(_Part, frozen=True):
+    """Writes each byte as its character of the byte-level alphabet. As a decoder, reads that."""
+
+
+class Replace(_Part, frozen=True):
+    pattern: Pattern
+    content: str
+
+
+class Prepend(_Part, frozen=True):
+    text: str
+
+
+class Strip(_Part, frozen=True):
+    left: bool
+    right: bool
+
+
+class Precompiled(_Part, frozen=True, eq=False):
+    """SentencePiece's table of replacements, as tokenizers applies it."""
+
+    char_map: U8
+
+
+class SentencePiece(_Part, frozen=True, eq=False):
+    """The same table, which may be empty, as SentencePiece applies it."""
+
+    char_map: U8
+    protected: tuple[str, ...] = ()  # never replaced
+    space: Char = " "  # how one is written
+    adds_prefix: bool = False
+    adds_suffix: bool = False
+    collapses: bool = False  # drops spaces at both ends, and after another
+
+
+Normalizer = (
+    Unicode
+    | Lowercase
+    | StripMarks
+    | Nmt
+    | Bert
+    | LlamaCppBert
+    | ByteLevel
+    | Replace
+    | Prepend
+    | Strip
+    | Precompiled
+    | SentencePiece
+)
+
+# Pre-tokenizers
 
 
 class Behavior(Enum):
@@ -39,139 +142,230 @@ class Behavior(Enum):
     CONTIGUOUS = "Contiguous"
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(_Part, frozen=True):
     pattern: Pattern
     behavior: Behavior = Behavior.ISOLATED
     invert: bool = False  # the behavior applies to what lies between the matches
     bytewise: bool = False  # the pattern sees each byte as its character of the byte-level alphabet
 
 
-@dataclass(frozen=True)
-class PrefixSpace:
+class PrefixSpace(_Part, frozen=True):
     """Puts a space before each piece that does not begin with one."""
 
 
-@dataclass(frozen=True)
-class Nfc:
-    """Normalization form C, by Unicode 9."""
+class Prepends(StrEnum):
+    NEVER = "never"
+    FIRST = "first"  # only to the piece that begins the text
+    ALWAYS = "always"
 
 
-Normalizer = Nfc
-PreTokenizer = Split | PrefixSpace
+class Metaspace(_Part, frozen=True):
+    """Writes spaces as `marker`, and gives one to a piece that lacks it. As a decoder, undoes it."""
+
+    marker: Char
+    prepends: Prepends
+    splits: bool = False  # each marker starts a piece
+    collapses: bool = False  # all whitespace is dropped, and the word after it gets a marker
 
 
-@dataclass(frozen=True)
-class AddedToken:
-    text: str
-    id: int
-    special: bool = True
-    normalized: bool = False  # sought after the normalizer, not before it
-    single_word: bool = False
-    lstrip: bool = False
-    rstrip: bool = False
+class Scripts(_Part, frozen=True):
+    """Splits where the script changes."""
 
 
-@dataclass(frozen=True, eq=False)
-class Vocabulary:
-    """Entry `i` has `ids[i]` and the bytes `data[starts[i]:starts[i + 1]]`.
+class Symbols(_Part, frozen=True):
+    """Tokens that are sought as they stand, in the normalized text."""
 
-    A `literal` entry is written outside the byte-level alphabet. The model never makes it, and its
-    bytes are the UTF-8 of how it is written.
-    """
-
-    data: bytes
-    starts: U32
-    ids: U32
-    literal: NDArray[np.bool_]
-
-    @staticmethod
-    def of(
-        data: bytes, sizes: Sequence[int], ids: Sequence[int], literal: Sequence[int] = ()
-    ) -> Vocabulary:
-        """From each entry's size and id, and the indices of the literal entries."""
-        if len(ids) > MAX_ENTRIES:
-            raise LimitError(f"the vocabulary has more entries than the limit of {MAX_ENTRIES:,}")
-        check_id(min(ids, default=0))
-        check_id(max(ids, default=0))
-        starts = np.zeros(len(ids) + 1, np.uint32)
-        np.cumsum(np.array(sizes, np.uint32), out=starts[1:])
-        is_literal = np.zeros(len(ids), bool)
-        is_literal[list(literal)] = True
-        vocabulary = Vocabulary(data, starts, np.array(ids, np.uint32), is_literal)
-        ordered = np.sort(vocabulary.ids)
-        if len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
-            raise FormatError(f"two tokens have the id {shared[0]}")
-        return vocabulary
-
-    @property
-    def array(self) -> NDArray[np.uint8]:
-        return np.frombuffer(self.data, np.uint8)
-
-    @property
-    def sizes(self) -> U32:
-        return np.diff(self.starts)
-
-    def __getitem__(self, entry: int | np.integer) -> bytes:
-        return self.data[self.starts[entry] : self.starts[entry + 1]]
-
-    def __iter__(self) -> Iterator[bytes]:
-        return (self.data[start:stop] for start, stop in pairwise(self.starts.tolist()))
+    tokens: tuple[AddedToken, ...]
 
 
-def check_id(token_id: int) -> int:
-    if token_id < 0:
-        raise FormatError(f"the id {token_id} is negative")
-    if token_id > MAX_ID:
-        raise LimitError(f"the id {token_id} is above the limit of {MAX_ID:,}")
-    return token_id
+PreTokenizer = Split | PrefixSpace | Metaspace | Scripts | Symbols | ByteLevel
+
+# Models
 
 
-@dataclass(frozen=True, eq=False)
-class Merges:
+class Merges(Struct, frozen=True, eq=False):
     """Best first, as indices of vocabulary entries. Of a repeated merge, the last counts."""
 
     lefts: U32
     rights: U32
     results: U32
 
+    def check(self, vocabulary: Vocabulary) -> None:
+        for column in (self.lefts, self.rights, self.results):
+            check_array(column, np.uint32, len(self.lefts), below=len(vocabulary))
 
-class MissingByte(IntEnum):
-    """What becomes of a byte that has no entry. The numbers are those of bpe/bpe.h."""
+
+class Missing(IntEnum):
+    """What becomes of a byte or character that has no entry, as bpe/missing.h numbers it."""
 
     DROPPED = 1
     UNKNOWN = 2
     FUSED_UNKNOWN = 3
     ERROR = 4
+    SKIPPED = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Bpe:
-    """Byte-level byte-pair encoding."""
+class ByteBpe(_Part, frozen=True, eq=False):
+    """Byte-pair encoding that starts from bytes."""
 
     vocabulary: Vocabulary
     merges: Merges | None  # None: any two parts join if they spell an entry, the lowest id first
     whole_words: bool  # a pre-token that is an entry is that entry, whatever the merges say
-    missing_byte: MissingByte
-    unknown_id: int = 0
+    missing: Missing
+    unknown_id: Id = 0
+
+    def __post_init__(self) -> None:
+        if self.merges:
+            self.merges.check(self.vocabulary)
 
 
-@dataclass(frozen=True, eq=False)
-class Spec:
+class CharBpe(_Part, frozen=True, eq=False):
+    """Byte-pair encoding that starts from characters."""
+
+    vocabulary: Vocabulary
+    merges: Merges
+    whole_words: bool
+    missing: Missing
+    unknown_id: Id = 0
+    byte_fallback: bool = False  # a missing character is first tried as `<0x..>` entries
+    prefix: str = ""  # on each character of a word but the first
+    suffix: str = ""  # on its last
+
+    def __post_init__(self) -> None:
+        self.merges.check(self.vocabulary)
+
+
+class ScoredBpe(_Part, frozen=True, eq=False):
+    """SentencePiece's BPE: any two parts join if they spell an entry, the highest score first."""
+
+    vocabulary: Vocabulary
+    scores: NDArray[np.float32]
+    usable: NDArray[np.bool_]  # the others are never made
+    unused: NDArray[np.bool_]  # these are made, and in the end taken apart again
+    unknown_id: Id | None  # for a run of missing characters
+    byte_fallback: bool
+
+
+class Unigram(_Part, frozen=True, eq=False):
+    """An entry's id is its index."""
+
+    vocabulary: Vocabulary
+    scores: NDArray[np.float64]
+    usable: NDArray[np.bool_]
+    unknown_id: Id | None
+    unknown_score: float
+    byte_fallback: bool
+    single_precision: bool = False  # as sentencepiece adds up scores
+
+
+class WordPiece(_Part, frozen=True, eq=False):
+    vocabulary: Vocabulary
+    unknown_id: Id | None
+    part_prefix: str  # on each part of a word but the first
+    word_prefix: str = ""  # on the first
+    max_characters: Count | None = None  # a longer word is unknown
+
+
+class WordLevel(_Part, frozen=True, eq=False):
+    vocabulary: Vocabulary
+    unknown_id: Id | None
+
+
+class LongestMatch(_Part, frozen=True, eq=False):
+    """RWKV's: the longest entry at each place, in any bytes."""
+
+    vocabulary: Vocabulary
+    unknown_id: Id | None
+
+
+Model = ByteBpe | CharBpe | ScoredBpe | Unigram | WordPiece | WordLevel | LongestMatch
+
+# Decoders, of which each turns a list of tokens into another. The last list is joined.
+
+
+class Spaced(_Part, frozen=True):
+    """Puts spaces between the tokens."""
+
+
+class Fuse(_Part, frozen=True):
+    pass
+
+
+class ByteFallback(_Part, frozen=True):
+    """Reads each run of `<0x..>` tokens. If it is not UTF-8, each of its bytes becomes U+FFFD."""
+
+    keeps_valid: bool = False  # or only those that are part of no character
+
+
+class Trim(_Part, frozen=True):
+    """Removes up to so many of a character from the ends of each token."""
+
+    char: Char
+    start: Count
+    stop: Count
+
+
+class JoinParts(_Part, frozen=True):
+    """WordPiece's: a token without the prefix begins a word."""
+
+    prefix: str
+    cleanup: bool
+
+
+class EndWords(_Part, frozen=True):
+    """A token with the suffix ends a word."""
+
+    suffix: str
+
+
+class Ctc(_Part, frozen=True):
+    pad: str
+    word_delimiter: str
+    cleanup: bool
+
+
+class Pieces(_Part, frozen=True):
+    """SentencePiece's, but for its bytes."""
+
+    unknown: str
+    unknown_text: str
+    drops_space: bool  # from the first token
+    drops_spaces: bool  # from each token until one has text
+
+
+Decoder = (
+    ByteLevel
+    | Replace
+    | Metaspace
+    | Spaced
+    | Fuse
+    | ByteFallback
+    | Trim
+    | JoinParts
+    | EndWords
+    | Ctc
+    | Pieces
+)
+
+
+class Spec(Struct, frozen=True, eq=False):
     reference: str  # the library whose ids these are
-    model: Bpe
-    pre_tokenizers: tuple[PreTokenizer, ...]
+    model: Model
+    pre_tokenizers: tuple[PreTokenizer, ...] = ()
     normalizers: tuple[Normalizer, ...] = ()
+    decoders: tuple[Decoder, ...] = (ByteLevel(),)
+    denormalizers: tuple[Normalizer, ...] = ()  # for the decoded text
     added_tokens: tuple[AddedToken, ...] = ()
+    longest_token_first: bool = False  # in all the text, and not the leftmost first
     parses_special_tokens: bool = True  # by default
-    prefix: tuple[int, ...] = ()  # the ids that add_special_tokens puts around a text
-    suffix: tuple[int, ...] = ()
-    has_decoder: bool = True  # without one, decoding joins the tokens as written with spaces
-    bos_id: int | None = None
-    eos_id: int | None = None
-    pad_id: int | None = None
+    prefix: tuple[Id, ...] = ()  # the ids that add_special_tokens puts around a text
+    suffix: tuple[Id, ...] = ()
+    bos_id: Id | None = None
+    eos_id: Id | None = None
+    pad_id: Id | None = None
+    chat_templates: dict[str, str] = {}  # by name; the usual one is "default"
 
     @property
     def vocab_size(self) -> int:
-        highest = int(self.model.vocabulary.ids.max()) if len(self.model.vocabulary.ids) else -1
+        highest = int(self.model.vocabulary.ids.max()) if len(self.model.vocabulary) else -1
         return 1 + max([highest, *(token.id for token in self.added_tokens)])

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import operator
+import os
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
 import numpy as np
@@ -12,10 +13,12 @@ from numpy.typing import NDArray
 
 from bitmill import _native, runtime
 from bitmill.errors import InputError
-from bitmill.tokenizer import alphabet, arrow
+from bitmill.image_file import write_image
+from bitmill.tokenizer import arrow
 from bitmill.tokenizer.batch import Batch
-from bitmill.tokenizer.compiler import Compiled
-from bitmill.tokenizer.patterns.backtracking import BacktrackingMatcher
+from bitmill.tokenizer.compiled import Compiled, image_sections, make_splitter
+from bitmill.tokenizer.detokenizer import Detokenizer
+from bitmill.tokenizer.lexicon import Lexicon
 from bitmill.tokenizer.spec import Spec
 
 Ids = Iterable[SupportsIndex]
@@ -47,10 +50,8 @@ class Tokenizer:
         self._parses = spec.parses_special_tokens
         self._vocab_size = spec.vocab_size
         self._instruction_set = runtime.instruction_set()
-        arrays = compiled.image.arrays
-        matchers = [BacktrackingMatcher(s.pattern, bytewise=s.bytewise) for s in compiled.matchers]
-        self._splitter = _native.Splitter(
-            arrays, self._instruction_set, matchers, tuning.window_size
+        self._splitter = make_splitter(
+            compiled.tables, compiled.matchers, self._instruction_set, tuning.window_size
         )
         self._encoder = _native.Encoder(
             self._splitter,
@@ -59,13 +60,14 @@ class Tokenizer:
             tuning.task_size,
             runtime.thread_count,
         )
-        self._decoder = _native.Decoder(arrays, self._instruction_set)
+        self._lexicon = Lexicon(spec)
+        self._decoder = Detokenizer(spec, compiled, self._lexicon, self._instruction_set)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer, (self._spec, self._compiled, self._tuning)
 
     def __repr__(self) -> str:
-        return f"<Tokenizer: byte-level BPE, {self.vocab_size:,} ids>"
+        return f"<Tokenizer: {self._compiled.family}, {self.vocab_size:,} ids>"
 
     def encode(
         self,
@@ -122,19 +124,13 @@ class Tokenizer:
         self, ids: Ids, *, skip_special_tokens: bool = False, unknown_ids: UnknownIds = "error"
     ) -> str:
         """The text of some ids. Bytes that are not UTF-8 become U+FFFD."""
-        ids, skip_unknown = _as_ids(ids), _skips(unknown_ids)
-        if self._spec.has_decoder:
-            return self._decoder.decode(ids, skip_special_tokens, skip_unknown, True)
-        self._decoder.decode(ids, skip_special_tokens, skip_unknown, False)  # for its checks
-        hidden = set(self.special_tokens.values()) if skip_special_tokens else set()
-        known = (number for number in map(int, ids) if number in self._tokens)
-        return " ".join(self._tokens[number] for number in known if number not in hidden)
+        return self._decoder.to_text(ids, skip_special_tokens, _skips(unknown_ids))
 
     def decode_bytes(
         self, ids: Ids, *, skip_special_tokens: bool = False, unknown_ids: UnknownIds = "error"
     ) -> bytes:
-        """The bytes that some ids stand for, which may begin or end inside a character."""
-        return self._decoder.decode(_as_ids(ids), skip_special_tokens, _skips(unknown_ids), False)
+        """The bytes that some ids stand for within a text. They may end inside a character."""
+        return self._decoder.to_bytes(ids, skip_special_tokens, _skips(unknown_ids))
 
     def decode_batch(
         self,
@@ -180,17 +176,22 @@ class Tokenizer:
     def pad_id(self) -> int | None:
         return self._spec.pad_id
 
+    @property
+    def chat_template(self) -> str | None:
+        """The Jinja source of the model's usual chat template."""
+        return self._spec.chat_templates.get("default")
+
     def vocab(self) -> dict[str, int]:
         """Every token and its id. Tokens are written as in tokenizer.json: `Ġ` is a space."""
-        return dict(self._ids)
+        return dict(self._lexicon.ids)
 
     def token_to_id(self, token: str) -> int | None:
         if not isinstance(token, str):
             raise TypeError(f"a token must be a str, not {type(token).__name__}")
-        return self._ids.get(token)
+        return self._lexicon.ids.get(token)
 
     def id_to_token(self, id: SupportsIndex) -> str | None:
-        return self._tokens.get(operator.index(id))
+        return self._lexicon.token_of(operator.index(id))
 
     def token_bytes(self, id: SupportsIndex) -> bytes | None:
         """What one token decodes to."""
@@ -199,56 +200,28 @@ class Tokenizer:
         except InputError:
             return None
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a compiled image, which `bitmill.load` maps without compiling anything."""
+        write_image(Path(path), image_sections(self._spec, self._compiled))
+
     def describe(self) -> str:
         """What really runs, for people to read."""
         compiled, portable = self._compiled, self._instruction_set == "portable"
         steps = compiled.portable_steps if portable else compiled.vector_steps
+        held = ", ".join(f"{part} {size:,}" for part, size in compiled.bytes_by_part().items())
         facts = {
-            "family": "byte-level BPE",
+            "family": compiled.family,
             "vocabulary": f"{self.vocab_size:,} ids, {len(self._spec.added_tokens):,} added",
             "reference": self._spec.reference,
             "splitter": ", then ".join(steps) or "none",
             "instruction set": self._instruction_set,
-            "tables": f"{compiled.image.nbytes:,} bytes",
+            "tables": f"{compiled.nbytes:,} bytes ({held})",
             "word cache": f"{self._tuning.word_cache_bytes:,} bytes for each thread at work",
         }
         return "\n".join(f"{name + ':':17}{fact}" for name, fact in facts.items())
-
-    @cached_property
-    def _spellings(self) -> list[tuple[str, int]]:
-        vocabulary = self._spec.model.vocabulary
-        entries = zip(alphabet.spell_vocabulary(vocabulary), vocabulary.ids.tolist(), strict=True)
-        # Later ones win, and of two names for one id the first should.
-        return [*entries, *((token.text, token.id) for token in reversed(self._spec.added_tokens))]
-
-    @cached_property
-    def _ids(self) -> dict[str, int]:
-        return dict(self._spellings)
-
-    @cached_property
-    def _tokens(self) -> dict[int, str]:
-        return {number: text for text, number in self._spellings}
 
 
 def _skips(unknown_ids: UnknownIds) -> bool:
     if unknown_ids not in ("error", "skip"):
         raise InputError(f'unknown_ids must be "error" or "skip", not {unknown_ids!r}')
     return unknown_ids == "skip"
-
-
-def _as_ids(ids: Any) -> list[int] | NDArray[np.int64]:
-    """One of the two forms that the decoder reads."""
-    if isinstance(ids, list):
-        return ids
-    if isinstance(ids, str | bytes | bytearray | Mapping) or not isinstance(ids, Iterable):
-        raise TypeError(f"ids must be a sequence of ints, not {type(ids).__name__}")
-    if not hasattr(ids, "__array__"):
-        return list(ids)
-    array = np.asarray(ids)
-    if array.ndim != 1:
-        raise TypeError(
-            f"ids must have one dimension, not {array.ndim}; for rows, use decode_batch"
-        )
-    if array.dtype.kind in "iu" and np.can_cast(array.dtype, np.int64):
-        return np.ascontiguousarray(array, np.int64)
-    return list(array.tolist())

@@ -1,54 +1,78 @@
 """Spec -> Image. Every decision is made here, so that no kernel has one to make."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from bitmill.image import Image
-from bitmill.tokenizer.compiler.bpe import compile_bpe
-from bitmill.tokenizer.compiler.cuts import cut_tables
-from bitmill.tokenizer.compiler.decoder import ROW_BYTES, decoder_tables
-from bitmill.tokenizer.compiler.fold import fold_tables
+from bitmill.tokenizer.compiled import Compiled
+from bitmill.tokenizer.compiler.byte_bpe import compile_byte_bpe
+from bitmill.tokenizer.compiler.char_bpe import compile_char_bpe, compile_scored_bpe
+from bitmill.tokenizer.compiler.decoder import ROW_BYTES, compile_decoder
+from bitmill.tokenizer.compiler.greedy import (
+    compile_longest_match,
+    compile_word_level,
+    compile_word_piece,
+)
+from bitmill.tokenizer.compiler.model import CompiledModel
 from bitmill.tokenizer.compiler.splitter import plan_steps, splitter_tables
 from bitmill.tokenizer.compiler.step import Kind, Step
-from bitmill.tokenizer.spec import Spec, Split
-
-
-@dataclass(frozen=True, eq=False)
-class Compiled:
-    """An image, and what Python needs beside it. It serves every instruction set."""
-
-    image: Image
-    matchers: tuple[Split, ...]  # the splits that Python must run
-    vector_steps: tuple[str, ...]  # for people to read
-    portable_steps: tuple[str, ...]
+from bitmill.tokenizer.compiler.unigram import compile_unigram
+from bitmill.tokenizer.spec import (
+    ByteBpe,
+    CharBpe,
+    LongestMatch,
+    Model,
+    ScoredBpe,
+    Spec,
+    Unigram,
+    WordLevel,
+    WordPiece,
+)
 
 
 def compile_spec(spec: Spec, max_table_bytes: int) -> Compiled:
     image = Image(max_table_bytes)
-    steps = plan_steps(spec)
-    image.add(splitter_tables(steps))
+    steps, normalized_tokens = plan_steps(spec)
 
-    # The model's tables hold each entry's bytes, and the decoder's has a row for each id.
-    image.check_room(len(spec.model.vocabulary.data) + spec.vocab_size * ROW_BYTES)
-    bpe = compile_bpe(spec.model)
-    image.add({"bpe": bpe.tables})
-    image.add({"fold": fold_tables(spec.model, bpe.reachable)})
-    image.add({"cuts": cut_tables(spec.model.vocabulary, bpe.missing_bytes)})
+    image.check_room(spec.vocab_size * ROW_BYTES)  # the decoder has a row for each id
+    model = _compile_model(spec.model, image)
+    image.add({"model": model.tables, "fold": model.fold, "cuts": model.cuts})
+    image.add(splitter_tables(steps, model.seams, any_bytes=isinstance(spec.model, LongestMatch)))
     image.check_room(spec.vocab_size * ROW_BYTES)
-    image.add({"decoder": decoder_tables(spec, bpe.reachable)})
+    decoder, decoding = compile_decoder(spec, normalized_tokens, model.reachable)
     template = {
         "prefix": np.array(spec.prefix, np.uint32),
         "suffix": np.array(spec.suffix, np.uint32),
     }
-    image.add({"template": template})
+    image.add({"decoder": decoder, "template": template})
 
     return Compiled(
-        image,
+        image.arrays,
         matchers=tuple(step.matcher for step in steps if step.matcher),
+        decoding=decoding,
+        normalized_tokens=normalized_tokens,
+        family=model.name,
         vector_steps=_labels_with_grammars(steps),
         portable_steps=tuple(step.label for step in steps if step.kind is not Kind.GRAMMAR),
     )
+
+
+def _compile_model(model: Model, image: Image) -> CompiledModel:
+    """`image` tells each how much room there is."""
+    match model:
+        case ByteBpe():
+            return compile_byte_bpe(model, image)
+        case CharBpe():
+            return compile_char_bpe(model, image)
+        case ScoredBpe():
+            return compile_scored_bpe(model, image)
+        case Unigram():
+            return compile_unigram(model, image)
+        case WordPiece():
+            return compile_word_piece(model, image)
+        case WordLevel():
+            return compile_word_level(model, image)
+        case LongestMatch():
+            return compile_longest_match(model, image)
 
 
 def _labels_with_grammars(steps: list[Step]) -> tuple[str, ...]:

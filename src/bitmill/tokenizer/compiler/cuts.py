@@ -1,36 +1,85 @@
-"""Finds the pairs of three-byte characters that a vocabulary entry can span (model/cuts.h)."""
+"""Finds the pairs of characters that a vocabulary entry can span (model/cuts.h)."""
+
+import string
+from enum import IntEnum
 
 import numpy as np
 
 from bitmill.image import Tables
-from bitmill.tokenizer.compiler.tables import bit_table
-from bitmill.tokenizer.spec import Vocabulary
-from bitmill.tokenizer.unicode.charset import Mask
+from bitmill.tokenizer.compiler.seams import ModelCuts
+from bitmill.tokenizer.compiler.tables import bit_table, byte_set, flag_table
+from bitmill.tokenizer.unicode.charset import ANY, CharSet
+from bitmill.tokenizer.vocabulary import Vocabulary
 
-_HASH_BITS = 19
 _MULTIPLIER = 0x9E3779B97F4A7C15
+_LEAST_HASH_BITS, _MOST_HASH_BITS = 19, 22
+
+# Text of any script has one of these every so often, and few entries go on over them.
+_SEAM_MARKERS = " \n▁。，"
 
 
-def cut_tables(vocabulary: Vocabulary, missing_bytes: Mask) -> Tables:
-    """Every entry counts, reachable or not, so a pre-token that is an entry is never cut."""
-    if missing_bytes[0x80:0xC0].any() or missing_bytes[0xE0:0xF0].any():
-        return {}  # dropping a byte makes neighbours of characters that the text keeps apart
+class Scope(IntEnum):
+    NOWHERE = 0
+    WIDE_CHARACTERS = 1
+    EVERYWHERE = 2
 
-    data = vocabulary.array
-    leads = 1 + np.flatnonzero((data[1:] >> 4 == 0xE) & (data[:-1] >> 6 == 0b10))
-    entries = np.searchsorted(vocabulary.starts, leads, side="right") - 1
-    before, after = leads - vocabulary.starts[entries], vocabulary.starts[entries + 1] - leads
 
-    whole = np.zeros(1 << _HASH_BITS, bool)
-    holds_both = (before >= 3) & (after >= 3)
-    six_bytes = np.zeros((holds_both.sum(), 8), np.uint8)
-    six_bytes[:, 2:] = data[leads[holds_both, None] + np.arange(-3, 3)]
-    whole[six_bytes.view(np.uint64) * np.uint64(_MULTIPLIER) >> np.uint64(64 - _HASH_BITS)] = True
+NO_CUTS: Tables = {"scope": Scope.NOWHERE}
+
+
+def cut_tables(vocabulary: Vocabulary, scope: Scope, known: CharSet | None = None) -> Tables:
+    """Every entry counts, reachable or not, so a pre-token that is an entry is never cut.
+
+    Give the characters that are `known` if a run of unknown ones is one token.
+    """
+    data = np.concatenate([vocabulary.data, np.zeros(8, np.uint8)])
+    firsts = np.flatnonzero(vocabulary.data >> 6 != 0b10)
+    previous = np.concatenate([[-1], firsts[:-1]])
+    if scope is Scope.WIDE_CHARACTERS:
+        wide = (data[firsts] >> 4 == 0xE) & (data[firsts - 1] >> 6 == 0b10)
+        firsts, previous = firsts[wide], previous[wide]
+    entries = np.repeat(np.arange(len(vocabulary), dtype=np.uint32), vocabulary.sizes)[firsts]
+    inside = firsts > vocabulary.starts[entries]
+    at, previous, entries = firsts[inside], previous[inside], entries[inside]
+
+    left, after = at - previous, vocabulary.starts[entries + 1] - at
+    right = 1 + np.searchsorted([0xC0, 0xE0, 0xF0], data[at], side="right")
+    holds_both = (previous >= vocabulary.starts[entries]) & (after >= right) & (left <= 4)
+    eights = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+    keys = eights[previous[holds_both]] << (64 - 8 * (left + right)[holds_both]).astype(np.uint64)
+    bits = min(max(len(keys).bit_length() + 2, _LEAST_HASH_BITS), _MOST_HASH_BITS)
+    whole = np.zeros(1 << bits, bool)
+    whole[keys * np.uint64(_MULTIPLIER) >> np.uint64(64 - bits)] = True
 
     partial = np.zeros((64, 16, 64), bool)
-    at = leads[~holds_both & (before > 0) & (after > 1)]
-    partial[data[at - 1] & 0x3F, data[at] & 0x0F, data[at + 1] & 0x3F] = True
-    at = leads[(before > 0) & (after == 1)]
-    partial[data[at - 1] & 0x3F, data[at] & 0x0F] = True
+    has_second = (after > 1) & (right > 1)
+    some = at[~holds_both & has_second]
+    partial[data[some - 1] & 0x3F, data[some] & 0x0F, data[some + 1] & 0x3F] = True
+    some = at[~holds_both & ~has_second]
+    partial[data[some - 1] & 0x3F, data[some] & 0x0F] = True
 
-    return {"multiplier": _MULTIPLIER, "whole": bit_table(whole), "partial": bit_table(partial)}
+    return {
+        "scope": scope,
+        "multiplier": _MULTIPLIER,
+        "whole": bit_table(whole),
+        "partial": bit_table(partial),
+        "letters": byte_set(string.ascii_letters.encode()),
+        "known": {} if known is None else flag_table({1: known}),
+    }
+
+
+def model_cuts(vocabulary: Vocabulary, known: CharSet | None = None) -> ModelCuts:
+    """The safe cuts that can serve as seams."""
+    data, ends = vocabulary.data, np.repeat(vocabulary.starts[1:], vocabulary.sizes)
+    joined = np.zeros((256, 256), bool)
+    for marker in _SEAM_MARKERS:
+        at = 1 + np.flatnonzero((data[1:] == marker.encode()[0]) & (ends[1:] == ends[:-1]))
+        for offset, byte in enumerate(marker.encode()):
+            at = at[
+                (at + offset >= ends[at]) | (data[np.minimum(at + offset, len(data) - 1)] == byte)
+            ]
+        # The last byte of a wider character gives only six bits of its code.
+        lasts = np.unique(data[at - 1])
+        joined[lasts[lasts < 0x80], ord(marker) & 0xFF] = True
+        joined.reshape(4, 64, 256)[:, lasts[lasts >= 0x80] & 0x3F, ord(marker) & 0xFF] = True
+    return ModelCuts(CharSet.of(_SEAM_MARKERS) & (ANY if known is None else known), joined)

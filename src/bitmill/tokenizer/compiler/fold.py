@@ -1,16 +1,28 @@
 """Chooses the entries that answer a word outright (model/fold.h)."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bitmill import _native
-from bitmill.image import Tables
-from bitmill.tokenizer.spec import Bpe
+from bitmill.image import Image, Tables
+from bitmill.tokenizer.spec import ByteBpe
 from bitmill.tokenizer.unicode.charset import Mask
+from bitmill.tokenizer.vocabulary import U32, Vocabulary
 
 _AMBIGUOUS = 2**31
+_MAX_ENCODED = 2**16  # rarer entries are met too seldom to repay their place in each cache
 
 
-def fold_tables(model: Bpe, reachable: Mask) -> Tables:
+def encoded_fold(words: Vocabulary, likeliest: ArrayLike, model: Tables) -> Tables:
+    """For any model: what it makes of some words, most of which will be one token."""
+    image = Image()
+    image.add({"model": model})
+    chosen = np.asarray(likeliest, np.uint32)[:_MAX_ENCODED]
+    seeds = _native.encode_fold(words.data, words.starts, chosen, image.arrays)
+    return _tables(seeds, [], np.zeros(0, np.uint32))
+
+
+def byte_bpe_fold(model: ByteBpe, reachable: Mask) -> Tables:
     """An entry folds if merges make it from its own bytes, or if the whole-word rule says so."""
     vocabulary = model.vocabulary
     exceptions = np.flatnonzero(~reachable & ~vocabulary.literal & model.whole_words)
@@ -21,12 +33,20 @@ def fold_tables(model: Bpe, reachable: Mask) -> Tables:
     folds[exceptions[~ambiguous]] = True
     by_id = np.argsort(vocabulary.ids).astype(np.uint32)  # the lower the id, the more frequent
     chosen = by_id[folds[by_id]]
+    seeds = _native.pack_fold(vocabulary.data, vocabulary.starts, chosen, vocabulary.ids)
+    return _tables(
+        seeds, words, (vocabulary.ids[exceptions] + _AMBIGUOUS * ambiguous).astype(np.uint32)
+    )
+
+
+def _tables(seeds: U32, words: list[bytes], ids: U32) -> Tables:
+    """`words` are the exceptions."""
     return {
-        "seeds": _native.pack_fold(vocabulary.array, vocabulary.starts, chosen, vocabulary.ids),
+        "seeds": seeds,
         "exceptions": {
             "data": np.frombuffer(b"".join(words), np.uint8),
             "starts": np.cumsum([0, *map(len, words)], dtype=np.uint32),
-            "ids": (vocabulary.ids[exceptions] + _AMBIGUOUS * ambiguous).astype(np.uint32),
+            "ids": ids,
         },
     }
 

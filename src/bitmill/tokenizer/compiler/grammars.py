@@ -27,11 +27,15 @@ class _Kernel(IntEnum):
 @dataclass(frozen=True)
 class Grammar:
     name: str
-    patterns: tuple[str, ...]  # in tiktoken's dialect; each isolates its matches
+    patterns: tuple[str, ...]  # each isolates its matches
     kernel: _Kernel
+    dialect: Dialect = Dialect.RUST
     single_digits: bool = False
     whole_trailing_space: bool = False
+    suffixes: bool = True
 
+
+_LLAMA_CPP = Dialect.LLAMA_CPP
 
 GRAMMARS = (
     Grammar("GPT-2", (well_known.GPT2,), _Kernel.GPT2),
@@ -45,7 +49,21 @@ GRAMMARS = (
         _Kernel.O200K,
         single_digits=True,
     ),
+    Grammar("Tekken", (well_known.TEKKEN,), _Kernel.O200K, single_digits=True, suffixes=False),
     Grammar("DeepSeek", well_known.DEEPSEEK, _Kernel.DEEPSEEK),
+    Grammar("GPT-2", (well_known.GPT2,), _Kernel.GPT2, _LLAMA_CPP),
+    Grammar("Llama 3", (well_known.LLAMA_CPP_LLAMA3,), _Kernel.CL100K, _LLAMA_CPP),
+    Grammar("Qwen", (well_known.LLAMA_CPP_QWEN,), _Kernel.CL100K, _LLAMA_CPP, single_digits=True),
+    Grammar("o200k", (well_known.LLAMA_CPP_O200K,), _Kernel.O200K, _LLAMA_CPP),
+    Grammar(
+        "Tekken",
+        (well_known.LLAMA_CPP_TEKKEN,),
+        _Kernel.O200K,
+        _LLAMA_CPP,
+        single_digits=True,
+        suffixes=False,
+    ),
+    Grammar("DeepSeek", well_known.DEEPSEEK, _Kernel.DEEPSEEK, _LLAMA_CPP),
 )
 
 # The class bits that split/bitstreams.h reads.
@@ -57,20 +75,24 @@ _CLASSES = {
     _Kernel.O200K: _WITH_MARKS | {0x08: r"[\p{Lu}\p{Lt}]", 0x04: r"\p{Ll}", 0x02: r"\p{M}"},
     _Kernel.DEEPSEEK: _WITH_MARKS | {0x08: r"[\p{P}\p{S}]", 0x04: well_known.DEEPSEEK_CJK},
 }
+_LLAMA_CPP_CLASSES = _CLASSES | {_Kernel.O200K: _COMMON | {0x08: "[A-Z]", 0x04: "[a-z]"}}
 
 
 def grammar_for(steps: Sequence[PreTokenizer]) -> Grammar | None:
     """The grammar that does just what the first of `steps` do, however those are spelled."""
-    first = steps[0].pattern.text if isinstance(steps[0], Split) else None
-    likeliest_first = sorted(GRAMMARS, key=lambda grammar: grammar.patterns[0] != first)
-    for grammar in likeliest_first:
-        if len(grammar.patterns) <= len(steps) and all(map(_isolates, steps, grammar.patterns)):
+    if not isinstance(steps[0], Split):
+        return None
+    first = steps[0].pattern
+    candidates = [g for g in GRAMMARS if (g.dialect is _LLAMA_CPP) == (first.dialect is _LLAMA_CPP)]
+    for grammar in sorted(candidates, key=lambda grammar: grammar.patterns[0] != first.text):
+        patterns = [Pattern(text, grammar.dialect) for text in grammar.patterns]
+        if len(patterns) <= len(steps) and all(map(_isolates, steps, patterns)):
             return grammar
     return None
 
 
-def _isolates(step: PreTokenizer, pattern: str) -> bool:
-    """Whether the step makes the same pieces as isolating the matches of `pattern`."""
+def _isolates(step: PreTokenizer, theirs: Pattern) -> bool:
+    """Whether the step makes the same pieces as isolating the matches of `theirs`."""
     if not isinstance(step, Split) or step.bytewise:
         return False
     ours = automaton_of(step.pattern)
@@ -79,7 +101,6 @@ def _isolates(step: PreTokenizer, pattern: str) -> bool:
     drops_nothing = step.behavior is Behavior.REMOVED and step.invert and ours.always_matches.all()
     if step.behavior is not Behavior.ISOLATED and not drops_nothing:
         return False
-    theirs = Pattern(pattern, Dialect.RUST)
     if parse(step.pattern) == parse(theirs):
         return True
     return (other := automaton_of(theirs)) is not None and ours.equivalent(other)
@@ -91,15 +112,18 @@ def grammar_step(grammar: Grammar) -> Step:
         "grammar": grammar.kernel,
         "single_digits": grammar.single_digits,
         "whole_trailing_space": grammar.whole_trailing_space,
-        "classes": _class_tables(grammar.kernel),
+        "long_s": grammar.dialect is not _LLAMA_CPP,
+        "suffixes": grammar.suffixes,
+        "classes": _class_tables(grammar),
     }
     label = f"bitstream ({grammar.name} grammar)"
     return Step(Kind.GRAMMAR, label, tables, cutting=indifferent, replaces=len(grammar.patterns))
 
 
-def _class_tables(kernel: _Kernel) -> Tables:
+def _class_tables(grammar: Grammar) -> Tables:
     """As split/grammar_classes.h reads them."""
-    sets = {flag: parse(Pattern(text, Dialect.RUST)) for flag, text in _CLASSES[kernel].items()}
+    texts = (_LLAMA_CPP_CLASSES if grammar.dialect is _LLAMA_CPP else _CLASSES)[grammar.kernel]
+    sets = {flag: parse(Pattern(text, grammar.dialect)) for flag, text in texts.items()}
     classes = flags_by_code(cast(dict[int, CharSet], sets))
     by_lead = {0xC0 + n: classes[n << 6 : (n + 1) << 6] for n in range(2, 32)}
     by_lead |= {0xE0 + n: classes[n << 12 : (n + 1) << 12] for n in range(16)}

@@ -1,16 +1,24 @@
-"""Compiles the pre-tokenizers (steps/split.cpp and steps/prefix_space.cpp)."""
+"""Compiles what patterns do: splits (steps/split.cpp) and replacements (steps/replace.cpp)."""
 
 from functools import partial
 
 import numpy as np
 
-from bitmill.image import Tables
+from bitmill.image import Tables, indices
 from bitmill.tokenizer import alphabet
-from bitmill.tokenizer.compiler.step import Codes, Cutting, Kind, Step, never_forced
-from bitmill.tokenizer.compiler.tables import code_table, dense_code_table
+from bitmill.tokenizer.compiler.step import Becomes, Codes, Cutting, Kind, Step, never_forced
+from bitmill.tokenizer.compiler.tables import (
+    char_finder,
+    code_table,
+    dense_code_table,
+    flags_by_code,
+    strings,
+)
 from bitmill.tokenizer.patterns.automaton import DEAD, EDGE, Automaton, automaton_of
-from bitmill.tokenizer.spec import Behavior, Split
-from bitmill.tokenizer.unicode.charset import CharSet
+from bitmill.tokenizer.patterns.parser import parse
+from bitmill.tokenizer.patterns.syntax import Repeat
+from bitmill.tokenizer.spec import Behavior, Replace, Split
+from bitmill.tokenizer.unicode.charset import CODE_POINTS, CharSet
 
 # By whether the previous span is a match, then whether this one is: do the two make one piece?
 _JOINS = {
@@ -22,17 +30,67 @@ _JOINS = {
 }
 
 
-def prefix_space_step() -> Step:
+def class_split(split: Split) -> tuple[CharSet, Behavior] | None:
+    """The class and the behavior, if the split does to each character of a class what that says."""
+    if split.invert or split.bytewise:
+        return None
+    match parse(split.pattern), split.behavior:
+        case CharSet() as chars, behavior:
+            return chars, behavior
+        case Repeat(CharSet() as chars, 1, None, False), Behavior.ISOLATED:
+            return chars, Behavior.CONTIGUOUS
+        case Repeat(CharSet() as chars, 1, None, False), Behavior.REMOVED:
+            return chars, Behavior.REMOVED
+        case _:
+            return None
+
+
+def _class_split_step(chars: CharSet, behavior: Behavior) -> Step:
+    drops = behavior is Behavior.REMOVED
+    joins = np.array(_JOINS[Behavior.CONTIGUOUS if drops else behavior], bool)
+    joins[0, 0] = True
+    tables: Tables = {
+        "members": char_finder(flags_by_code({1: chars})),
+        "joins": joins.astype(np.uint8),
+        "drops": np.array([0, drops], np.uint8),
+    }
+
+    def cutting(codes: Codes) -> Cutting:
+        matched = chars.holds(codes).astype(int)
+        forced = ~joins[np.ix_(matched, matched)] | (np.outer(matched, matched) * drops > 0)
+        return Cutting(np.ones_like(forced), forced)
+
+    label = "bitstream (character class)"
+    return Step(Kind.CLASS_SPLIT, label, tables, distinctions=[chars], cutting=cutting)
+
+
+def replace_step(replace: Replace) -> Step:
+    content: Tables = {"content": strings([replace.content])}
+    automaton = automaton_of(replace.pattern)
+    if automaton is None:
+        label = "replacement by backtracking regex"
+        return Step(Kind.REPLACE_BY_MATCHER, label, content, matcher=Split(replace.pattern))
+
+    def cutting(codes: Codes) -> Cutting:
+        return never_forced(_cutting(automaton, False, codes).harmless)
+
+    consumed = (automaton.moves != DEAD).any(axis=0)
+    touched = CharSet.where(consumed[automaton.alphabet.classify(np.arange(CODE_POINTS))])
+    edges = sorted(set(replace.content[:1] + replace.content[-1:]))
     return Step(
-        Kind.PREFIX_SPACE,
-        "prefix space",
-        {},
-        distinctions=[CharSet.of(" ")],
-        cutting=lambda codes: never_forced(np.tile(codes == ord(" "), (len(codes), 1))),
+        Kind.REPLACE,
+        f"replacement by a DFA of {len(automaton.moves)} states",
+        {**content, **_automaton_tables(automaton, False)},
+        distinctions=[automaton.alphabet],
+        cutting=None if automaton.matches_empty else cutting,
+        becomes=tuple(Becomes(touched, char, surely=False) for char in edges),
+        unstable=CharSet() if edges else touched,
     )
 
 
 def split_step(split: Split) -> Step:
+    if by_class := class_split(split):
+        return _class_split_step(*by_class)
     joins = np.array(_JOINS[split.behavior], np.uint8)
     drops = np.array([0, split.behavior is Behavior.REMOVED], np.uint8)
     behavior = {"joins": joins, "drops": drops}
@@ -61,8 +119,8 @@ def _automaton_tables(automaton: Automaton, bytewise: bool) -> Tables:
         classes = code_table(automaton.alphabet)
     return {
         "classes": classes,
-        "starts": (automaton.starts * width).astype(np.uint32),
-        "moves": (automaton.moves * width * 2 + automaton.accepts).astype(np.uint32),
+        "starts": indices(automaton.starts * width),
+        "moves": indices(automaton.moves * width * 2 + automaton.accepts),
         "looks_behind": len(set(automaton.starts)) > 1,
         "bytewise": bytewise,
     }

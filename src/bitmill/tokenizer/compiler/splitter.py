@@ -1,58 +1,64 @@
 """Lays out the steps between the text and the model (splitter.cpp)."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from bitmill import _native
+from msgspec.structs import replace
+
 from bitmill.image import Image, Tables
+from bitmill.tokenizer.compiled import make_splitter
 from bitmill.tokenizer.compiler.added_tokens import added_tokens_step
-from bitmill.tokenizer.compiler.grammars import grammar_for, grammar_step
-from bitmill.tokenizer.compiler.nfc import nfc_step
-from bitmill.tokenizer.compiler.seams import seam_tables
-from bitmill.tokenizer.compiler.splits import prefix_space_step, split_step
+from bitmill.tokenizer.compiler.normalizers import normalizer_steps
+from bitmill.tokenizer.compiler.pre_tokenizers import pre_tokenizer_steps
+from bitmill.tokenizer.compiler.seams import ModelCuts, seam_tables
 from bitmill.tokenizer.compiler.step import Step
-from bitmill.tokenizer.spec import AddedToken, PreTokenizer, Spec, Split
+from bitmill.tokenizer.spec import Normalizer, Spec
 
 
-def plan_steps(spec: Spec) -> list[Step]:
-    normalizers = [nfc_step() for _ in spec.normalizers]
+class Plan(NamedTuple):
+    steps: list[Step]
+    normalized_tokens: dict[int, str]  # the added tokens that the normalizer changes
+
+
+def plan_steps(spec: Spec) -> Plan:
+    normalizers = [step for each in spec.normalizers for step in normalizer_steps(each)]
     raw = [token for token in spec.added_tokens if not token.normalized]
-    normalized = _normalize([token for token in spec.added_tokens if token.normalized], normalizers)
-    return [
-        *([added_tokens_step(raw)] if raw else []),
+    late = [token for token in spec.added_tokens if token.normalized]
+    changed = {}
+    if late and normalizers:
+        normalize = _running(normalizers)
+        changed = {t.id: text for t in late if (text := normalize(t.text)) != t.text}
+        late = [replace(t, text=text) for t in late if (text := changed.get(t.id, t.text))]
+    steps = [
+        *([added_tokens_step(raw, longest_first=spec.longest_token_first)] if raw else []),
         *normalizers,
-        *([added_tokens_step(normalized)] if normalized else []),
-        *_pre_tokenizer_steps(spec.pre_tokenizers),
+        *([added_tokens_step(late)] if late else []),
+        *pre_tokenizer_steps(spec.pre_tokenizers),
     ]
+    return Plan(steps, changed)
 
 
-def splitter_tables(steps: Sequence[Step]) -> Tables:
+def splitter_tables(
+    steps: Sequence[Step], model_cuts: ModelCuts | None = None, *, any_bytes: bool = False
+) -> Tables:
     return {
         "steps": len(steps),
         **{
             f"step{index}": {"kind": step.kind, "replaces": step.replaces, **step.tables}
             for index, step in enumerate(steps)
         },
-        "seams": seam_tables(steps),
+        "seams": seam_tables(steps, model_cuts),
+        "takes_any_bytes": any_bytes,
     }
 
 
-def _normalize(tokens: list[AddedToken], normalizers: Sequence[Step]) -> list[AddedToken]:
-    if not tokens or not normalizers:
-        return tokens
+def normalizing(normalizers: Sequence[Normalizer]) -> Callable[[str], str]:
+    return _running([step for each in normalizers for step in normalizer_steps(each)])
+
+
+def _running(steps: Sequence[Step]) -> Callable[[str], str]:
     image = Image()
-    image.add(splitter_tables(normalizers))
-    splitter = _native.Splitter(image.arrays, "portable", [], 1 << 20)
-    return [replace(token, text="".join(splitter.split(token.text, False))) for token in tokens]
-
-
-def _pre_tokenizer_steps(pre_tokenizers: Sequence[PreTokenizer]) -> Iterator[Step]:
-    covered = 0  # by the last grammar
-    for index, pre_tokenizer in enumerate(pre_tokenizers):
-        if not isinstance(pre_tokenizer, Split):
-            yield prefix_space_step()
-            continue
-        if index >= covered and (grammar := grammar_for(pre_tokenizers[index:])):
-            covered = index + len(grammar.patterns)
-            yield grammar_step(grammar)
-        yield split_step(pre_tokenizer)
+    image.add(splitter_tables(steps))
+    matchers = [step.matcher for step in steps if step.matcher]
+    splitter = make_splitter(image.arrays, matchers, "portable", 1 << 20)
+    return lambda text: "".join(splitter.split(text, False))

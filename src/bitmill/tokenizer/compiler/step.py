@@ -19,11 +19,19 @@ class Kind(IntEnum):
     """The numbers are those of splitter.cpp."""
 
     ADDED_TOKENS = 0
-    NFC = 1
-    PREFIX_SPACE = 2
-    GRAMMAR = 3
-    AUTOMATON = 4
-    MATCHER = 5
+    AUTOMATON = 1
+    CHAR_MAP = 2
+    CLASS_SPLIT = 3
+    GRAMMAR = 4
+    MAP_CHARS = 5
+    MARKS = 6
+    MATCHER = 7
+    METASPACE = 8
+    PREPEND = 9
+    REPLACE = 10
+    REPLACE_BY_MATCHER = 11
+    SCRIPT_SPLIT = 12
+    STRIP = 13
 
 
 class Cutting(NamedTuple):
@@ -33,23 +41,42 @@ class Cutting(NamedTuple):
     forced: Mask  # and a piece ends there anyway, so that no later step can tell
 
 
+class Becomes(NamedTuple):
+    """Later steps find `char` at the edges of where one of `chars` was."""
+
+    chars: CharSet
+    char: str
+    surely: bool = True  # if not, they may also find the character as it was
+
+
 @dataclass(frozen=True, eq=False)
 class Step:
     kind: Kind
     label: str
     tables: Tables
+    matcher: Split | None = None  # for Python to run
+    replaces: int = 0  # how many of the next steps it stands in for, where it can run
+
+    # The rest is for the proof of seams.
     # Characters that none of these tell apart are alike to `cutting`, which is given one of each.
     distinctions: list[CharSet | Partition] = field(default_factory=list)
     cutting: Callable[[Codes], Cutting] | None = None  # None: no cut is known to be harmless
-    unstable: CharSet = field(default_factory=CharSet)  # may change, or change the one before
+    becomes: tuple[Becomes, ...] = ()
+    unstable: CharSet = field(default_factory=CharSet)  # changes otherwise, or changes a neighbour
+    looks_ahead: bool = False  # an unstable character may change the one before it
+    knows_start: bool = False  # it asks whether the window's first piece began in an earlier one
     tokens: tuple[str, ...] = ()  # strings that no cut may divide
     words: tuple[str, ...] = ()  # and that no cut may touch
-    matcher: Split | None = None  # for Python to run
-    replaces: int = 0  # how many of the next steps it stands in for, where it can run
 
 
 def never_forced(harmless: Mask) -> Cutting:
     return Cutting(harmless, np.zeros_like(harmless))
+
+
+def pairs(left: Mask | None = None, right: Mask | None = None) -> Mask:
+    """The cuts with one of `left` before them and one of `right` after; None is any."""
+    anything = np.ones_like(left if right is None else right, bool)
+    return np.outer(anything if left is None else left, anything if right is None else right)
 
 
 def indifferent(codes: Codes) -> Cutting:

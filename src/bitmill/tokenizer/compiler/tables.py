@@ -1,12 +1,14 @@
 """The small table layouts that several kernels share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bitmill.image import Tables
+from bitmill.image import Tables, indices
 from bitmill.tokenizer.unicode.charset import CODE_POINTS, CharSet, Partition
+
+_SLACK = 192  # as in core/types.h
 
 
 def code_table(partition: Partition) -> Tables:
@@ -47,6 +49,27 @@ def dense_code_table(values: NDArray[np.uint8]) -> Tables:
     }
 
 
+def char_finder(values: NDArray[np.uint8]) -> Tables:
+    """Seeks the code points whose value is not 0, as text/char_finder.h reads it."""
+    rows = values.view(np.uint64).reshape(-1, 8).any(axis=1)
+    firsts = {
+        chr(64 * row).encode(errors="surrogatepass")[0] for row in 2 + np.flatnonzero(rows[2:])
+    }
+    first_bytes = byte_set([*np.flatnonzero(values[:128]).tolist(), *firsts])
+    return {"table": dense_code_table(values), "first_bytes": first_bytes}
+
+
+def strings(texts: Sequence[str]) -> Tables:
+    """As text/strings.h reads them."""
+    encoded = [text.encode() for text in texts]
+    data = np.frombuffer(b"".join(encoded) + bytes(_SLACK), np.uint8)
+    return {"data": data, "starts": indices(np.cumsum([0, *map(len, encoded)]))}
+
+
+def text_array(text: str) -> NDArray[np.uint8]:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
 def bit_table(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
     return np.packbits(flags.ravel(), bitorder="little").view(np.uint64)
 
@@ -59,8 +82,8 @@ def byte_set(members: Iterable[int]) -> NDArray[np.uint8]:
     return table
 
 
-def openings(strings: Iterable[bytes]) -> NDArray[np.uint8]:
-    """The strings' first bytes and second bytes, as find_byte_pairs takes them."""
-    pairs = {string[:2] for string in strings}
+def openings(texts: Iterable[bytes]) -> NDArray[np.uint8]:
+    """The texts' first bytes and second bytes, as find_byte_pairs takes them."""
+    pairs = {text[:2] for text in texts}
     seconds = range(256) if min(map(len, pairs)) == 1 else {pair[1] for pair in pairs}
     return np.concatenate([byte_set({pair[0] for pair in pairs}), byte_set(seconds)])

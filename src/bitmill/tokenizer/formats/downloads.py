@@ -4,19 +4,48 @@ import contextlib
 import hashlib
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
+from bitmill.atomic import write_atomically
 from bitmill.errors import FormatError
 from bitmill.tokenizer.formats.encodings import Encoding
-from bitmill.tokenizer.formats.files import MAX_FILE_BYTES, read_file
+from bitmill.tokenizer.formats.files import MAX_FILE_BYTES
 
 TIKTOKEN_ADDRESS = "https://openaipublic.blob.core.windows.net/encodings"
 
 
-def hub_file(
-    repository: str, name: str, revision: str | None, *, optional: bool = False
-) -> Path | None:
-    """None if the repository has no such file, or an `optional` one is out of reach."""
+def hub_model(repository: str, names: Sequence[str], revision: str | None) -> tuple[str, Path]:
+    """The first of `names` that the repository has."""
+    from huggingface_hub import try_to_load_from_cache
+
+    unreachable = None
+    for name in names:
+        if unreachable and not try_to_load_from_cache(repository, name, revision=revision):
+            continue  # asking again would only wait again
+        try:
+            if path := _hub_download(repository, name, revision):
+                return name, path
+        except _UnreachableError as error:  # offline, a later one may still be in the cache
+            unreachable = error
+    if unreachable:
+        raise FileNotFoundError(str(unreachable))
+    raise FileNotFoundError(f"{repository} on the hub has no {', '.join(names)}")
+
+
+def hub_file(repository: str, name: str, revision: str | None) -> Path | None:
+    """None if the repository has no such file, or it is out of reach."""
+    try:
+        return _hub_download(repository, name, revision)
+    except _UnreachableError:
+        return None
+
+
+class _UnreachableError(Exception):
+    pass
+
+
+def _hub_download(repository: str, name: str, revision: str | None) -> Path | None:
     from huggingface_hub import constants, errors, hf_hub_download
 
     try:
@@ -30,10 +59,10 @@ def hub_file(
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         cause = "it is no file, folder or tiktoken encoding, and the hub has no such public model"
     except errors.LocalEntryNotFoundError:
-        if optional:
-            return None
         reason = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else "the hub did not serve it"
-        cause = f"it is no file, folder or tiktoken encoding; it is not cached, and {reason}"
+        raise _UnreachableError(
+            f"{repository}: it is no file, folder or tiktoken encoding; it is not cached, and {reason}"
+        ) from None
     except errors.HfHubHTTPError as error:
         cause = f"it is no local file, and the hub answered {error.response.status_code} for it"
     raise FileNotFoundError(f"{repository}: {cause}")
@@ -46,15 +75,16 @@ def rank_file(encoding: Encoding) -> bytes:
     cached = Path(folder, hashlib.sha1(address.encode(), usedforsecurity=False).hexdigest())
 
     if folder:  # an empty setting turns the cache off
-        with contextlib.suppress(OSError):
-            if hashlib.sha256(data := read_file(cached)).hexdigest() == encoding.checksum:
+        with contextlib.suppress(OSError), cached.open("rb") as file:
+            if hashlib.sha256(data := file.read(MAX_FILE_BYTES)).hexdigest() == encoding.checksum:
                 return data
     data = _download(address)
     if hashlib.sha256(data).hexdigest() != encoding.checksum:
         raise FormatError(f"{address}: the download has the wrong checksum; try again")
     if folder:
         with contextlib.suppress(OSError):  # a cache that cannot be written is no error
-            _write_atomically(cached, data)
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(cached, [data])
     return data
 
 
@@ -70,13 +100,3 @@ def _download(address: str) -> bytes:
             f"{address} is not in tiktoken's cache, and cannot be downloaded ({error}); "
             "set TIKTOKEN_CACHE_DIR, or load the rank file by its path"
         ) from None
-
-
-def _write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{os.urandom(8).hex()}.tmp")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -1,7 +1,8 @@
 """Reading model files as people really save them."""
 
-from pathlib import Path
-from typing import TypeVar
+import os
+from collections.abc import Callable
+from typing import BinaryIO, TypeVar
 
 import msgspec
 
@@ -12,19 +13,27 @@ MAX_FILE_BYTES = 2**29
 T = TypeVar("T")
 
 
-def read_file(path: Path) -> bytes:
-    with path.open("rb") as file:
-        # A pipe has no size, so the read is bounded too.
-        if path.stat().st_size <= MAX_FILE_BYTES:
-            data = file.read(MAX_FILE_BYTES + 1)
-            if len(data) <= MAX_FILE_BYTES:
-                return data
-    raise LimitError(f"{path}: the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
+def read_rest(file: BinaryIO, head: bytes = b"") -> bytes:
+    """All of a file of which `head` has been read."""
+    if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
+        if file.seekable():
+            file.seek(0)
+            head = b""
+        data = head + file.read(MAX_FILE_BYTES + 1)  # a pipe has no size
+        if len(data) <= MAX_FILE_BYTES:
+            return data
+    raise LimitError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
 
 
-def decode_json(data: bytes | msgspec.Raw, shape: type[T], what: str) -> T:
+def decode_json(
+    data: bytes | msgspec.Raw,
+    shape: type[T],
+    what: str,
+    read_float: Callable[[str], float] | None = None,
+) -> T:
+    """`read_float` reads the numbers with a fraction or an exponent, where `shape` has Any."""
     try:
-        return msgspec.json.decode(data, type=shape)
+        return msgspec.json.Decoder(shape, float_hook=read_float).decode(data)
     except msgspec.ValidationError as error:
         raise FormatError(f"{what} is not as it should be: {error}") from None
     except msgspec.DecodeError as error:

@@ -5,32 +5,28 @@ import hashlib
 from collections.abc import Mapping
 
 from bitmill.errors import FormatError, InputError
-from bitmill.tokenizer.formats.encodings import Encoding, encoding_with_checksum
+from bitmill.tokenizer.formats.encodings import encoding_with_checksum
 from bitmill.tokenizer.spec import (
     AddedToken,
     Behavior,
-    Bpe,
+    ByteBpe,
     Dialect,
-    MissingByte,
+    Missing,
     Pattern,
     Spec,
     Split,
-    Vocabulary,
-    check_id,
 )
+from bitmill.tokenizer.vocabulary import Vocabulary, check_count, check_id
 
 
 def read_rank_file(
-    data: bytes,
-    known: Encoding | None,
-    pattern: str | None,
-    special_tokens: Mapping[str, int] | None,
+    data: bytes, pattern: str | None, special_tokens: Mapping[str, int] | None
 ) -> Spec:
-    if pattern == "":
-        raise InputError("the pattern is empty, so all text would be dropped")
+    check_count(data.count(b"\n"))
     lines = [line.split() for line in data.splitlines()]
     ranks = _ranks(lines)
-    if known is None:
+    known = None
+    if pattern is None or special_tokens is None:
         tidy = b"".join(b"%s %s\n" % tuple(fields) for fields in lines if fields)
         known = encoding_with_checksum(hashlib.sha256(tidy).hexdigest())
     if pattern is None:
@@ -42,11 +38,16 @@ def read_rank_file(
         pattern = known.pattern
     if special_tokens is None:
         special_tokens = known.special_tokens() if known else {}
+    return tiktoken_spec(ranks, pattern, special_tokens)
 
-    vocabulary = Vocabulary.of(b"".join(ranks), list(map(len, ranks)), list(ranks.values()))
+
+def tiktoken_spec(ranks: dict[bytes, int], pattern: str, special_tokens: Mapping[str, int]) -> Spec:
+    if pattern == "":
+        raise InputError("the pattern is empty, so all text would be dropped")
+    vocabulary = Vocabulary.of_bytes(list(ranks), list(ranks.values()))
     return Spec(
         reference="tiktoken 0.14",
-        model=Bpe(vocabulary, merges=None, whole_words=True, missing_byte=MissingByte.ERROR),
+        model=ByteBpe(vocabulary, merges=None, whole_words=True, missing=Missing.ERROR),
         # tiktoken drops the text that no branch matches.
         pre_tokenizers=(Split(Pattern(pattern, Dialect.RUST), Behavior.REMOVED, invert=True),),
         added_tokens=_added_tokens(special_tokens, set(ranks.values())),

@@ -27,7 +27,7 @@ class BacktrackingMatcher:
         import regex
 
         self._pattern = pattern
-        self._bytewise = bytewise
+        self.bytewise = bytewise
         node = parse(pattern)
         if _unrolled_size(node) > MAX_UNROLLED:
             raise LimitError(f"split pattern {pattern.text[:200]!r}: its repeats are too large")
@@ -37,14 +37,14 @@ class BacktrackingMatcher:
             raise UnsupportedError(f"split pattern {pattern.text[:200]!r}: {error}") from None
 
     def __call__(self, data: bytes) -> list[tuple[int, int]]:
-        text = alphabet.spell(data) if self._bytewise else data.decode()
-        spans = self._find_all(text)
+        text = alphabet.spell(data) if self.bytewise else data.decode()
+        spans = self.find_all(text)
         if len(text) == len(data):
             return spans
         offsets = [at for at, byte in enumerate(data) if byte & 0xC0 != 0x80] + [len(data)]
         return [(offsets[start], offsets[stop]) for start, stop in spans]
 
-    def _find_all(self, text: str) -> list[tuple[int, int]]:
+    def find_all(self, text: str) -> list[tuple[int, int]]:
         """As the references search: an empty match that touches the last match does not count."""
         spans: list[tuple[int, int]] = []
         at = 0

@@ -21,7 +21,7 @@ from bitmill.tokenizer.patterns.syntax import (
     choice,
     concat,
 )
-from bitmill.tokenizer.spec import Pattern
+from bitmill.tokenizer.spec import Dialect, Pattern
 from bitmill.tokenizer.unicode.charset import ANY, CharSet
 
 MAX_REPEAT = 100_000
@@ -34,6 +34,8 @@ _RUST_BRACES = r"\\[bB]\{[a-z]|\{,\}|\{[\d,]*\s[\d,\s]*\}"
 
 @lru_cache(maxsize=64)
 def parse(pattern: Pattern) -> Node:
+    if pattern.dialect is Dialect.LITERAL:
+        return concat(*map(CharSet.of, pattern.text))
     return _Parser(pattern).parse()
 
 

@@ -21,8 +21,9 @@ _SET_OPERATORS = {"&&": operator.and_, "--": operator.sub, "~~": operator.xor}
 class Scanner:
     def __init__(self, pattern: Pattern) -> None:
         self.text = pattern.text
-        self.dialect = pattern.dialect
         self.oniguruma = pattern.dialect is Dialect.ONIGURUMA
+        self.dialect = Dialect.ONIGURUMA if self.oniguruma else Dialect.RUST
+        self._older_unicode = pattern.dialect is Dialect.LLAMA_CPP
         self.at = 0
         self._depth = 0
         if len(self.text) > MAX_LENGTH:
@@ -105,9 +106,10 @@ class Scanner:
         if not self.oniguruma:
             name = re.sub("^((script|sc|generalcategory|gc)[=:]|is)", "", name)
         try:
-            return unicode.named(name.replace(":", "="))
+            chars = unicode.named(name.replace(":", "="))
         except KeyError:
             raise self.unsupported(f"the property {spelling!r}") from None
+        return chars & unicode.named("llama.cpp:assigned") if self._older_unicode else chars
 
     @staticmethod
     def _signed(chars: CharSet, negated: bool, *, caseless: bool) -> CharSet:

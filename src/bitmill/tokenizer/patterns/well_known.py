@@ -23,6 +23,8 @@ O200K = (
     rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 )
 
+TEKKEN = O200K.replace(f"{_CONTRACTION}?", "").replace("{1,3}", "")
+
 DEEPSEEK_CJK = r"[\x{4e00}-\x{9fa5}\x{3040}-\x{30ff}]"
 
 # Each splits the pieces of the one before.
@@ -31,4 +33,18 @@ DEEPSEEK = (
     f"{DEEPSEEK_CJK}+",
     r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|"
     + _SPACES,
+)
+
+
+def _as_in_llama_cpp(pattern: str) -> str:
+    """There only ASCII has case, and marks are no letters."""
+    return (
+        pattern.replace(_CONTRACTION, "(?:'[sStTmMdD]|'[rRvV][eE]|'[lL][lL])")
+        .replace(_UPPER, r"[\p{L}--a-z]")
+        .replace(_LOWER, r"[\p{L}--A-Z]")
+    )
+
+
+LLAMA_CPP_LLAMA3, LLAMA_CPP_QWEN, LLAMA_CPP_O200K, LLAMA_CPP_TEKKEN = map(
+    _as_in_llama_cpp, (LLAMA3, QWEN, O200K, TEKKEN)
 )

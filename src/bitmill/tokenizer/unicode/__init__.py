@@ -44,6 +44,18 @@ def named(name: str) -> CharSet:
     return CharSet(_codes(_properties()[name]))
 
 
+def numbered(prefix: str) -> list[CharSet]:
+    """The sets `prefix:1`, `prefix:2` and so on."""
+    return [named(name) for name in _properties() if name.startswith(f"{prefix}:")]
+
+
+@cache
+def mapping(name: str) -> dict[str, str]:
+    """What each character becomes, of those that change. The names are those in mappings.txt."""
+    rows = (row for row in _rows("mappings") if row[0] == name)
+    return {chr(int(code, 16)): "".join(map(chr, _codes(result))) for _, code, result in rows}
+
+
 @cache
 def case_folds() -> list[CaseFold]:
     return [CaseFold(_codes(orbit), _codes(longer)) for orbit, longer in _rows("case_folds")]

@@ -29,6 +29,13 @@ class CharSet:
         return CharSet(tuple(sorted(codes ^ {code + 1 for code in codes})))
 
     @staticmethod
+    def where(by_code: NDArray[np.uint8] | Mask) -> CharSet:
+        """The code points whose value is not 0."""
+        return CharSet(
+            tuple(np.flatnonzero(np.diff(by_code != 0, prepend=False, append=False)).tolist())
+        )
+
+    @staticmethod
     def union(sets: Iterable[CharSet]) -> CharSet:
         edges: list[int] = []
         for start, stop in sorted(span for chars in sets for span in chars.spans()):

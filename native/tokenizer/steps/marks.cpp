@@ -1,7 +1,7 @@
-// Normalization form C. Text that passes Unicode's quick check is not touched.
-#include "tokenizer/steps/step.h"
-#include "tokenizer/text/code_table.h"
-#include "tokenizer/text/utf8.h"
+// Puts combining marks in their canonical order and, given the tables of NFC, decomposes and composes
+// around that. Text that passes Unicode's quick check is not touched.
+#include "tokenizer/steps/rewriter.h"
+#include "tokenizer/text/char_finder.h"
 
 namespace bitmill {
 namespace {
@@ -19,47 +19,46 @@ u32 compose_hangul(u32 first, u32 second) {
   return lacks_tail && second > kTail && second < kTail + kTails ? first + second - kTail : 0;
 }
 
-class Nfc final : public Step {
+class Marks final : public Step {
  public:
-  Nfc(const Image& image, const Kernels& kernels)
+  Marks(const Image& image, const Kernels& kernels)
       : kernels_(kernels),
-        openings_(image.data<u8>("openings")),
-        traits_(image.section("traits")),
+        finder_(image.section("traits")),
+        traits_(finder_.table),
         decomposable_(image.array<u32>("decomposable")),
-        part_starts_(image.data<u32>("part_starts")),
-        parts_(image.data<u32>("parts")),
+        parts_(image.indices("parts", CodeTable::kCodePoints)),
+        part_starts_(image.starts("part_starts", parts_.size())),
         pairs_(image.array<u64>("pairs")),
-        composites_(image.data<u32>("composites")) {}
+        composites_(image.indices("composites", CodeTable::kCodePoints, pairs_.size())) {
+    check_table(part_starts_.size() == decomposable_.size() + 1, "part_starts");
+  }
 
   void apply(Workbench& bench) const override {
-    Window& window = bench.window;
-    const size_t size = window.text.size();
-    if (!kernels_.find_byte_pairs(window.text.view(), openings_, bench.candidates)) return;
+    const size_t size = bench.window.text.size();
+    if (!kernels_.find_chars(finder_, bench.window.text.view(), bench.candidates)) return;
     if (next_suspect(bench, 0, size) == size) return;
 
-    ++bench.counters[Counters::kNormalizedWindows];
-    const u8* text = window.text.data();
+    const u8* text = bench.window.text.data();
     std::vector<u32> codes;
-    window.rewrite(bench.spare, [&](size_t copied, size_t end, Buffer<u8>& to) {
-      for (size_t at; (at = next_suspect(bench, copied, end)) < end;) {
+    Rewriter::run(bench, [&](size_t, size_t end, Rewriter& out) {
+      for (size_t suspect; (suspect = next_suspect(bench, out.at(), end)) < end;) {
         // A cluster reaches from one inert character up to the next.
-        size_t start = at;
-        while (start > copied && traits_[utf8::read_back(text, start)]) {
+        size_t at = suspect;
+        while (at > out.at() && traits_[utf8::read_back(text, at)]) {
         }
-        to.append(window.slice(copied, start));
+        out.keep(at);
         codes.clear();
-        for (copied = start;
-             copied < end && (copied < at || traits_[utf8::code_at(text, copied)]);) {
-          decompose(utf8::read(text, copied), codes);
+        while (at < end && (at < suspect || traits_[utf8::code_at(text, at)])) {
+          decompose(utf8::read(text, at), codes);
         }
         reorder(codes);
-        compose(codes);
-        u8* const out = to.room(4 * codes.size());
-        u8* next = out;
-        for (const u32 code : codes) next = utf8::write(code, next);
-        to.advance(next - out);
+        if (!pairs_.empty()) compose(codes);
+        u8* const first = bench.scratch.reuse(4 * codes.size());
+        u8* last = first;
+        for (const u32 code : codes) last = utf8::write(code, last);
+        out.put({first, last});
+        out.skip(at);
       }
-      to.append(window.slice(copied, end));
     });
   }
 
@@ -72,7 +71,7 @@ class Nfc final : public Step {
 
   size_t next_suspect(const Workbench& bench, size_t begin, size_t end) const {
     const u8* text = bench.window.text.data();
-    for (size_t at = begin; (at = bench.candidates.next(at, end)) < end; ++at) {
+    for (size_t at = begin; (at = bench.candidates.next(at, end)) < end; at += utf8::width(text[at])) {
       const u8 traits = traits_[utf8::code_at(text, at)];
       if (traits & kMayChange) return at;
       if (traits && at > begin && order(utf8::code_before(text, at)) > traits) return at;
@@ -84,7 +83,7 @@ class Nfc final : public Step {
     const auto found = std::ranges::lower_bound(decomposable_, code);
     if (found == decomposable_.end() || *found != code) return codes.push_back(code);
     const size_t index = found - decomposable_.begin();
-    codes.insert(codes.end(), parts_ + part_starts_[index], parts_ + part_starts_[index + 1]);
+    for (u32 at = part_starts_[index]; at < part_starts_[index + 1]; ++at) codes.push_back(parts_[at]);
   }
 
   void reorder(std::vector<u32>& codes) const {
@@ -121,19 +120,18 @@ class Nfc final : public Step {
   }
 
   const Kernels& kernels_;
-  const u8* openings_;  // the first bytes and second bytes of the characters that have traits
+  CharFinder finder_;
   CodeTable traits_;
   std::span<const u32> decomposable_;
-  const u32* part_starts_;
-  const u32* parts_;
+  Indices parts_, part_starts_;
   std::span<const u64> pairs_;
-  const u32* composites_;
+  Indices composites_;
 };
 
 }  // namespace
 
-StepPointer nfc_step(const Image& image, const Kernels& kernels) {
-  return std::make_unique<Nfc>(image, kernels);
+StepPointer marks_step(const Image& image, const Kernels& kernels) {
+  return std::make_unique<Marks>(image, kernels);
 }
 
 }  // namespace bitmill

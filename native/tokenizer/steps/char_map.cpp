@@ -1,0 +1,183 @@
+// SentencePiece's table of replacements, which two libraries apply in two ways.
+#include "tokenizer/steps/rewriter.h"
+#include "tokenizer/text/char_finder.h"
+#include "tokenizer/text/graphemes.h"
+#include "tokenizer/text/strings.h"
+#include "tokenizer/trie/trie.h"
+
+namespace bitmill {
+namespace {
+
+class CharMap : public Step {
+ public:
+  CharMap(const Image& image, const Kernels& kernels)
+      : kernels_(kernels),
+        suspects_(image.section("suspects")),
+        strings_(image.section("strings"), kernels),
+        keys_(image.section("keys"), strings_.size()) {}
+
+ protected:
+  enum Suspect : u8 {
+    kOpens = 1,    // it is a key by itself, or begins a protected symbol
+    kFollows = 2,  // it comes after the first character of some key
+    kSpace = 4,
+  };
+
+  const Kernels& kernels_;
+  CharFinder suspects_;
+  Strings strings_;
+  Trie keys_;
+};
+
+// The shortest key with which a short grapheme begins replaces all of it. In any other grapheme
+// each character goes by itself.
+class ByGrapheme final : public CharMap {
+ public:
+  ByGrapheme(const Image& image, const Kernels& kernels)
+      : CharMap(image, kernels), graphemes_(image.section("graphemes")) {}
+
+  void apply(Workbench& bench) const override {
+    const Window& window = bench.window;
+    if (!kernels_.find_chars(suspects_, window.text.view(), bench.candidates)) return;
+    const u8* const text = window.text.data();
+    Rewriter::run(bench, [&](size_t begin, size_t end, Rewriter& out) {
+      const auto replace = [&](size_t start, size_t stop) {
+        const u32 index = shortest(window.slice(start, stop));
+        if (index == Trie::kNone) return false;
+        out.keep(start);
+        out.put(strings_[index]);
+        out.skip(stop);
+        // tokenizers loses count of what it removes from the very start.
+        if (out.written().empty() && begin < window.origin && stop < end) {
+          out.widen_origin(stop + utf8::width(text[stop]));
+        }
+        return true;
+      };
+      for (size_t at = begin; (at = bench.candidates.next(at, end)) < end;) {
+        const size_t after = at + utf8::width(text[at]);
+        size_t start = at, stop = after;
+        while (start > begin && stop - start < kShort && graphemes_.joined(text, begin, start)) {
+          utf8::read_back(text, start);
+        }
+        while (stop < end && stop - start < kShort && graphemes_.joined(text, begin, stop)) {
+          stop += utf8::width(text[stop]);
+        }
+        if (stop - start >= kShort || start < out.at() || !replace(start, stop)) replace(at, after);
+        at = std::max(after, out.at());
+      }
+    });
+  }
+
+ private:
+  static constexpr size_t kShort = 6;  // a grapheme is short below so many bytes
+
+  u32 shortest(Bytes text) const {
+    Trie::Node node = keys_.root();
+    for (size_t at = 0; at < text.size() && keys_.step(node, text[at]); ++at) {
+      if (node.value != Trie::kNone) return node.value;
+    }
+    return Trie::kNone;
+  }
+
+  Graphemes graphemes_;
+};
+
+// At each place the longest protected symbol is kept, or else the longest key is replaced. Spaces
+// are tidied on the way.
+class ByLongestKey final : public CharMap {
+ public:
+  ByLongestKey(const Image& image, const Kernels& kernels)
+      : CharMap(image, kernels),
+        protected_(image.section("protected")),
+        space_(Strings::one(image.section("space"), kernels)),
+        adds_prefix_(image.scalar<bool>("adds_prefix")),
+        adds_suffix_(image.scalar<bool>("adds_suffix")),
+        collapses_(image.scalar<bool>("collapses")) {
+    check_table(!space_.empty(), "space");
+  }
+
+  void apply(Workbench& bench) const override {
+    kernels_.find_chars(suspects_, bench.window.text.view(), bench.candidates);
+    Rewriter::run(bench,
+                  [&](size_t begin, size_t end, Rewriter& out) { write(bench, begin, end, out); });
+  }
+
+ private:
+  struct Unit {
+    size_t size;
+    Bytes text;
+  };
+
+  void write(const Workbench& bench, size_t begin, size_t end, Rewriter& out) const {
+    const Window& window = bench.window;
+    const size_t start = out.written().size();
+    const bool continued = begin == 0 && window.continued;
+    if (adds_prefix_ && !continued) out.put(space_);
+    bool drops_spaces = collapses_ && !continued, only_spaces = true;
+
+    while (out.at() < end) {
+      const size_t suspect = bench.candidates.next(out.at(), end);
+      const u8 traits = suspect < end ? suspects_.table[utf8::code_at(window.text.data(), suspect)] : 0;
+      size_t plain = suspect;
+      if (traits & kFollows && plain > out.at()) utf8::read_back(window.text.data(), plain);
+      if (plain > out.at()) drops_spaces = only_spaces = false;
+      out.keep(plain);
+
+      if (traits == kSpace) {
+        if (!drops_spaces) out.put(space_);
+        drops_spaces = collapses_;
+        out.skip(suspect + utf8::width(window.text[suspect]));
+      }
+      while (out.at() <= suspect && suspect < end) {
+        auto [size, text] = next_unit(window, out.at(), end);
+        only_spaces &= text.size() == 1 && text[0] == ' ';
+        while (drops_spaces && !text.empty() && text[0] == ' ') text = text.subspan(1);
+        if (!text.empty()) drops_spaces = collapses_ && text.back() == ' ';
+        put_escaped(text, out);
+        out.skip(out.at() + size);
+      }
+    }
+
+    while (collapses_ && out.written().size() >= start + space_.size() &&
+           same_bytes(out.written().last(space_.size()), space_)) {
+      out.retract(space_.size());
+    }
+    if (adds_suffix_ && !(collapses_ && only_spaces)) out.put_after(space_);
+  }
+
+  Unit next_unit(const Window& window, size_t at, size_t end) const {
+    const Bytes rest = window.slice(at, end);
+    const auto is_whole = [&](Trie::Match match) {
+      return match.size && !window.is_within_character(at + match.size);
+    };
+    if (const Trie::Match symbol = protected_.longest(rest); is_whole(symbol)) {
+      return {symbol.size, rest.first(symbol.size)};
+    }
+    if (const Trie::Match key = keys_.longest(rest); is_whole(key)) {
+      return {key.size, strings_[key.value]};
+    }
+    return {utf8::width(rest[0]), rest.first(utf8::width(rest[0]))};
+  }
+
+  void put_escaped(Bytes text, Rewriter& out) const {
+    for (auto from = text.begin();; ++from) {
+      const auto space = std::find(from, text.end(), ' ');
+      out.put({from, space});
+      if ((from = space) == text.end()) return;
+      out.put(space_);
+    }
+  }
+
+  Trie protected_;
+  Bytes space_;  // how one is written
+  bool adds_prefix_, adds_suffix_, collapses_;
+};
+
+}  // namespace
+
+StepPointer char_map_step(const Image& image, const Kernels& kernels) {
+  if (image.scalar<bool>("by_grapheme")) return std::make_unique<ByGrapheme>(image, kernels);
+  return std::make_unique<ByLongestKey>(image, kernels);
+}
+
+}  // namespace bitmill

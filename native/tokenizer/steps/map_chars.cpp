@@ -1,0 +1,83 @@
+// Replaces characters one by one, whatever stands around them.
+#include "tokenizer/steps/rewriter.h"
+#include "tokenizer/text/char_finder.h"
+#include "tokenizer/text/strings.h"
+#include "tokenizer/trie/trie.h"
+
+namespace bitmill {
+namespace {
+
+class MapChars final : public Step {
+ public:
+  MapChars(const Image& image, const Kernels& kernels)
+      : kernels_(kernels),
+        strings_(image.section("strings"), kernels),
+        actions_(image.section("actions")),
+        listed_(image.section("listed"), strings_.size()),
+        ascii_(image.array<u8>("ascii")) {
+    check_table(strings_.size() > 0, "strings");
+    check_table(ascii_.empty() || (ascii_.size() == 128 && std::ranges::max(ascii_) < 0x80),
+                "ascii");
+  }
+
+  void apply(Workbench& bench) const override {
+    Window& window = bench.window;
+    const bool found = kernels_.find_chars(actions_, window.text.view(), bench.candidates);
+    if (!ascii_.empty()) {
+      window.for_each_open_piece([&](size_t begin, size_t end) {
+        kernels_.translate_ascii({&window.text[begin], end - begin}, ascii_.data());
+      });
+    }
+    if (!found) return;
+
+    const u8* const text = window.text.data();
+    const Bytes common = strings_[0];
+    Rewriter::run(bench, [&](size_t, size_t end, Rewriter& out) {
+      for (size_t at; (at = bench.candidates.next(out.at(), end)) < end;) {
+        out.keep(at);
+        const u8 action = actions_.table[utf8::read(text, at)];
+        const Bytes character = window.slice(out.at(), at);
+        if (action == kCommon) {
+          out.put(common);
+        } else if (action == kPad) {
+          out.put(common);
+          out.put(character);
+          out.put(common);
+        } else if (action == kListed) {
+          put_listed(character, out);
+        } else if (action == kBytewise) {
+          for (const u8& byte : character) put_listed({&byte, 1}, out);
+        }
+        out.skip(at);
+      }
+    });
+  }
+
+ private:
+  enum Action : u8 {
+    kKeep,
+    kDrop,
+    kCommon,    // becomes the first string
+    kPad,       // gets that string on both sides
+    kListed,    // becomes the string that is listed for it
+    kBytewise,  // and here each of its bytes does
+  };
+
+  void put_listed(Bytes key, Rewriter& out) const {
+    if (const u32 index = listed_.find(key); index != Trie::kNone) out.put(strings_[index]);
+  }
+
+  const Kernels& kernels_;
+  Strings strings_;
+  CharFinder actions_;
+  Trie listed_;
+  Bytes ascii_;  // if not empty, what ASCII without an action becomes, in place
+};
+
+}  // namespace
+
+StepPointer map_chars_step(const Image& image, const Kernels& kernels) {
+  return std::make_unique<MapChars>(image, kernels);
+}
+
+}  // namespace bitmill

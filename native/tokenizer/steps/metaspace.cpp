@@ -1,0 +1,72 @@
+// Writes a marker where words start, and may begin a piece at each.
+#include "tokenizer/steps/rewriter.h"
+#include "tokenizer/text/char_finder.h"
+#include "tokenizer/text/strings.h"
+
+namespace bitmill {
+namespace {
+
+class Metaspace final : public Step {
+ public:
+  Metaspace(const Image& image, const Kernels& kernels)
+      : kernels_(kernels),
+        roles_(image.section("roles")),
+        marker_(Strings::one(image.section("marker"), kernels)),
+        prepends_(image.scalar<Prepends>("prepends")),
+        splits_(image.scalar<bool>("splits")) {}
+
+  void apply(Workbench& bench) const override {
+    const Window& window = bench.window;
+    const u8* const text = window.text.data();
+    kernels_.find_chars(roles_, window.text.view(), bench.candidates);
+    const CodeTable roles = roles_.table;
+    const Bytes marker = marker_;
+    const bool splits = splits_;
+
+    Rewriter::run(bench, [&](size_t begin, size_t end, Rewriter& out) {
+      const size_t start = out.written().size();
+      bool owes_marker = prepends_ == Prepends::kAlways ||
+                         (prepends_ == Prepends::kFirst && begin < window.origin);
+      const auto mark = [&] {
+        if (splits) out.start_piece();
+        out.put(marker);
+        owes_marker = false;
+      };
+      while (out.at() < end) {
+        size_t at = bench.candidates.next(out.at(), end);
+        if (at > out.at()) {
+          if (owes_marker) mark();
+          out.keep(at);
+          if (at == end) break;
+        }
+        if (roles[utf8::read(text, at)] == kMarker) {
+          mark();
+        } else {
+          owes_marker |= out.written().size() > start;
+        }
+        out.skip(at);
+      }
+    });
+  }
+
+ private:
+  enum Role : u8 {
+    kMarker = 1,  // becomes the marker
+    kSeparator,   // is dropped, and the next word gets a marker unless it has one
+  };
+  enum class Prepends : u8 { kNever, kFirst, kAlways };
+
+  const Kernels& kernels_;
+  CharFinder roles_;
+  Bytes marker_;
+  Prepends prepends_;
+  bool splits_;
+};
+
+}  // namespace
+
+StepPointer metaspace_step(const Image& image, const Kernels& kernels) {
+  return std::make_unique<Metaspace>(image, kernels);
+}
+
+}  // namespace bitmill

@@ -1,0 +1,115 @@
+#pragma once
+
+#include "tokenizer/steps/step.h"
+
+namespace bitmill {
+
+// Reads a window's text from left to right, and writes the text that takes its place.
+class Rewriter {
+ public:
+  // Calls `write(begin, end, rewriter)` for each open piece. What that leaves unread is kept.
+  template <class Write>
+  [[gnu::flatten]] static void run(Workbench& bench, Write write) {
+    Window &from = bench.window, &to = bench.spare;
+    to.text.clear();
+    to.start_whole();
+    to.continued = from.continued;
+    to.is_utf8 = true;
+    to.origin = 0;
+    Rewriter out(from, to);
+    from.for_each_piece(
+        [&](size_t begin, size_t end) {
+          out.skip(begin);
+          write(begin, end, out);
+          out.keep(end);
+          out.start_piece();
+        },
+        [&](const Settled& piece) {
+          const size_t begin = out.size_;
+          out.skip(piece.begin);
+          out.keep(piece.end);
+          to.settle(begin, out.size_, piece.id);
+        });
+    Window::check_size(out.size_);
+    to.text.clear();
+    to.text.advance(out.size_);
+    std::swap(from, to);
+    ++bench.counters[Counters::kRewrittenWindows];
+  }
+
+  size_t at() const { return at_; }
+  Bytes written() const { return {text_, size_}; }
+
+  void keep(size_t until) {
+    if (at_ < origin_) to_.origin = size_ + std::min(until, origin_) - at_;
+    copy({source_ + at_, until - at_});
+    at_ = until;
+  }
+
+  void skip(size_t until) { at_ = until; }
+
+  // Writes text that stems from what will be read next. It needs kSlack readable bytes after it.
+  void put(Bytes text) {
+    copy(text);
+    if (at_ < origin_) to_.origin = size_;
+  }
+
+  // The same for text that stems from what was read last.
+  void put_after(Bytes text) {
+    copy(text);
+    if (at_ <= origin_ && origin_) to_.origin = size_;
+  }
+
+  // Makes the text up to `until` count as the caller's first character.
+  void widen_origin(size_t until) { origin_ = until; }
+
+  // Takes back the last bytes of the piece being written.
+  void retract(size_t count) {
+    size_ -= count;
+    to_.origin = std::min(to_.origin, size_);
+  }
+
+  void start_piece() { starts_[size_ / 64] |= u64{1} << size_ % 64; }
+
+ private:
+  Rewriter(const Window& from, Window& to)
+      : source_(from.text.data()), origin_(from.origin), to_(to) {
+    reserve(from.text.size() + from.text.size() / 2);
+  }
+
+  void copy(Bytes text) {
+    if (size_ + text.size() > room_) [[unlikely]]
+      reserve(text.size() + size_);
+    if (text.size() <= 32) [[likely]] {
+      std::memcpy(text_ + size_, text.data(), 32);
+    } else {
+      std::memcpy(text_ + size_, text.data(), text.size());
+    }
+    size_ += text.size();
+    }
+
+  void reserve(size_t more) {
+    room_ = grow(to_, size_, more);
+    text_ = to_.text.data();
+    starts_ = to_.starts.words();
+  }
+
+  // Static, so that the rewriter itself can stay in registers. Returns the new room.
+  [[gnu::noinline]] static size_t grow(Window& window, size_t size, size_t more) {
+    Window::check_size(size);
+    window.text.clear();
+    window.text.advance(size);
+    window.text.room(more);
+    window.starts.extend(size + more);
+    return size + more;
+  }
+
+  const u8* source_;
+  size_t origin_, at_ = 0;
+  Window& to_;
+  u8* text_;
+  u64* starts_;
+  size_t size_ = 0, room_ = 0;
+};
+
+}  // namespace bitmill

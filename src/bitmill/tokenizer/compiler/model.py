@@ -1,0 +1,63 @@
+"""What the compiler makes of a model of any family."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill.errors import LimitError
+from bitmill.image import Tables
+from bitmill.tokenizer.compiler.seams import ModelCuts
+from bitmill.tokenizer.unicode.charset import Mask
+from bitmill.tokenizer.vocabulary import U32, Vocabulary
+
+NO_ID = 2**32 - 1
+
+# A model that tries each entry at each place takes time in proportion to the longest.
+MAX_ENTRY_BYTES = 4096
+
+
+class Family(IntEnum):
+    """The numbers are those of model/model.cpp."""
+
+    BYTE_BPE = 0
+    CHAR_BPE = 1
+    UNIGRAM = 2
+    WORD_PIECE = 3
+    WORD_LEVEL = 4
+    LONGEST_MATCH = 5
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledModel:
+    name: str  # for people to read
+    tables: Tables
+    fold: Tables
+    cuts: Tables
+    seams: ModelCuts | None = None
+    reachable: Mask | None = None  # by entry: what plain text can encode to, if that is known
+
+
+def id_or_none(token_id: int | None) -> int:
+    return NO_ID if token_id is None else token_id
+
+
+def longest_entry(vocabulary: Vocabulary) -> int:
+    longest = int(vocabulary.sizes.max(initial=0))
+    if longest > MAX_ENTRY_BYTES:
+        raise LimitError(f"a token has {longest:,} bytes, and the limit is {MAX_ENTRY_BYTES:,}")
+    return longest
+
+
+def byte_entries(vocabulary: Vocabulary) -> U32:
+    """By byte: its entry `<0x..>`, or NO_ID."""
+    candidates = np.flatnonzero(vocabulary.sizes == 6)
+    candidates = candidates[vocabulary.data[vocabulary.starts[candidates]] == ord("<")]
+    found = {vocabulary[entry]: entry for entry in candidates.tolist()}
+    return np.array([found.get(b"<0x%02X>" % byte, NO_ID) for byte in range(256)], np.uint32)
+
+
+def character_counts(vocabulary: Vocabulary) -> NDArray[np.int64]:
+    before = np.concatenate([[0], np.cumsum(vocabulary.data >> 6 != 0b10)])
+    return np.diff(before[vocabulary.starts])

@@ -1,0 +1,101 @@
+"""What the files beside a model say: which tokens begin, end and pad a text, and how to chat."""
+
+import re
+from typing import TypeVar
+
+import msgspec
+
+from bitmill.errors import FormatError
+from bitmill.marks import to_plain_utf8
+from bitmill.tokenizer.formats.files import decode_json
+from bitmill.tokenizer.formats.source import CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, Source
+from bitmill.tokenizer.spec import Spec
+
+T = TypeVar("T", bound=msgspec.Struct)
+
+CUSTOMARY = {
+    "bos": {"<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>", "<｜begin▁of▁sentence｜>"},
+    "eos": {"</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>", "<｜end▁of▁sentence｜>"},
+    "pad": {"<pad>", "[PAD]", "<|pad|>", "<|padding|>", "<｜▁pad▁｜>"},
+}
+
+
+class Token(msgspec.Struct):
+    content: str
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    normalized: bool = False
+    special: bool = True
+
+
+class _NamedTemplate(msgspec.Struct):
+    name: str
+    template: str
+
+
+class Config(msgspec.Struct):
+    bos_token: str | Token | None = None
+    eos_token: str | Token | None = None
+    pad_token: str | Token | None = None
+    chat_template: str | list[_NamedTemplate] | dict[str, str] | None = None
+    add_bos_token: bool | None = None
+    add_eos_token: bool | None = None
+
+
+def read_config(source: Source) -> Config:
+    config = settings(source, Config)
+    if (template := source.companions.get(CHAT_TEMPLATE)) is not None:
+        try:
+            config.chat_template = to_plain_utf8(template).decode().replace("\r\n", "\n")
+        except UnicodeDecodeError:
+            raise FormatError(f"{CHAT_TEMPLATE} holds invalid UTF-8; save it as UTF-8") from None
+    return config
+
+
+def settings(source: Source, shape: type[T]) -> T:
+    """From tokenizer_config.json, and else from special_tokens_map.json."""
+    found: dict[str, object] = {}
+    for name in (SPECIAL_TOKENS_MAP, CONFIG):
+        data = to_plain_utf8(source.companions.get(name, b"{}"))
+        # Python writes these for an unlimited length, though JSON has no such numbers.
+        data = re.sub(rb"(:\s*)(-?Infinity|NaN)(?=\s*[,}]\s*(\"|\}|\Z))", rb"\1null", data)
+        values = msgspec.structs.asdict(decode_json(data, shape, name))
+        found |= {key: value for key, value in values.items() if value is not None}
+    return shape(**found)
+
+
+def text_of(token: str | Token) -> str:
+    return token if isinstance(token, str) else token.content
+
+
+def with_config(spec: Spec, config: Config) -> Spec:
+    """A role is the config's, else the file's, else that of the one token with a customary name."""
+
+    def find(role: str, from_file: int | None, named: str | Token | None) -> int | None:
+        from_config = None if named is None else id_of(text_of(named), spec)
+        if named is not None or from_file is not None:
+            return from_file if from_config is None else from_config
+        found = [t.id for t in spec.added_tokens if t.special and t.text in CUSTOMARY[role]]
+        return found[0] if len(found) == 1 else None
+
+    match config.chat_template:
+        case str(template):
+            templates = {"default": template}
+        case list(named):
+            templates = {each.name: each.template for each in named}
+        case by_name:
+            templates = by_name or {}
+    return msgspec.structs.replace(
+        spec,
+        bos_id=find("bos", spec.bos_id, config.bos_token),
+        eos_id=find("eos", spec.eos_id, config.eos_token),
+        pad_id=find("pad", spec.pad_id, config.pad_token),
+        chat_templates=spec.chat_templates | templates,
+    )
+
+
+def id_of(text: str, spec: Spec) -> int | None:
+    added = (token.id for token in spec.added_tokens if token.text == text)
+    found = next(added, None)
+    return spec.model.vocabulary.id_of(text) if found is None else found

@@ -1,0 +1,1 @@
+"""GGUF, to the meaning that llama.cpp gives it."""

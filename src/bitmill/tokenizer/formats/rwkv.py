@@ -1,0 +1,45 @@
+"""Reads RWKV World's vocabulary: a line for each token, with its id, a Python literal and its size.
+
+The reference evaluates each line. Here nothing but a plain literal is accepted.
+"""
+
+import re
+
+from bitmill.errors import FormatError
+from bitmill.tokenizer.spec import LongestMatch, Spec
+from bitmill.tokenizer.vocabulary import Vocabulary, check_count
+
+_BYTE_ESCAPE = rb"""\\(?:[\\'"abfnrtv0-3]|x[0-9a-fA-F]{2})"""
+_ESCAPE = _BYTE_ESCAPE + rb"|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}"
+_LITERALS = (
+    rb"'(?:[^'\\]|%s)++'" % _ESCAPE,
+    rb'"(?:[^"\\]|%s)++"' % _ESCAPE,
+    rb"b'(?:[^'\\\x80-\xff]|%s)++'" % _BYTE_ESCAPE,
+    rb'b"(?:[^"\\\x80-\xff]|%s)++"' % _BYTE_ESCAPE,
+)
+_LINE = re.compile(rb"\s*(\d{1,9}) (%s) (\d{1,9})\s*" % b"|".join(_LITERALS))
+
+
+def read_rwkv(data: bytes) -> Spec:
+    check_count(data.count(b"\n"))
+    entries, ids = [], []
+    for number, line in enumerate(data.splitlines(), 1):
+        if found := _LINE.fullmatch(line):
+            entries.append(_value(found[2]))
+            ids.append(int(found[1]))
+        if len(entries[-1]) != int(found[3]) if found else line.strip():
+            raise FormatError(f"line {number} is not an id, a token and its size: {line[:60]!r}")
+    return Spec("rwkv 0.8", LongestMatch(Vocabulary.of_bytes(entries, ids), unknown_id=None))
+
+
+def _value(literal: bytes) -> bytes:
+    """Empty if the literal stands for no bytes."""
+    try:
+        if literal[0] == ord("b"):
+            return literal[2:-1].decode("unicode_escape").encode("latin-1")
+        text = literal[1:-1].decode()
+        if "\\" in text:
+            text = text.encode("latin-1", "backslashreplace").decode("unicode_escape")
+        return text.encode()
+    except UnicodeError:
+        return b""

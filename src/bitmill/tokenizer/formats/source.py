@@ -1,0 +1,40 @@
+"""A model as it was found, before anything is parsed."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from bitmill.tokenizer.formats.detection import Format
+
+CONFIG = "tokenizer_config.json"
+SPECIAL_TOKENS_MAP = "special_tokens_map.json"
+CHAT_TEMPLATE = "chat_template.jinja"
+MERGES = "merges.txt"
+
+
+class Source(msgspec.Struct, frozen=True):
+    name: str  # for messages
+    format: Format
+    data: bytes | mmap.mmap
+    companions: dict[str, bytes] = {}  # the files beside it that count, by the names above
+    pattern: str | None = None
+    special_tokens: Mapping[str, int] | None = None
+    is_live: bool = False  # an object wrote `data`
+    parses_special_tokens: bool | None = None  # None: as the format's library does
+
+    def with_options(self, pattern: str | None, special_tokens: Mapping[str, int] | None) -> Source:
+        return msgspec.structs.replace(
+            self,
+            pattern=self.pattern if pattern is None else pattern,
+            special_tokens=self.special_tokens if special_tokens is None else special_tokens,
+        )
+
+    def contents(self) -> Iterator[bytes]:
+        """All that decides what is read."""
+        settings = (self.pattern, self.special_tokens, self.is_live, self.parses_special_tokens)
+        yield ascii((self.format.name, list(self.companions), settings)).encode()
+        yield bytes(self.data)
+        yield from self.companions.values()

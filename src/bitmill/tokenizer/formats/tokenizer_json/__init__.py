@@ -1,0 +1,102 @@
+"""Reads tokenizer.json, to the meaning that tokenizers 0.23 gives it."""
+
+from typing import Any
+
+import msgspec
+
+from bitmill.errors import UnsupportedError
+from bitmill.tokenizer.formats.files import decode_json
+from bitmill.tokenizer.formats.tokenizer_json.decoders import read_decoders
+from bitmill.tokenizer.formats.tokenizer_json.models import ModelJson, read_model
+from bitmill.tokenizer.formats.tokenizer_json.normalizers import read_normalizers
+from bitmill.tokenizer.formats.tokenizer_json.post_processors import read_template
+from bitmill.tokenizer.formats.tokenizer_json.pre_tokenizers import read_pre_tokenizers
+from bitmill.tokenizer.formats.tokenizer_json.stage import Json
+from bitmill.tokenizer.spec import AddedToken, Spec
+from bitmill.tokenizer.vocabulary import check_id
+
+_VERSIONS = ("1.0", "2.0")  # tokenizers 1.0 writes the second
+
+
+class _AddedToken(msgspec.Struct):
+    content: str
+    single_word: bool
+    lstrip: bool
+    rstrip: bool
+    normalized: bool
+    special: bool
+
+
+class _Padding(msgspec.Struct):
+    pad_token: str | None = None
+
+
+class _File(msgspec.Struct):
+    model: ModelJson
+    version: Any = "1.0"
+    added_tokens: list[_AddedToken] = []
+    padding: _Padding | None = None
+    normalizer: Json | None = None
+    piece_normalizer: Json | None = None
+    pre_tokenizer: Json | None = None
+    post_processor: Json | None = None
+    decoder: Json | None = None
+    role_to_token: dict[str, str] | None = None
+
+
+def read_tokenizer_json(data: bytes, *, is_live: bool = False) -> Spec:
+    file = decode_json(data, _File, "the file")
+    if file.version not in _VERSIONS:
+        raise UnsupportedError(f"version {file.version!r} of tokenizer.json is not supported")
+    normalizers = read_normalizers(file.normalizer)
+    steps = read_pre_tokenizers(file.piece_normalizer, file.pre_tokenizer, file.model.byte_level)
+    prefix, suffix = read_template(file.post_processor)
+    decoders = read_decoders(file.decoder)
+    model, pre_tokenizers, ids = read_model(file.model, steps, is_live=is_live)
+    added = _added_tokens(file.added_tokens, ids, len(model.vocabulary))
+
+    roles: dict[str, str | None] = {**(file.role_to_token or {})}
+    if file.padding:
+        roles["pad_token"] = file.padding.pad_token
+
+    def id_for(role: str) -> int | None:
+        text = roles.get(role)
+        return None if text is None else added[text].id if text in added else ids.get(text)
+
+    return Spec(
+        reference="tokenizers 0.23",
+        model=model,
+        pre_tokenizers=pre_tokenizers,
+        normalizers=normalizers,
+        decoders=decoders,
+        added_tokens=tuple(added.values()),
+        prefix=prefix,
+        suffix=suffix,
+        bos_id=id_for("bos_token"),
+        eos_id=id_for("eos_token"),
+        pad_id=id_for("pad_token"),
+    )
+
+
+def _added_tokens(
+    listed: list[_AddedToken], ids: dict[str, int], next_id: int
+) -> dict[str, AddedToken]:
+    """tokenizers ignores the ids in the file, and counts on from the size of the vocabulary."""
+    added: dict[str, AddedToken] = {}
+    for token in listed:
+        if not token.content:
+            continue
+        earlier = added.get(token.content)
+        token_id = earlier.id if earlier else ids.get(token.content)
+        if token_id is None:
+            token_id, next_id = check_id(next_id), next_id + 1
+        added[token.content] = AddedToken(
+            token.content,
+            token_id,
+            special=token.special or bool(earlier and earlier.special),
+            normalized=token.normalized,
+            single_word=token.single_word,
+            lstrip=token.lstrip,
+            rstrip=token.rstrip,
+        )
+    return added
