@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 from bitmill import _native
 from tools.downloads import UnavailableError
 
+os.environ["BITMILL_CACHE_BYTES"] = "0"  # so that each test compiles, and none fills your cache
+
 # `pytest --hypothesis-profile thorough` tries new inputs, and many more.
 _patient = settings(deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("seeded", _patient, derandomize=True, max_examples=150)

@@ -8,13 +8,16 @@ from functools import cache
 from pathlib import Path
 from unittest import mock
 
+import sentencepiece
 import tiktoken
 import tokenizers
 from hypothesis import strategies as st
+from sentencepiece import sentencepiece_model_pb2
 
 import bitmill
 from bitmill import _native
 from bitmill.tokenizer import alphabet
+from tools import texts as public_texts
 from tools import vocabularies
 
 INSTRUCTION_SETS = _native.instruction_sets()
@@ -39,6 +42,33 @@ ATOMS = [
 def texts(*extra, size=60):
     atoms = st.sampled_from(ATOMS) | st.characters(codec="utf-8")
     return st.lists(st.sampled_from(extra) | atoms if extra else atoms, max_size=size).map("".join)
+
+
+@cache
+def documents():
+    """Prose in every script, and source code."""
+    sources = [data.decode() for _, data in public_texts.files("django", r"db/models/sql/.*\.py$")]
+    return [text[:5000] for text in public_texts.translations().values()] + sources
+
+
+def char_map(rules):
+    """SentencePiece's table of these replacements."""
+    return _char_map(tuple(rules.items()))
+
+
+@cache
+def _char_map(rules):
+    sentencepiece.set_min_log_level(2)
+    rows = (
+        "\t".join(" ".join(f"{ord(char):X}" for char in text) for text in rule) for rule in rules
+    )
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.write("\n".join(rows))
+        file.flush()
+        data = sentencepiece.SentencePieceNormalizer(
+            rule_tsv=file.name
+        ).serialized_normalizer_spec()
+    return sentencepiece_model_pb2.NormalizerSpec.FromString(data).precompiled_charsmap
 
 
 def byte_level(prefix_space=False, regex=True):
@@ -94,7 +124,9 @@ def load(content, **options):
 
 
 def reference(content):
-    return tokenizers.Tokenizer.from_str(json.dumps(content))
+    return tokenizers.Tokenizer.from_str(
+        content if isinstance(content, str) else json.dumps(content)
+    )
 
 
 def retuned(tok, instruction_set=None, **sizes):
@@ -113,9 +145,14 @@ def counters(tok):
     return tok._encoder.counters()
 
 
-@cache
 def real(name, ranks=False):
-    path = vocabularies.original(name) if ranks else vocabularies.tokenizer_json(name)
+    return real_file(name, "ranks.tiktoken" if ranks else "tokenizer.json")
+
+
+@cache
+def real_file(name, file):
+    is_json = file == "tokenizer.json"
+    path = vocabularies.tokenizer_json(name) if is_json else vocabularies.original(name, file)
     with mock.patch.dict(os.environ, BITMILL_SIMD=INSTRUCTION_SETS[0]):
         return bitmill.load(path)
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import BYTES, load, real, variants
+from support import BYTES, load, real_file, variants
 
 CASES = list(map(json.loads, Path(__file__).with_name("cases.jsonl").read_text().splitlines()))
 
@@ -16,7 +16,7 @@ def test_case(case):
             content["model"]["vocab"] |= BYTES
         loaded = load(content)
     else:
-        loaded = real(case["vocab"], case["file"] == "ranks.tiktoken")
+        loaded = real_file(case["vocab"], case["file"])
     for tok in variants(loaded):
         if case["text"] is not None:
             ids = tok.encode(case["text"], add_special_tokens=case["add_special_tokens"])

@@ -83,8 +83,8 @@ def test_chinese_is_cut_into_short_pieces(name, call):
 
 def test_nfc_leaves_normal_text_alone():
     tok = retuned(real("qwen"))
-    assert counts(tok, "café, ещё, 世界。हिन्दी")["normalized_windows"] == 0
-    assert counts(tok, "cafe\u0301")["normalized_windows"] == 1
+    assert counts(tok, "café, ещё, 世界。हिन्दी")["rewritten_windows"] == 0
+    assert counts(tok, "cafe\u0301")["rewritten_windows"] == 1
 
 
 @pytest.mark.parametrize("size", [0, 100, 5000, 1 << 20])

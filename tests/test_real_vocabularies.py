@@ -1,25 +1,17 @@
 """Real vocabularies against their references."""
 
 import random
-from functools import cache
 
 import pytest
 import support
 from hypothesis import given
-from support import INSTRUCTION_SETS, real, real_reference, retuned, right_ids, variants
+from support import INSTRUCTION_SETS, documents, real, real_reference, retuned, right_ids, variants
 
-from tools import texts, vocabularies
+from tools import vocabularies
 
 MODELS = [(name, False) for name in vocabularies.NAMES if name not in ("cl100k", "llama4")]
 MODELS += [(name, True) for name in vocabularies.RANK_FILES]
 every_model = pytest.mark.parametrize(("name", "ranks"), MODELS)
-
-
-@cache
-def documents():
-    """Prose in every script, and source code."""
-    sources = [data.decode() for _, data in texts.files("django", r"db/models/sql/.*\.py$")]
-    return [text[:5000] for text in texts.translations().values()] + sources
 
 
 @every_model
@@ -54,14 +46,16 @@ def test_generated_text(name, ranks):
 def test_entries_alone_and_side_by_side(name, ranks):
     """Entries that merges cannot reach are tokens only as whole words, never where a cut ends."""
     tok = retuned(real(name, ranks))
-    exceptions = tok._compiled.image.arrays["fold.exceptions.ids"] % 2**31
+    exceptions = tok._compiled.tables["fold.exceptions.ids"] % 2**31
     ids = [*exceptions.tolist(), *random.Random(0).sample(range(tok.vocab_size), 2000)]
     words = [tok.decode([token_id], unknown_ids="skip") for token_id in ids]
     text = "\n".join(f"{word}\n龘{word}\n{word}龘\n{word}" for word in words)
     assert tok.encode(text) == right_ids(name, ranks, text)
 
 
-@pytest.mark.parametrize("name", ["gpt2", "llama3", "deepseek-v3"])
+@pytest.mark.parametrize(
+    "name", ["gpt2", "llama3", "deepseek-v3", "mistral-v1", "t5-small", "bert-base-uncased"]
+)
 def test_long_pieces(name):
     rng = random.Random(0)
     pieces = [unit * size for unit in ("a", " ", "\n", "ab", "=", "我") for size in (63, 257, 5000)]
@@ -81,7 +75,18 @@ def test_runs_on_which_the_reference_gives_up():
         assert tok.decode(ids) == text
 
 
-@pytest.mark.parametrize("name", ["gpt2", "pythia", "deepseek-v3", "whisper-tiny"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "gpt2",
+        "pythia",
+        "deepseek-v3",
+        "whisper-tiny",
+        "t5-small",
+        "bert-base-uncased",
+        "mistral-v1",
+    ],
+)
 def test_look_ups(name):
     tok, right = real(name), real_reference(name, False)
     assert tok.vocab() == right.get_vocab()
@@ -106,6 +111,7 @@ def test_token_bytes():
         ("gpt2", False, (None, 50256, None)),
         ("roberta-base", False, (0, 2, 1)),
         ("deepseek-v3", False, (0, 1, 2)),
+        ("t5-small", False, (None, 1, 0)),
         ("llama3", True, (128000, 128001, None)),
     ],
 )

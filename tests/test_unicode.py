@@ -1,16 +1,28 @@
 """Our Unicode tables and conversions, against the references and CPython."""
 
+import json
 import random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import INSTRUCTION_SETS, byte_level, config, load, retuned, sequence, split
+from support import (
+    INSTRUCTION_SETS,
+    byte_level,
+    config,
+    load,
+    reference,
+    retuned,
+    sequence,
+    split,
+    variants,
+)
 from tokenizers import normalizers
 
 import bitmill
 from bitmill.tokenizer import unicode
-from tools.unicode_tables import EVERYTHING, digits_keeps, edges, hexes, oniguruma_keeps, rust_keeps
+from tools import vocabularies
+from tools.unicode_tables import EVERYTHING, oniguruma_keeps, rust_keeps
 
 PLAIN = load(config(merges=[], pre_tokenizer=byte_level(regex=False)))  # its ids are the bytes
 EVERY_SET = [retuned(PLAIN, name) for name in INSTRUCTION_SETS]
@@ -32,8 +44,58 @@ def test_classes_over_every_code_point(chars):
     assert "".join(ranks.split(EVERYTHING)) == rust_keeps(chars)
 
 
-def test_digits_over_every_code_point():
-    assert hexes(unicode.named("rust:numeric").edges) == edges(digits_keeps())
+PRE_TOKENIZERS = ["BertPreTokenizer", "Whitespace", "UnicodeScripts", "Digits"]
+
+
+@pytest.mark.parametrize("kind", PRE_TOKENIZERS)
+def test_pre_tokenizers_over_every_code_point(kind):
+    step = {"type": kind, "individual_digits": True}
+    content = {"pre_tokenizer": step, "model": {"vocab": {}, "merges": []}}
+    tok, right = load(content), reference(content).pre_tokenizer
+    assigned = EVERYTHING[:0x32000] + EVERYTHING[0xDF800:0xDFA00]
+    for text in (EVERYTHING, "a".join(assigned)):
+        same = tok.split(text) == [piece for piece, _ in right.pre_tokenize_str(text)]
+        assert same
+
+
+def bert(*flags):
+    names = ["clean_text", "handle_chinese_chars", "strip_accents", "lowercase"]
+    return {"type": "BertNormalizer", **dict(zip(names, map(bool, flags), strict=True))}
+
+
+NORMALIZERS = [
+    *(
+        {"type": kind}
+        for kind in ["NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel"]
+    ),
+    bert(1, 1, 1, 1),
+    bert(0, 0, 1, 0),
+    bert(1, 0, 0, 1),
+]
+
+
+def check_normalizer(normalizer, texts):
+    content = {"normalizer": normalizer, "model": {"vocab": {}, "merges": []}}
+    toks, right = variants(load(content))[::2], reference(content).normalizer
+    for text in texts:
+        same = {"".join(tok.split(text)) for tok in toks} == {right.normalize_str(text)}
+        assert same
+
+
+@pytest.mark.parametrize("normalizer", NORMALIZERS, ids=lambda each: each["type"])
+def test_normalizers_over_every_code_point(normalizer):
+    between_marks = "".join(f"A\u0301{char}\u0334" for char in EVERYTHING[:0x1F000])
+    check_normalizer(normalizer, [EVERYTHING, between_marks])
+
+
+def test_the_character_map_over_every_code_point():
+    """A short grapheme that begins with a key loses its mark, which shows where graphemes begin."""
+    t5 = json.loads(vocabularies.original("t5-small").read_bytes())["normalizer"]
+    contexts = ["ª{}", "{}ª", "{}\u0340", "©{}\u200d™", "{}\u200d™", "क{}\u0958", "{}\u094d\u0958"]
+    contexts += ["क\u094d{}\u0958", "{}\u1161", "\r{}"]
+    assigned = EVERYTHING[:0x1F800] + EVERYTHING[0xDF800:0xDFA00]
+    texts = ("\u0301\n".join(map(context.format, assigned)) for context in contexts)
+    check_normalizer(t5, [EVERYTHING, *texts])
 
 
 def test_nfc_of_every_code_point_and_of_sequences(instruction_set):

@@ -71,7 +71,7 @@ def grapheme_classes() -> dict[str, str]:
     everything, prepend = set(EVERYTHING), joins("{}a")
     found = {
         "prepend": prepend,
-        "control": everything - joins("{}\u0300"),
+        "control": everything - joins("{}\u0300") - {"a"},  # that one is itself a key
         "joining": {char for char in everything if normalize("a" + char) == "b"},
         "extend": joins("©{}\u200d®") - joins("{}\u200d®"),
         "pictograph": joins("{}\u200d®"),

@@ -24,22 +24,28 @@ void bind_builders(nb::module_& module) {
     return nb::make_tuple(to_array(std::move(tables.pilots)), to_array(std::move(tables.slots)));
   });
 
-  module.def("find_halves", [](const ArrayIn<u8>& data, Numbers starts, Numbers chosen, size_t most) -> nb::object {
-    std::optional<Halves> found = find_halves({view(data), view(starts)}, view(chosen), most);
-    if (!found) return nb::none();
-    return nb::make_tuple(to_array(std::move(found->lefts)), to_array(std::move(found->rights)),
-                          to_array(std::move(found->wholes)));
-  });
+  module.def(
+      "find_halves",
+      [](const ArrayIn<u8>& data, Numbers starts, Numbers chosen, size_t most) -> nb::object {
+        std::optional<Halves> found = find_halves({view(data), view(starts)}, view(chosen), most);
+        if (!found) return nb::none();
+        return nb::make_tuple(to_array(std::move(found->lefts)), to_array(std::move(found->rights)),
+                              to_array(std::move(found->wholes)));
+      });
 
-  module.def("build_trie", [](const ArrayIn<u8>& data, Numbers starts, Numbers chosen, Numbers values,
-                              size_t max_rows) -> nb::object {
-    auto columns = Trie::build({view(data), view(starts)}, view(chosen), view(values), max_rows);
-    if (!columns) return nb::none();
-    return nb::make_tuple(to_array(std::move(columns->labels)), to_array(std::move(columns->bases)),
-                          to_array(std::move(columns->values)));
-  });
+  module.def("build_trie",
+             [](const ArrayIn<u8>& data, Numbers starts, Numbers chosen, Numbers values,
+                size_t max_rows) -> nb::object {
+               auto columns =
+                   Trie::build({view(data), view(starts)}, view(chosen), view(values), max_rows);
+               if (!columns) return nb::none();
+               return nb::make_tuple(to_array(std::move(columns->labels)),
+                                     to_array(std::move(columns->bases)),
+                                     to_array(std::move(columns->values)));
+             });
 
-  module.def("encode_fold", [](const ArrayIn<u8>& data, Numbers starts, Numbers chosen, const nb::dict& arrays) {
+  module.def("encode_fold", [](const ArrayIn<u8>& data, Numbers starts, Numbers chosen,
+                               const nb::dict& arrays) {
     const HeldImage image(arrays);
     const ModelPointer model = make_model((*image).section("model"), Kernels::of("portable"));
     return to_array(Fold::pack({view(data), view(starts)}, view(chosen), *model));

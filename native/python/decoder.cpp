@@ -34,8 +34,7 @@ class BoundDecoder {
         kernels_(Kernels::of(instruction_set)) {}
 
   // `ids` is a list, or an array of int64.
-  nb::object decode(nb::handle ids, nb::handle skip_special, bool skip_unknown,
-                    int output) const {
+  nb::object decode(nb::handle ids, nb::handle skip_special, bool skip_unknown, int output) const {
     const DecodeOptions options{flag(skip_special, "skip_special_tokens"), skip_unknown};
     Buffer<u8> bytes;
     bytes.room(4 * nb::len(ids));

@@ -34,7 +34,7 @@ struct Counters {
       "misses",
       "lockstep_words",
       "long_words",
-"fragile_words",
+      "fragile_words",
   };
 
   u64& operator[](Kind kind) { return values[kind]; }

@@ -26,7 +26,7 @@ class Seams {
 
   std::span<const u8> may_follow_;  // by class: whether it leaves the character before it alone
   CodeTable classes_;
-  const u8* allowed_;               // by left and right class
+  const u8* allowed_;  // by left and right class
   const u64* joined_;  // by the low bytes of both characters: a token may span them
   bool exist_;
 };

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bitmill.errors import LimitError
 
-# Tables as a compiler writes them. Nesting becomes dotted names, and a number one uint64 or float64.
+# Tables as a compiler writes them. Nesting becomes dotted names, and a number an array of one.
 Tables = Mapping[str, "NDArray[Any] | int | float | Tables"]
 
 

@@ -137,11 +137,10 @@ struct Least {
   __m256i operator()(__m256i a, __m256i b) const { return _mm256_min_epu32(a, b); }
 };
 
-inline void weigh_words(const u8* text, const u32* begins, const u32* ends, const i16* weights, u32 multiplier,
-                        u32* to) {
+inline void weigh_words(const u8* text, const u32* begins, const u32* ends, const i16* weights,
+                        u32 multiplier, u32* to) {
   const __m256i full = _mm256_set1_epi32(32);
-  const __m256i sizes =
-      _mm256_min_epu32(_mm256_sub_epi32(load32(ends), load32(begins)), full);
+  const __m256i sizes = _mm256_min_epu32(_mm256_sub_epi32(load32(ends), load32(begins)), full);
   u32 unused[8];
   store32(unused, _mm256_sub_epi32(full, sizes));
   asm("" : "+m"(unused));  // loading these back is cheaper than extracting them

@@ -67,8 +67,8 @@ class Block {
 
 // For each of eight words text[begins[i], ends[i]), cut to 32 bytes and padded with zeros:
 // the sum of its size and of its 16 pairs of bytes times `weights`, all times `multiplier`.
-inline void weigh_words(const u8* text, const u32* begins, const u32* ends, const i16* weights, u32 multiplier,
-                        u32* to) {
+inline void weigh_words(const u8* text, const u32* begins, const u32* ends, const i16* weights,
+                        u32 multiplier, u32* to) {
   for (int word = 0; word < 8; ++word) {
     u32 sum = std::min<u32>(ends[word] - begins[word], 32);
     const u8 *bytes = text + begins[word], *keep = mask_of_first(sum);

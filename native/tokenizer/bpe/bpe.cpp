@@ -47,7 +47,8 @@ void Bpe::encode_with_missing_bytes(Word& word, Merger& merger) const {
     } else if (missing_ != Missing::kDropped) {
       append_merged(known, word, merger);
       known.clear();
-      if (missing_ == Missing::kUnknown || (missing_ == Missing::kFusedUnknown && !after_unknown)) word.ids[word.count++] = unknown_id_;
+      if (missing_ == Missing::kUnknown || (missing_ == Missing::kFusedUnknown && !after_unknown))
+        word.ids[word.count++] = unknown_id_;
       after_unknown = true;
     }
   }

@@ -6,8 +6,8 @@
 
 namespace bitmill {
 
-// Byte-level byte-pair encoding. The symbols 0 to 255 are the bytes, and the rest are the results of
-// merges in the order of their ranks, so a merge's result is also its rank.
+// Byte-level byte-pair encoding. The symbols 0 to 255 are the bytes, and the rest are the results
+// of merges in the order of their ranks, so a merge's result is also its rank.
 class Bpe final : public Model {
  public:
   Bpe(const Image& image, const Kernels& kernels);

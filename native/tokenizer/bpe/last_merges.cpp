@@ -52,8 +52,10 @@ LastMerges find_last_merges(Entries entries, MergeList list) {
   HeapMerger merger;
   LastMerges found;
   for (const u32 entry : order) {
-    const auto& parts = merger.merge(
-        entries[entry], [&](u32 left, u32 right) { const u32 merged = pairs.at(left, right, false); return Merge{merged, merged}; });
+    const auto& parts = merger.merge(entries[entry], [&](u32 left, u32 right) {
+      const u32 merged = pairs.at(left, right, false);
+      return Merge{merged, merged};
+    });
     if (parts.size() != 2) continue;
     const u32 left = parts[0].symbol, right = parts[1].symbol;
     for (u32 i = worst[entry]; i != kEnd; i = better[i]) {

@@ -27,7 +27,8 @@ class PairTable {
 
   explicit PairTable(const Image& image)
       : pilots_(image.array<u16>("pilots")), slots_(image.array<u64>("slots")) {
-    check_table(!pilots_.empty() && !slots_.empty() && read(slot(kEdge), kEdge) == kNoMerge, "pairs");
+    check_table(!pilots_.empty() && !slots_.empty() && read(slot(kEdge), kEdge) == kNoMerge,
+                "pairs");
   }
 
   const u64* slot(u64 pair) const {

@@ -15,8 +15,8 @@ class Greedy : public Model {
 
   void encode(std::span<Word*> words, Counters&) const override {
     for (Word* word : words) {
-      word->count = static_cast<u32>(static_cast<const Family&>(*this).write(word->bytes, word->ids) -
-                                     word->ids);
+      word->count = static_cast<u32>(
+          static_cast<const Family&>(*this).write(word->bytes, word->ids) - word->ids);
     }
   }
 

@@ -28,15 +28,16 @@ class AroundWords {
   u64 find(const SafeCuts& table, const u8* text, u64 open) {
     const simd::Block block(text);
     const u64 lead = block.at_least(0xC0), from_three = block.at_least(0xE0);
-    const Masks now{block.in_set(table.letters) | block.equals(' '), lead & ~from_three,
-                    from_three, block.at_least(0xF0), block.equals(0x96)};
+    const Masks now{block.in_set(table.letters) | block.equals(' '), lead & ~from_three, from_three,
+                    block.at_least(0xF0), block.equals(0x96)};
     const u64 firsts = ~block.has_bit(7) | lead;
     const u64 letters = (now.ascii & ~block.equals(' ')) | now.two;
     const u64 after_two = later(now.two, was_.two, 2), after_four = later(now.four, was_.four, 4);
     const u64 after_three = later(now.from_three & ~now.four, was_.from_three & ~was_.four, 3);
     // The metaspace counts as a space. Its middle byte tells it well enough.
     const u64 after_metaspace = later(now.metaspace, was_.metaspace, 2);
-    u64 found = firsts & open & ~(letters & (later(now.ascii, was_.ascii) | after_two | after_metaspace));
+    u64 found =
+        firsts & open & ~(letters & (later(now.ascii, was_.ascii) | after_two | after_metaspace));
     was_ = now;
 
     const u64 odd = after_two | after_four, wide = after_three | after_four;
@@ -45,7 +46,8 @@ class AroundWords {
       found ^= u64{table.spanned(text + i, left_size, utf8::width(text[i]))} << i;
     });
     if (table.known) {
-      for_each_bit(found, [&](size_t i) { found ^= u64{!(*table.known)[utf8::code_at(text, i)]} << i; });
+      for_each_bit(found,
+                   [&](size_t i) { found ^= u64{!(*table.known)[utf8::code_at(text, i)]} << i; });
     }
     return found;
   }

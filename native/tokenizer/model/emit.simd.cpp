@@ -49,8 +49,8 @@ class Batch {
       const u32 *const begins = worker.begins + first, *const ends = ends_ + first;
       u32* const hashes = worker.hashes + first;
       for (size_t at = 0; at < count; at += 8) {
-        simd::weigh_words(text, begins + at, ends + at, word_hash::kWeights.data(), word_hash::kMultiplier,
-                          hashes + at);
+        simd::weigh_words(text, begins + at, ends + at, word_hash::kWeights.data(),
+                          word_hash::kMultiplier, hashes + at);
         for (size_t i = 0; i < 8; ++i) {
           buckets[at + i] = cache.bucket(hashes[at + i]).ways;
           tags[at + i] = cache.tag(hashes[at + i]);
@@ -88,7 +88,8 @@ class Batch {
       worker.bench.counters[Counters::kMisses] += gaps.size();
       worker.misses.start(gaps.size(), bytes, encoder_.ids_per_byte);
       for (size_t i = 0; i < gaps.size(); ++i) {
-        const Bytes word = worker.bench.window.slice(worker.begins[gaps[i].piece], ends_[gaps[i].piece]);
+        const Bytes word =
+            worker.bench.window.slice(worker.begins[gaps[i].piece], ends_[gaps[i].piece]);
         worker.answers[i] =
             worker.misses.add(word, worker.hashes[gaps[i].piece], worker.cache, encoder_.fold);
       }
@@ -128,10 +129,10 @@ class Batch {
       tally_ = {begin, written.size(), 0};
       return copy_ids(alone.ids, alone.count, to);
     }
-    const Context context =
-        window.starts.next(tally_.at + !tally_.is_cut, begin) < begin
-            ? Context{0, window.slice(window.starts.previous(begin), begin), {}}
-            : Context{tally_.score, window.slice(tally_.at, begin), written.subspan(tally_.id_count)};
+    const Context context = window.starts.next(tally_.at + !tally_.is_cut, begin) < begin
+                                ? Context{0, window.slice(window.starts.previous(begin), begin), {}}
+                                : Context{tally_.score, window.slice(tally_.at, begin),
+                                          written.subspan(tally_.id_count)};
     Word word{alone.bytes, to};
     const double score = encoder_.model->encode_after(context, word);
     tally_ = {ends_[piece], written.size() + word.count, score, true};

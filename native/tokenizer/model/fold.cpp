@@ -50,7 +50,8 @@ std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen, const 
 
 Fold::Fold(const Image& image)
     : seeds_(image.array<u32>("seeds")),
-      exceptions_(Entries::checked(image.array<u8>("exceptions.data"), image.array<u32>("exceptions.starts"))),
+      exceptions_(Entries::checked(image.array<u8>("exceptions.data"),
+                                   image.array<u32>("exceptions.starts"))),
       exception_ids_(image.data<u32>("exceptions.ids", exceptions_.size())),
       slots_(std::bit_ceil(8 * exceptions_.size() + 2)),
       shift_(std::countl_zero(static_cast<u32>(slots_.size() - 1))) {

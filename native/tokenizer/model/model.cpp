@@ -35,9 +35,9 @@ void throw_unknown(Bytes text) {
     shown += byte >= ' ' && byte < 0x7F ? std::string(1, static_cast<char>(byte))
                                         : std::string{'\\', 'x', kHex[byte / 16], kHex[byte % 16]};
   }
-  const std::string what = text.size() == 1
-                               ? std::string("the byte 0x") + kHex[text[0] / 16] + kHex[text[0] % 16]
-                               : "b'" + shown + (text.size() > kShown ? "...'" : "'");
+  const std::string what =
+      text.size() == 1 ? std::string("the byte 0x") + kHex[text[0] / 16] + kHex[text[0] % 16]
+                       : "b'" + shown + (text.size() > kShown ? "...'" : "'");
   throw InputError("the vocabulary has no token for " + what +
                    ", which the text holds, and no unknown token");
 }

@@ -102,7 +102,8 @@ Automaton::Automaton(const Image& image)
   check_table(starts_.all(is_state) && moves_.all([&](u32 move) { return is_state(move / 2); }),
               "moves");
   for (size_t byte = 0; byte < 0x80; ++byte) {
-    is_idle_[byte] = starts_.all([&](u32 state) { return !moves_[state + classes_.ascii()[byte]]; });
+    is_idle_[byte] =
+        starts_.all([&](u32 state) { return !moves_[state + classes_.ascii()[byte]]; });
   }
 }
 

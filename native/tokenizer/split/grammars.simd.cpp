@@ -93,7 +93,8 @@ class O200k {
     tail_ = tail, run_ = run, punctuation_ = punctuation;
 
     // `(?i:'s|'t|'re|'ve|'m|'ll|'d)?`
-    contractions_.find<Contractions::kSuffix>(c, rules_.suffixes ? after(c.letter & ~marks, word_) : 0);
+    contractions_.find<Contractions::kSuffix>(
+        c, rules_.suffixes ? after(c.letter & ~marks, word_) : 0);
     const u64 word = c.letter & ~marks & ~contractions_.letters;
 
     // `[^\r\n\p{L}\p{N}]?` before a word

@@ -68,8 +68,10 @@ class LeftmostFirst final : public AddedTokens {
            (stop < end && classes_[utf8::code_at(text, stop)] & kWordCharacter))) {
         continue;
       }
-      if (flags & kStripLeft) start = utf8::skip_back(text, std::max(start, taken), taken, is_blank);
-      if (flags & kStripRight) stop = utf8::skip_forward(text, std::max(stop, taken), end, is_blank);
+      if (flags & kStripLeft)
+        start = utf8::skip_back(text, std::max(start, taken), taken, is_blank);
+      if (flags & kStripRight)
+        stop = utf8::skip_forward(text, std::max(stop, taken), end, is_blank);
       if (start >= stop) continue;
       // It may begin in whitespace that the last token stripped, and takes that back.
       if (start < taken) {

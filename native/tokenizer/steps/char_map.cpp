@@ -18,7 +18,8 @@ class CharMap : public Step {
 
  protected:
   enum Suspect : u8 {
-    kOpens = 1,    // it is a key by itself, or begins a protected symbol
+    kOpens =
+        1,  // it is a key by itself, begins a protected symbol, or is a space that begins a key
     kFollows = 2,  // it comes after the first character of some key
     kSpace = 4,
   };
@@ -117,7 +118,8 @@ class ByLongestKey final : public CharMap {
 
     while (out.at() < end) {
       const size_t suspect = bench.candidates.next(out.at(), end);
-      const u8 traits = suspect < end ? suspects_.table[utf8::code_at(window.text.data(), suspect)] : 0;
+      const u8 traits =
+          suspect < end ? suspects_.table[utf8::code_at(window.text.data(), suspect)] : 0;
       size_t plain = suspect;
       if (traits & kFollows && plain > out.at()) utf8::read_back(window.text.data(), plain);
       if (plain > out.at()) drops_spaces = only_spaces = false;

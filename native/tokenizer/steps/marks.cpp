@@ -1,5 +1,5 @@
-// Puts combining marks in their canonical order and, given the tables of NFC, decomposes and composes
-// around that. Text that passes Unicode's quick check is not touched.
+// Puts combining marks in their canonical order and, given the tables of NFC, decomposes and
+// composes around that. Text that passes Unicode's quick check is not touched.
 #include "tokenizer/steps/rewriter.h"
 #include "tokenizer/text/char_finder.h"
 
@@ -71,7 +71,8 @@ class Marks final : public Step {
 
   size_t next_suspect(const Workbench& bench, size_t begin, size_t end) const {
     const u8* text = bench.window.text.data();
-    for (size_t at = begin; (at = bench.candidates.next(at, end)) < end; at += utf8::width(text[at])) {
+    for (size_t at = begin; (at = bench.candidates.next(at, end)) < end;
+         at += utf8::width(text[at])) {
       const u8 traits = traits_[utf8::code_at(text, at)];
       if (traits & kMayChange) return at;
       if (traits && at > begin && order(utf8::code_before(text, at)) > traits) return at;
@@ -83,7 +84,8 @@ class Marks final : public Step {
     const auto found = std::ranges::lower_bound(decomposable_, code);
     if (found == decomposable_.end() || *found != code) return codes.push_back(code);
     const size_t index = found - decomposable_.begin();
-    for (u32 at = part_starts_[index]; at < part_starts_[index + 1]; ++at) codes.push_back(parts_[at]);
+    for (u32 at = part_starts_[index]; at < part_starts_[index + 1]; ++at)
+      codes.push_back(parts_[at]);
   }
 
   void reorder(std::vector<u32>& codes) const {

@@ -86,7 +86,7 @@ class Rewriter {
       std::memcpy(text_ + size_, text.data(), text.size());
     }
     size_ += text.size();
-    }
+  }
 
   void reserve(size_t more) {
     room_ = grow(to_, size_, more);

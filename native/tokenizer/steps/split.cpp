@@ -13,7 +13,8 @@ class GrammarSplit final : public Step {
   GrammarSplit(const Image& image, const Kernels& kernels)
       : kernels_(kernels),
         rules_{image.scalar<Grammar>("grammar"), image.scalar<bool>("single_digits"),
-               image.scalar<bool>("whole_trailing_space"), image.scalar<bool>("long_s"), image.scalar<bool>("suffixes")},
+               image.scalar<bool>("whole_trailing_space"), image.scalar<bool>("long_s"),
+               image.scalar<bool>("suffixes")},
         classes_(image.section("classes")) {}
 
   void apply(Workbench& bench) const override {
@@ -57,7 +58,8 @@ class ClassSplit final : public Step {
   CharFinder members_;
 };
 
-// Starts a piece where the script changes. Script 0 goes with any other, and is dropped at the start.
+// Starts a piece where the script changes. Script 0 goes with any other, and is dropped at the
+// start.
 class ScriptSplit final : public Step {
  public:
   explicit ScriptSplit(const Image& image) : scripts_(image.section("scripts")) {}
@@ -68,8 +70,8 @@ class ScriptSplit final : public Step {
       const u8* const text = window.text.data();
       for (size_t at = begin, last = 0; at < end; last = scripts_[utf8::code_at(text, at)]) {
         const size_t from = at;
-        at = utf8::skip_forward(text, at, end,
-                                [&](u32 code) { return !scripts_[code] || scripts_[code] == last; });
+        at = utf8::skip_forward(
+            text, at, end, [&](u32 code) { return !scripts_[code] || scripts_[code] == last; });
         window.starts.set(at);
         if (!last && at > from) window.drop(from, at);
         if (at == end) break;

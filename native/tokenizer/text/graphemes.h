@@ -11,7 +11,8 @@ class Graphemes {
   explicit Graphemes(const Image& image)
       : classes_(image.section("classes")), joins_(image.data<u8>("joins", kKinds * kKinds)) {}
 
-  // Whether one cluster holds the characters on both sides of `at`, in a text that starts at `begin`.
+  // Whether one cluster holds the characters on both sides of `at`, in a text that starts at
+  // `begin`.
   bool joined(const u8* text, size_t begin, size_t at) const {
     const u8 right = classes_[utf8::code_at(text, at)];
     const u8 left = classes_[utf8::read_back(text, at)];

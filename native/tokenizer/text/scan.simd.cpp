@@ -34,9 +34,8 @@ bool find_chars(const CharFinder& finder, Bytes text, BitSet& found) {
     u64 two = 0, three = 0, four = 0;
     if (const u64 leads = possible & block.at_least(0xC0)) {
       const u64 from_three = block.at_least(0xE0), from_four = block.at_least(0xF0);
-      for_each_bit(leads & ~from_three, [&](size_t i) {
-        two |= u64{table.at(from[i] & 0x1F, from[i + 1]) != 0} << i;
-      });
+      for_each_bit(leads & ~from_three,
+                   [&](size_t i) { two |= u64{table.at(from[i] & 0x1F, from[i + 1]) != 0} << i; });
       for_each_bit(leads & from_three & ~from_four, [&](size_t i) {
         three |= u64{table.at((from[i] & 0x0F) << 6 | (from[i + 1] & 0x3F), from[i + 2]) != 0} << i;
       });

@@ -11,7 +11,8 @@ class Strings {
   Strings(const Image& image, const Kernels& kernels)
       : data_(image.array<u8>("data")), starts_(image.starts("starts", data_.size())) {
     const size_t end = starts_[size()];
-    check_table(end + kSlack <= data_.size() && kernels.survey_utf8(data_.first(end)).valid == end &&
+    check_table(end + kSlack <= data_.size() &&
+                    kernels.survey_utf8(data_.first(end)).valid == end &&
                     starts_.all([&](u32 at) { return (data_[at] & 0xC0) != 0x80; }),
                 "strings");
   }

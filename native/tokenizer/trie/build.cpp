@@ -71,7 +71,8 @@ class Rows {
 std::optional<Trie::Columns> Trie::build(Entries keys, std::span<const u32> chosen,
                                          std::span<const u32> values, size_t max_rows) {
   // The keys that pass through a node are a range of `order`. The low half of an item is its place
-  // in `chosen`, and the high half what it is being sorted by: its next byte plus 1, or 0 at its end.
+  // in `chosen`, and the high half what it is being sorted by: its next byte plus 1, or 0 at its
+  // end.
   std::vector<u64> order(chosen.size());
   std::iota(order.begin(), order.end(), 0);
   struct Visit {

@@ -7,15 +7,18 @@ from typing import NoReturn
 
 import click
 
+from bitmill.cli.compile import compile_image
 from bitmill.cli.count import count
 from bitmill.cli.decode import decode
 from bitmill.cli.encode import encode
 from bitmill.cli.terminal import printable
+from bitmill.cli.verify import verify
 from bitmill.errors import BitmillError
 
 
 @click.group(
-    commands=[encode, decode, count], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[encode, decode, count, verify, compile_image],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="bitmill", message="bitmill %(version)s")
 def commands() -> None:

@@ -32,24 +32,31 @@ def _all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-common_options = _all_of(
+def tokenizer_options(*, required: bool) -> Callable[[Any], Any]:
+    usual: dict[str, Any] = {"default": "openai-community/gpt2", "show_default": True}
+    return _all_of(
+        click.option(
+            "-t",
+            "--tokenizer",
+            "source",
+            metavar="SOURCE",
+            help="A file, a model folder, a tiktoken encoding or a hub id.",
+            **({"required": True} if required else usual),
+        ),
+        click.option("--revision", help="The branch, tag or commit of a model on the hub."),
+        click.option("--pattern", help="The split pattern of a rank file that is not well known."),
+    )
+
+
+input_options = _all_of(
     click.argument("files", nargs=-1, type=click.Path(dir_okay=False, allow_dash=True)),
     click.option(
         "--text", "texts", multiple=True, help="Read this in place of a file; repeatable."
     ),
-    click.option(
-        "-t",
-        "--tokenizer",
-        "source",
-        metavar="SOURCE",
-        default="openai-community/gpt2",
-        show_default=True,
-        help="A file, a model folder, a tiktoken encoding or a hub id.",
-    ),
-    click.option("--revision", help="The branch, tag or commit of a model on the hub."),
-    click.option("--pattern", help="The split pattern of a rank file that is not well known."),
     click.option("--json", "as_json", is_flag=True, help="Write a JSON object for each document."),
 )
+
+common_options = _all_of(tokenizer_options(required=False), input_options)
 
 encoding_options = _all_of(
     common_options,

@@ -1,4 +1,4 @@
-"""What each decoder does to a list of tokens. The compiler tabulates the usual chains from these."""
+"""What each decoder does to a list of tokens. The compiler tabulates the usual chains."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

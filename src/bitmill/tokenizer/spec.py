@@ -160,7 +160,7 @@ class Prepends(StrEnum):
 
 
 class Metaspace(_Part, frozen=True):
-    """Writes spaces as `marker`, and gives one to a piece that lacks it. As a decoder, undoes it."""
+    """Writes spaces as `marker`, and gives one to a piece without. As a decoder, undoes that."""
 
     marker: Char
     prepends: Prepends

@@ -170,7 +170,7 @@ def _walk(labels: U8, bases: U32, is_node: Mask, ends_key: Mask) -> tuple[U8, Ma
         reached[at] = True
         whole = (lacking == 0) & (codes < CODE_POINTS)
         suspects[codes[whole & (characters > 1)]] |= _FOLLOWS
-        suspects[codes[whole & (characters == 1) & ends_key[at]]] |= _OPENS
+        suspects[codes[whole & (characters == 1) & (ends_key[at] | (codes == ord(" ")))]] |= _OPENS
     raise LimitError("the precompiled character map has too many keys, or one that never ends")
 
 
@@ -178,7 +178,7 @@ def _grapheme_tables() -> Tables:
     """As text/graphemes.h reads them."""
     flags = {0x10: "extend", 0x20: "pictograph", 0x40: "conjunct", 0x80: "linker"}
     kinds = np.zeros(CODE_POINTS, np.uint8)
-    for kind, name in [*enumerate(_KINDS)][1:] + [(_CONTROL, "control")]:
+    for kind, name in enumerate([*_KINDS[1:], "control"], 1):
         for start, stop in unicode.named(f"grapheme:{name}").spans():
             kinds[start:stop] = kind
     kinds[[ord("\r"), ord("\n"), 0x200D]] = _CR, _LF, _ZWJ

@@ -92,7 +92,7 @@ def _rows(spec: Spec, vocabulary: Vocabulary, added: list[bytes]) -> Tables:
     rows[vocabulary.ids] = windows[vocabulary.starts[:-1]]
     rows[vocabulary.ids, -1] = np.minimum(vocabulary.sizes, _LONG)
 
-    # Longer entries lie apart, and so do the added tokens, of whose names for one id the first counts.
+    # Longer entries lie apart, and so do added tokens. Of two names for one id, the first counts.
     is_long = vocabulary.sizes >= _LONG
     tokens = {
         t.id: (text, t.special)

@@ -63,7 +63,6 @@ GRAMMARS = (
         single_digits=True,
         suffixes=False,
     ),
-    Grammar("DeepSeek", well_known.DEEPSEEK, _Kernel.DEEPSEEK, _LLAMA_CPP),
 )
 
 # The class bits that split/bitstreams.h reads.

@@ -114,7 +114,7 @@ def _automaton_tables(automaton: Automaton, bytewise: bool) -> Tables:
     width = len(automaton.starts)
     if bytewise:
         spelled = automaton.alphabet.classify(list(map(ord, alphabet.CHARACTERS)))
-        classes = dense_code_table(spelled.astype(np.uint8))
+        classes = dense_code_table(np.pad(spelled.astype(np.uint8), (0, CODE_POINTS - 256)))
     else:
         classes = code_table(automaton.alphabet)
     return {

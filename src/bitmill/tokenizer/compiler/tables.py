@@ -51,7 +51,7 @@ def dense_code_table(values: NDArray[np.uint8]) -> Tables:
 
 def char_finder(values: NDArray[np.uint8]) -> Tables:
     """Seeks the code points whose value is not 0, as text/char_finder.h reads it."""
-    rows = values.view(np.uint64).reshape(-1, 8).any(axis=1)
+    rows = np.bitwise_or.reduce(values.view(np.uint64).reshape(-1, 8), axis=1)
     firsts = {
         chr(64 * row).encode(errors="surrogatepass")[0] for row in 2 + np.flatnonzero(rows[2:])
     }

@@ -61,7 +61,8 @@ def _hub_download(repository: str, name: str, revision: str | None) -> Path | No
     except errors.LocalEntryNotFoundError:
         reason = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else "the hub did not serve it"
         raise _UnreachableError(
-            f"{repository}: it is no file, folder or tiktoken encoding; it is not cached, and {reason}"
+            f"{repository}: it is no file, folder or tiktoken encoding; "
+            f"it is not cached, and {reason}"
         ) from None
     except errors.HfHubHTTPError as error:
         cause = f"it is no local file, and the hub answered {error.response.status_code} for it"

@@ -139,7 +139,7 @@ def _read(name: str, path: Path, beside: _Beside, *, with_config: bool) -> Sourc
     companions = {}
     if found is Format.MERGES:
         vocab = _partner(name, path, beside, {merges: vocab for vocab, merges in _PARTNERS.items()})
-        companions[MERGES] = data
+        companions[MERGES] = bytes(data)
         with blaming(str(vocab)):
             found, data = detect(_whole(vocab))
     elif found is Format.VOCAB_JSON:

@@ -3,6 +3,7 @@
 import binascii
 import hashlib
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from bitmill.errors import FormatError, InputError
 from bitmill.tokenizer.formats.encodings import encoding_with_checksum
@@ -19,9 +20,17 @@ from bitmill.tokenizer.spec import (
 from bitmill.tokenizer.vocabulary import Vocabulary, check_count, check_id
 
 
-def read_rank_file(
+class Ranks(NamedTuple):
+    """All that tiktoken needs."""
+
+    ranks: dict[bytes, int]
+    pattern: str
+    special_tokens: Mapping[str, int]
+
+
+def parse_rank_file(
     data: bytes, pattern: str | None, special_tokens: Mapping[str, int] | None
-) -> Spec:
+) -> Ranks:
     check_count(data.count(b"\n"))
     lines = [line.split() for line in data.splitlines()]
     ranks = _ranks(lines)
@@ -38,10 +47,11 @@ def read_rank_file(
         pattern = known.pattern
     if special_tokens is None:
         special_tokens = known.special_tokens() if known else {}
-    return tiktoken_spec(ranks, pattern, special_tokens)
+    return Ranks(ranks, pattern, special_tokens)
 
 
-def tiktoken_spec(ranks: dict[bytes, int], pattern: str, special_tokens: Mapping[str, int]) -> Spec:
+def tiktoken_spec(file: Ranks) -> Spec:
+    ranks, pattern, special_tokens = file
     if pattern == "":
         raise InputError("the pattern is empty, so all text would be dropped")
     vocabulary = Vocabulary.of_bytes(list(ranks), list(ranks.values()))

@@ -9,11 +9,11 @@ from bitmill.tokenizer.formats.config import read_config, with_config
 from bitmill.tokenizer.formats.detection import Format
 from bitmill.tokenizer.formats.files import decode_json
 from bitmill.tokenizer.formats.gguf.reader import read_gguf
-from bitmill.tokenizer.formats.rank_file import read_rank_file
+from bitmill.tokenizer.formats.rank_file import parse_rank_file, tiktoken_spec
 from bitmill.tokenizer.formats.rwkv import read_rwkv
 from bitmill.tokenizer.formats.sentencepiece import read_sentencepiece
 from bitmill.tokenizer.formats.source import Source
-from bitmill.tokenizer.formats.tekken import is_tekken, read_tekken
+from bitmill.tokenizer.formats.tekken import is_tekken, parse_tekken
 from bitmill.tokenizer.formats.tokenizer_json import read_tokenizer_json
 from bitmill.tokenizer.formats.vocab_files import as_tokenizer_json
 from bitmill.tokenizer.spec import Spec
@@ -39,7 +39,7 @@ def _read_model(source: Source) -> Spec:
         case Format.JSON:
             fields = decode_json(data, dict[str, msgspec.Raw], "the file")
             if is_tekken(fields):
-                return read_tekken(data)
+                return tiktoken_spec(parse_tekken(data))
             if "model" not in fields or memoryview(fields["model"])[0] != ord("{"):
                 raise FormatError(
                     "this JSON is no tokenizer.json, as it holds no model; look for that file"
@@ -48,7 +48,7 @@ def _read_model(source: Source) -> Spec:
         case Format.VOCAB_JSON | Format.VOCAB_TXT:
             return read_tokenizer_json(as_tokenizer_json(source))
         case Format.RANK_FILE:
-            return read_rank_file(data, source.pattern, source.special_tokens)
+            return tiktoken_spec(parse_rank_file(data, source.pattern, source.special_tokens))
         case Format.SENTENCEPIECE:
             return read_sentencepiece(data)
         case Format.RWKV:

@@ -1,4 +1,4 @@
-"""Reads SentencePiece's .model, a protocol buffer, to the meaning that sentencepiece 0.2.3 gives it."""
+"""Reads SentencePiece's .model, a protocol buffer, as sentencepiece 0.2.3 means it."""
 
 from enum import IntEnum
 from functools import cache

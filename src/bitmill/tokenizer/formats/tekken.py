@@ -1,14 +1,14 @@
 """Reads Mistral's tekken.json: tiktoken's ranks, behind a block of special tokens."""
 
 from collections.abc import Mapping
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import msgspec
 
 from bitmill.errors import FormatError
 from bitmill.tokenizer.formats.files import decode_json
-from bitmill.tokenizer.formats.rank_file import tiktoken_spec
-from bitmill.tokenizer.spec import Count, Spec
+from bitmill.tokenizer.formats.rank_file import Ranks
+from bitmill.tokenizer.spec import Count
 
 MAX_SPECIAL_TOKENS = 100_000
 
@@ -42,21 +42,11 @@ class _File(msgspec.Struct):
     special_tokens: list[_SpecialToken] | None = None
 
 
-class Tekken(NamedTuple):
-    ranks: dict[bytes, int]
-    pattern: str
-    special_tokens: dict[str, int]
-
-
 def is_tekken(fields: Mapping[str, msgspec.Raw]) -> bool:
     return "model" not in fields and fields.keys() >= {"config", "vocab"}
 
 
-def read_tekken(data: bytes) -> Spec:
-    return tiktoken_spec(*parse_tekken(data))
-
-
-def parse_tekken(data: bytes) -> Tekken:
+def parse_tekken(data: bytes) -> Ranks:
     file = decode_json(data, _File, "tekken.json")
     first = file.config.default_num_special_tokens
     count = file.config.default_vocab_size - first
@@ -71,4 +61,4 @@ def parse_tekken(data: bytes) -> Tekken:
         names |= zip(range(first), _EARLY_SPECIAL_TOKENS.split(), strict=False)
     else:
         names |= {token.rank: token.token_str for token in file.special_tokens}
-    return Tekken(ranks, file.config.pattern, {text: number for number, text in names.items()})
+    return Ranks(ranks, file.config.pattern, {text: number for number, text in names.items()})

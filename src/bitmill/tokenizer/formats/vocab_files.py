@@ -1,4 +1,4 @@
-"""Turns a bare vocab.txt, or vocab.json with merges.txt, into the tokenizer.json that it implies."""
+"""Turns a bare vocab.txt, or vocab.json with merges.txt, into the tokenizer.json it implies."""
 
 import re
 from collections.abc import Iterable

@@ -21,7 +21,9 @@ class Pre(NamedTuple):
 _DIGIT = r"\p{N}"
 _TAIL = r"[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 _BLOOM = r" ?[^(\s|.,!?…。，、।۔،)]+"
-_DEEPSEEK_WIDE = r"[\x{800}-\x{9fa5}\x{ac00}-\x{d7ff}]+"
+_DEEPSEEK_WIDE = r"[\x{800}-\x{9fa5}\x{ac00}-\x{d7ff}--\s]+"
+# There the tilde is no symbol.
+_DEEPSEEK_V3 = tuple(pattern.replace(r"\p{S}", r"[\p{S}--~]") for pattern in DEEPSEEK)
 _HAN = (
     r"\x{3400}-\x{4dbf}\x{4e00}-\x{9fff}\x{f900}-\x{faff}\x{20000}-\x{2a6df}\x{2a700}-\x{2ebef}"
     r"\x{2f800}-\x{2fa1f}"
@@ -39,8 +41,9 @@ _DEEPSEEK_LETTERS = (
 
 _GROUPS = {
     "default": Pre((r"[\p{P}$+<=>^~|]+", GPT2, r"\p{N}+", "[0-9]{3}")),
-    "gpt-2 phi-2 mpt olmo jais trillion granite-docling exaone4 gigachat a.x-4.0 mellum modern-bert "
-    "roberta-bpe jina-es jina-de jina-v1-en jina-v2-es jina-v2-de jina-v2-code": Pre((GPT2,)),
+    "gpt-2 phi-2 mpt olmo jais trillion granite-docling exaone4 gigachat a.x-4.0 mellum "
+    "modern-bert roberta-bpe jina-es jina-de jina-v1-en jina-v2-es jina-v2-de "
+    "jina-v2-code": Pre((GPT2,)),
     "starcoder refact command-r smollm codeshell exaone minerva-7b": Pre((_DIGIT, GPT2)),
     "falcon": Pre((r"[\p{P}$+<=>^~|`]+", GPT2, "[0-9]{3}")),
     "llama3 llama-v3 llama-bpe falcon3 falcon-h1 pixtral midm-2.0 lfm2 jina-v5-nano": Pre(
@@ -78,7 +81,7 @@ _GROUPS = {
         )
     ),
     "deepseek-coder": Pre((r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _DEEPSEEK_WIDE, _DIGIT)),
-    "deepseek-v3 hunyuan-dense joyai-llm": Pre(DEEPSEEK),
+    "deepseek-v3 hunyuan-dense joyai-llm": Pre(_DEEPSEEK_V3),
     "bloom poro-chat gpt3-finnish": Pre((_BLOOM,)),
     "viking": Pre((_BLOOM, _DIGIT)),
     "chameleon": Pre(

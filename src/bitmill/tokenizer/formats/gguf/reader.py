@@ -35,7 +35,7 @@ from bitmill.tokenizer.spec import (
 )
 from bitmill.tokenizer.vocabulary import Vocabulary
 
-_REFERENCE = "llama.cpp"
+_REFERENCE = "llama.cpp b9222"
 _TEMPLATES = "tokenizer.chat_template"
 _TO_MARKERS = Replace(Pattern(" ", Dialect.LITERAL), "▁")
 _TO_SPACES = Replace(Pattern("▁", Dialect.LITERAL), " ")
@@ -47,7 +47,8 @@ def read_gguf(data: bytes) -> Spec:
     readers = {"gpt2": _gpt2, "llama": _llama, "bert": _bert, "t5": _t5, "rwkv": _rwkv}
     if file.model not in readers:
         raise UnsupportedError(
-            f"the GGUF tokenizer model {file.model!r} is not supported; bitmill reads {', '.join(readers)}"
+            f"the GGUF tokenizer model {file.model!r} is not supported; "
+            f"bitmill reads {', '.join(readers)}"
         )
     if file.flag("normalizer.nfc", False) or file.text("metaspace_prepend_scheme"):
         raise UnsupportedError(

@@ -84,7 +84,7 @@ def _guess_type(model: ModelJson) -> str:
     """Older files do not name it."""
     if model.merges:
         return "BPE"
-    if memoryview(model.vocab)[:1] == b"[":
+    if bytes(memoryview(model.vocab)[:1]) == b"[":
         return "Unigram"
     return "WordLevel" if model.continuing_subword_prefix is None else "WordPiece"
 

@@ -1,0 +1,113 @@
+"""Runs the library whose ids a file means. Only `bitmill verify` imports any of them."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from bitmill.errors import InputError, UnsupportedError
+from bitmill.tokenizer.formats.detection import Format
+from bitmill.tokenizer.formats.files import decode_json
+from bitmill.tokenizer.formats.rank_file import Ranks, parse_rank_file
+from bitmill.tokenizer.formats.source import Source
+from bitmill.tokenizer.formats.tekken import is_tekken, parse_tekken
+from bitmill.tokenizer.formats.vocab_files import as_tokenizer_json
+
+
+class Reference(NamedTuple):
+    name: str
+    encode: Callable[[str], list[int]]
+    adds_special_tokens: bool = True
+
+
+def reference_for(source: Source) -> Reference:
+    """Give it only a source that bitmill has loaded: rwkv evaluates the lines of its file."""
+    data = bytes(source.data)
+    match source.format:
+        case Format.JSON if is_tekken(decode_json(data, dict[str, msgspec.Raw], "the file")):
+            return _tiktoken(parse_tekken(data))
+        case Format.JSON:
+            return _tokenizers(data)
+        case Format.VOCAB_JSON | Format.VOCAB_TXT:
+            return _tokenizers(as_tokenizer_json(source))
+        case Format.RANK_FILE:
+            return _tiktoken(parse_rank_file(data, source.pattern, source.special_tokens))
+        case Format.SENTENCEPIECE:
+            processor = _library("sentencepiece").SentencePieceProcessor(model_proto=data)
+            return Reference(_versioned("sentencepiece"), processor.encode)
+        case Format.RWKV:
+            return _rwkv(data)
+        case Format.GGUF:
+            return _llama_cpp(source.name)
+        case Format.IMAGE | Format.MERGES:
+            raise InputError("no other library reads an image; verify the file that it came from")
+
+
+def _library(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise UnsupportedError(
+            f"its reference, {module.partition('.')[0]}, is not installed; "
+            "run `pip install 'bitmill[verify]'`"
+        ) from None
+
+
+def _versioned(package: str) -> str:
+    return f"{package} {metadata.version(package)}"
+
+
+def _tokenizers(data: bytes) -> Reference:
+    library, name = _library("tokenizers"), _versioned("tokenizers")
+    try:
+        tokenizer = library.Tokenizer.from_str(data.decode())
+    except Exception as error:  # tokenizers raises nothing narrower
+        raise UnsupportedError(f"{name} cannot load it ({error})") from None
+    if hasattr(tokenizer, "compile"):
+        tokenizer.padding = tokenizer.truncation = None
+        compiled = tokenizer.compile()
+        return Reference(name, lambda text: list(compiled.encode(text).ids))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return Reference(name, lambda text: tokenizer.encode_batch_fast([text])[0].ids)
+
+
+def _tiktoken(file: Ranks) -> Reference:
+    encoding = _library("tiktoken").Encoding(
+        "verified", pat_str=file.pattern, mergeable_ranks=file.ranks, special_tokens={}
+    )
+    return Reference(_versioned("tiktoken"), encoding.encode_ordinary)
+
+
+def _rwkv(data: bytes) -> Reference:
+    library = _library("rwkv.rwkv_tokenizer")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "vocabulary.txt")
+        path.write_bytes(b"\n".join(filter(None, map(bytes.strip, data.splitlines()))))
+        return Reference(_versioned("rwkv"), library.TRIE_TOKENIZER(str(path)).encode)
+
+
+def _llama_cpp(path: str) -> Reference:
+    program = shutil.which("llama-tokenize")
+    if program is None:
+        raise UnsupportedError(
+            "its reference, llama-tokenize, is not on the PATH; install llama.cpp"
+        )
+    model = Path(path).expanduser().resolve()
+    options = ["--stdin", "--ids", "--log-disable", "--no-bos", "--no-escape"]
+
+    def encode(text: str) -> list[int]:
+        done = subprocess.run(
+            [program, "-m", model, *options], input=text.encode(), capture_output=True
+        )
+        if done.returncode:
+            raise RuntimeError(done.stderr.decode(errors="replace").strip()[-200:])
+        return list(json.loads(done.stdout))
+
+    return Reference("llama-tokenize (with its start-up)", encode, adds_special_tokens=False)
