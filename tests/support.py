@@ -132,7 +132,7 @@ def reference(content):
 def retuned(tok, instruction_set=None, **sizes):
     """The same tables with an empty cache, and other sizes or kernels."""
     with mock.patch.dict(os.environ, {"BITMILL_SIMD": instruction_set} if instruction_set else {}):
-        return bitmill.Tokenizer(tok._spec, tok._compiled, tok._tuning._replace(**sizes))
+        return bitmill.Tokenizer(tok._compiled, tok._tuning._replace(**sizes))
 
 
 def variants(tok):
@@ -142,7 +142,7 @@ def variants(tok):
 
 
 def counters(tok):
-    return tok._encoder.counters()
+    return tok._counters()
 
 
 def real(name, ranks=False):

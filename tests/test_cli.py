@@ -1,12 +1,15 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
+import gguf
 import pytest
 from support import added, config, rank_file
 
+from tools import vocabularies
 from tools.downloads import from_hub
 
 BITMILL = [sys.executable, "-m", "bitmill"]
@@ -121,3 +124,56 @@ def test_a_closed_stream_is_an_error(closing):
     done = subprocess.run(command, input="a", capture_output=True, text=True)
     (line,) = done.stderr.splitlines()
     assert "is closed" in line
+
+
+def test_compile():
+    done = run("compile -t plain -o plain.bitmill")
+    assert b"byte-level BPE" in done.stdout
+    assert run("encode -t plain.bitmill one").stdout == b"256 257\n"
+    assert json.loads(run("compile -t plain.bitmill --json").stdout)["family"] == "byte-level BPE"
+    for arguments in ("compile -t plain -o plain", "compile", "verify one"):
+        assert run(arguments).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "library"),
+    [
+        ("bert-base-uncased", "vocab.txt", "tokenizers"),
+        ("t5-small", "tokenizer.json", "tokenizers"),
+        ("t5-small", "spiece.model", "sentencepiece"),
+        ("cl100k", "ranks.tiktoken", "tiktoken"),
+        ("rwkv", None, "rwkv"),
+    ],
+)
+def test_verify(name, file, library):
+    done = run(f"verify -t {vocabularies.original(name, file)} one bom")
+    speeds = rf"bitmill: [\d.]+ MB/s\n{library} [\d.]+: [\d.]+ MB/s\n"
+    assert re.fullmatch(
+        rf"one: the same \d ids\nbom: the same \d ids\n{speeds}", done.stdout.decode()
+    )
+    assert done.returncode == 0
+
+
+def test_verify_shows_the_first_difference(tmp_path, monkeypatch):
+    """No real reference is known to differ, so a script stands in for one."""
+    writer = gguf.GGUFWriter("model.gguf", "llama")
+    writer.add_tokenizer_model("rwkv")
+    writer.add_token_list(["\x1b", "a", "b", " ", "ab"])
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert b"llama-tokenize, is not on the PATH" in run("verify -t model.gguf one").stderr
+
+    (tmp_path / "llama-tokenize").write_text("#!/bin/sh\necho '[4, 3, 1, 2]'")
+    (tmp_path / "llama-tokenize").chmod(0o755)
+    done = run("verify -t model.gguf one")
+    assert (done.returncode, done.stdout.decode().splitlines()[:3]) == (
+        1,
+        [
+            "one: the ids differ at token 2, after 'ab '",
+            "  bitmill:   4 'ab'",
+            "  reference: 1 'a'  2 'b'",
+        ],
+    )
+    assert json.loads(run("verify -t model.gguf one --json").stdout)["difference"]["token"] == 2

@@ -257,7 +257,7 @@ def check_decoding(tok, right, ids, skip):
     """But for the added tokens with which docs/formats.md says that we depart."""
     apart = set(tok._compiled.normalized_tokens) if skip else set()
     if tok._compiled.decoding == "bytes":
-        apart |= {token.id for token in tok._spec.added_tokens}
+        apart |= {token.id for token in tok._lexicon.spec.added_tokens}
     ids = [number for number in ids if number not in apart]
     if (text := unless_it_panics(right.decode, ids, skip_special_tokens=skip)) is not None:
         assert tok.decode(ids, skip_special_tokens=skip, unknown_ids="skip") == text

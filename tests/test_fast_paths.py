@@ -6,7 +6,7 @@ import sys
 
 import pyarrow
 import pytest
-from support import HAS_VECTORS, config, counters, load, real, retuned, right_ids
+from support import HAS_VECTORS, config, counters, load, real, real_file, retuned, right_ids
 
 from tools import texts
 
@@ -40,7 +40,6 @@ def test_the_popular_patterns_split_by_bitstream(name, ranks, call, instruction_
     assert seen["windows"] == 3
     assert instruction_set in tok.describe()
     if instruction_set == "portable":
-        assert seen["bitstream_bytes"] == 0
         assert seen["automaton_bytes"] >= len(text)
     else:
         assert (seen["bitstream_bytes"], seen["automaton_bytes"]) == (len(text), 0)
@@ -112,3 +111,23 @@ def test_memory_stays_flat_over_new_words(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", MEMORY_SCRIPT, tmp_path])
     early, late = map(int, printed.split())
     assert late - early < 256  # pages
+
+
+FAMILIES = [
+    ("mistral-v1", "tokenizer.json"),
+    ("mistral-v1", "tokenizer.model"),
+    ("bert-base-uncased", "tokenizer.json"),
+    ("t5-small", "tokenizer.json"),
+    ("rwkv", "rwkv_vocab_v20230424.txt"),
+]
+
+
+@every_call
+@pytest.mark.parametrize(("name", "file"), FAMILIES)
+def test_every_family_shares_the_windows_and_the_cache(name, file, call):
+    tok = retuned(real_file(name, file))
+    seen = counts(tok, PROSE * 1000, call)
+    assert (seen["windows"], seen["automaton_bytes"], seen["backtracking_bytes"]) == (3, 0, 0)
+    assert 10_000 <= seen["pieces"] <= 10_001
+    assert counts(tok, PROSE * 1000, call)["misses"] == 0
+    assert counts(retuned(tok), "The dog", call)["misses"] == 0

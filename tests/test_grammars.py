@@ -20,7 +20,9 @@ from support import (
 from bitmill.tokenizer.compiler.grammars import GRAMMARS
 from bitmill.tokenizer.patterns import well_known
 
-every_grammar = pytest.mark.parametrize("grammar", GRAMMARS, ids=lambda grammar: grammar.name)
+# test_gguf.py has those of llama.cpp.
+OURS = [grammar for grammar in GRAMMARS if grammar.dialect == "rust"]
+every_grammar = pytest.mark.parametrize("grammar", OURS, ids=lambda grammar: grammar.name)
 
 
 def checker(grammar):
@@ -28,7 +30,7 @@ def checker(grammar):
     bitstream = load(config(pre_tokenizer=splits(*patterns), added_tokens=[added("\x01")]))
     automaton = retuned(bitstream, "portable")
     assert (f"bitstream ({grammar.name} grammar)" in bitstream.describe()) == HAS_VECTORS
-    assert "bitstream" not in automaton.describe()
+    assert "grammar" not in automaton.describe()
     splitter = reference(config(pre_tokenizer=sequence(*map(split, patterns)))).pre_tokenizer
 
     def check(text, lead=0):

@@ -8,11 +8,12 @@ import json
 import threading
 
 import pytest
-from support import BYTES, added, byte_level, config, load, rank_file, sequence
+from support import BYTES, added, config, load, rank_file, sequence
 
 import bitmill
 from bitmill import FormatError, InputError, LimitError, UnsupportedError
-from bitmill.tokenizer.formats import downloads, files
+from bitmill.tokenizer.formats import downloads
+from bitmill.tokenizer.formats.source import MAX_FILE_BYTES
 from tools import vocabularies
 from tools.downloads import from_hub
 
@@ -34,6 +35,7 @@ as_saved = pytest.mark.parametrize("save", AS_SAVED.values(), ids=AS_SAVED)
 def test_files_as_people_save_them(save):
     assert load(save(JSON)).encode("ab ab") == [256, 257]
     assert load(save(RANKS), pattern=r" ?\w+").encode("ab ab") == [256, 257]
+    assert load(save(b"1 'a' 1\n2 ' a' 2\n")).encode("a a") == [1, 2]
 
 
 def test_a_well_known_rank_file_is_recognised_however_it_was_saved():
@@ -134,10 +136,13 @@ BAD_FILES = [
     (b'{"decoder":' + b'{"a":' * 100_000, LimitError, "nests"),
     (gzip.compress(JSON, mtime=0), FormatError, "compressed"),
     (b"\x00\x01\x1b[2J", FormatError, r"format is unknown .*\\x1b"),
-    (b"GGUF\x03\x00", UnsupportedError, "GGUF"),
-    (BYTES, FormatError, "no tokenizer.json"),
-    (BYTES | {"model": 300, "padding": 301}, FormatError, "no tokenizer.json"),
-    ({"config": {}, "vocab": []}, UnsupportedError, "tekken"),
+    (b"GGUF\x03\x00", FormatError, "GGUF header is truncated"),
+    (BYTES, FormatError, "needs its merges.txt"),
+    ({"model": "gpt2", "padding": 301}, FormatError, "no tokenizer.json"),
+    (b"just\nsome words\n", FormatError, "format is unknown"),
+    (b"[UNK]\ncaf\xe9\n", FormatError, "line 2 .* not UTF-8"),
+    (b"\x10" + bytes(7) + b'{"weight":{}}', FormatError, "safetensors"),
+    ({"config": {}, "vocab": []}, FormatError, "tekken.json .* `pattern`"),
     (RANKS, FormatError, "no split pattern"),
     (RANKS + b"YW!j 300\n", FormatError, "line 259"),
     (RANKS + b"YWJj", FormatError, "line 259"),
@@ -150,18 +155,27 @@ BAD_FILES = [
     (with_vocab(ab=2**40), LimitError, "above the limit"),
     (config(added_tokens=[{"content": "a"}]), FormatError, "added_tokens"),
     (config(pre_tokenizer={"type": "ByteLevel"}), FormatError, "add_prefix_space"),
-    (config(model={"type": "WordPiece"}), UnsupportedError, "WordPiece"),
+    (config(model={"type": "WordPiece"}), FormatError, "WordPiece lacks"),
     (config(model={"dropout": 0.1}), UnsupportedError, "dropout"),
-    (config(model={"end_of_word_suffix": "</w>"}), UnsupportedError, "end_of_word_suffix"),
-    (config(normalizer={"type": "NFKC"}), UnsupportedError, "normalizer 'NFKC'"),
-    (
-        config(pre_tokenizer=sequence(byte_level(), {"type": "Metaspace"})),
-        UnsupportedError,
-        "Metaspace",
+    (config(model={"type": "Novel"}), UnsupportedError, "model 'Novel'"),
+    *(
+        (config(**{stage: {"type": "Novel"}}), UnsupportedError, f"{stage[:3]}.* 'Novel'")
+        for stage in ("normalizer", "pre_tokenizer", "post_processor", "decoder")
     ),
-    (config(pre_tokenizer=None), UnsupportedError, "without the ByteLevel"),
-    (config(post_processor={"type": "BertProcessing"}), UnsupportedError, "BertProcessing"),
-    (config(decoder={"type": "Fuse"}), UnsupportedError, "decoder 'Fuse'"),
+    (
+        config(pre_tokenizer=sequence({"type": "Metaspace"})),
+        FormatError,
+        "`replacement` .* missing",
+    ),
+    (
+        config(normalizer={"type": "Precompiled", "precompiled_charsmap": "AAAA"}),
+        FormatError,
+        "map",
+    ),
+    ({"model": {"vocab": [["a", None]]}}, FormatError, "score"),
+    ({"model": {"vocab": [["a", 1e300]]}}, UnsupportedError, "score"),
+    ({"model": {"vocab": [["a", 0]], "unk_id": 1}}, FormatError, "unk_id"),
+    ({"model": {"vocab": [["a" * 5000, 0]]}}, LimitError, "5,000 bytes"),
 ]
 
 
@@ -209,6 +223,6 @@ def test_sources_that_are_not_there(tmp_path):
 
 def test_an_oversized_file_is_not_read(tmp_path):
     with (tmp_path / "huge").open("wb") as file:
-        file.truncate(files.MAX_FILE_BYTES + 1)
+        file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(LimitError, match="larger than the limit"):
         bitmill.load(tmp_path / "huge")

@@ -32,7 +32,7 @@ def test_real_text(name, ranks):
 @every_model
 def test_generated_text(name, ranks):
     toks = variants(real(name, ranks))
-    added = [token.text for token in toks[0]._spec.added_tokens]
+    added = [token.text for token in toks[0]._lexicon.spec.added_tokens]
 
     @given(support.texts(*added[:8], *added[-4:], "世界", "我们的", " việc"))
     def check(text):

@@ -7,6 +7,13 @@
 #include "tokenizer/trie/trie.h"
 
 namespace bitmill::python {
+namespace {
+
+nb::tuple as_tuple(Fold::Packed seeds) {
+  return nb::make_tuple(to_array(std::move(seeds.records)), to_array(std::move(seeds.hashes)));
+}
+
+}  // namespace
 
 void bind_builders(nb::module_& module) {
   using Numbers = const ArrayIn<u32>&;
@@ -48,11 +55,11 @@ void bind_builders(nb::module_& module) {
                                const nb::dict& arrays) {
     const HeldImage image(arrays);
     const ModelPointer model = make_model((*image).section("model"), Kernels::of("portable"));
-    return to_array(Fold::pack({view(data), view(starts)}, view(chosen), *model));
+    return as_tuple(Fold::pack({view(data), view(starts)}, view(chosen), *model));
   });
 
   module.def("pack_fold", [](const ArrayIn<u8>& data, Numbers starts, Numbers chosen, Numbers ids) {
-    return to_array(Fold::pack({view(data), view(starts)}, view(chosen), view(ids)));
+    return as_tuple(Fold::pack({view(data), view(starts)}, view(chosen), view(ids)));
   });
 }
 

@@ -38,8 +38,17 @@ class BoundDecoder {
     const DecodeOptions options{flag(skip_special, "skip_special_tokens"), skip_unknown};
     Buffer<u8> bytes;
     bytes.room(4 * nb::len(ids));
+    u8 opening = output == kTextOrNone ? Decoder::kStillAtStart : 0;
+    size_t dropped = 0;
     const auto append = [&](std::span<const i64> some, size_t first) {
-      const size_t taken = decoder_.decode(some, options, bytes);
+      size_t taken = 0;
+      for (; opening == Decoder::kStillAtStart && taken < some.size(); ++taken) {
+        dropped = bytes.size();
+        if (!decoder_.decode(some.subspan(taken, 1), options, bytes)) break;
+        opening = decoder_.opening(some[taken], options);
+        dropped = std::min(bytes.size(), opening == Decoder::kStillAtStart ? bytes.size() : dropped + opening);
+      }
+      taken += decoder_.decode(some.subspan(taken), options, bytes);
       if (taken == some.size()) return;
       const std::string id =
           nb::cast<std::string>(checked(PyObject_Str(ids[nb::int_(first + taken)].ptr())));
@@ -62,11 +71,13 @@ class BoundDecoder {
       append(view(nb::cast<ArrayIn<i64>>(ids)), 0);
     }
     if (output == kBytes) return nb::bytes(bytes.data(), bytes.size());
-    return to_str(bytes.view(), output == kTextOrNone);
+    if (opening == Decoder::kNotInTable) return nb::none();
+    return to_str(bytes.view().subspan(dropped), output == kTextOrNone);
   }
 
  private:
-  enum Output { kBytes, kText, kTextOrNone };  // None if the bytes are not UTF-8
+  // The last minds how a text begins, and is None if the table does not say, or gives no UTF-8.
+  enum Output { kBytes, kText, kTextOrNone };
 
   // CPython's own decoder takes a character at a time, so it gets only the unusual cases.
   nb::object to_str(Bytes text, bool strict) const {

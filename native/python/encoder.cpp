@@ -37,10 +37,6 @@ Text text_of(nb::handle object, std::optional<size_t> index = {}) {
   nb::raise_type_error("%s must be str or bytes, not %s", name.c_str(), Py_TYPE(text)->tp_name);
 }
 
-EncodeOptions options_of(nb::handle add, nb::handle parse) {
-  return {flag(add, "add_special_tokens"), flag(parse, "parse_special_tokens")};
-}
-
 Matcher matcher_of(nb::callable matcher) {
   const auto find = [matcher](Bytes text) {
     const WithGil gil;
@@ -93,9 +89,10 @@ class BoundEncoder {
   using Column = std::pair<ArrayIn<i64>, ArrayIn<u8>>;
 
   BoundEncoder(const BoundSplitter& splitter, size_t vocab_size, size_t cache_bytes,
-               size_t task_size, nb::callable default_threads)
+               size_t task_size, bool parses, nb::callable default_threads)
       : encoder_(splitter.image(), splitter.splitter(), cache_bytes, task_size),
         vocab_size_(vocab_size),
+        parses_(parses),
         default_threads_(std::move(default_threads)) {}
 
   nb::object encode(nb::handle object, nb::handle add, nb::handle parse) const {
@@ -147,6 +144,11 @@ class BoundEncoder {
   }
 
  private:
+  EncodeOptions options_of(nb::handle add, nb::handle parse) const {
+    return {flag(add, "add_special_tokens"),
+            parse.is_none() ? parses_ : flag(parse, "parse_special_tokens")};
+  }
+
   bool is_long(Text text) const { return text.size > 2 * encoder_.task_size(); }
 
   std::span<const u32> encode_short(Text text, EncodeOptions options, Worker& worker) const {
@@ -173,8 +175,56 @@ class BoundEncoder {
 
   Encoder encoder_;
   size_t vocab_size_;
+  bool parses_;
   nb::callable default_threads_;
 };
+
+// `encode` and `encode_array` are called by the million on short texts, where a wrapper in Python, or
+// even nanobind's handling of keywords, would take a tenth of the time. So Tokenizer inherits them.
+template <auto Method>
+PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) {
+  static PyObject* const kNames[]{PyUnicode_InternFromString("text"),
+                                  PyUnicode_InternFromString("add_special_tokens"),
+                                  PyUnicode_InternFromString("parse_special_tokens")};
+  try {
+    if (count > 1) nb::raise_type_error("this takes one text, and options only by keyword");
+    PyObject* values[]{count ? arguments[0] : nullptr, Py_True, Py_None};
+    for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
+      PyObject* const name = PyTuple_GET_ITEM(keywords, i);
+      auto known = std::find(kNames + count, std::end(kNames), name);
+      if (known == std::end(kNames)) {
+        known = std::find_if(kNames + count, known, [&](PyObject* other) { return PyUnicode_Compare(name, other) == 0; });
+      }
+      if (known == std::end(kNames)) {
+        return PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R", name);
+      }
+      values[known - kNames] = arguments[count + i];
+    }
+    if (!values[0]) nb::raise_type_error("the argument 'text' is missing");
+    if (!nb::inst_ready(self)) nb::raise_type_error("make a Tokenizer with bitmill.load");
+    return (nb::inst_ptr<BoundEncoder>(self)->*Method)(values[0], values[1], values[2]).release().ptr();
+  } catch (const std::exception&) {
+    // A function of nanobind's translates whatever it throws.
+    const nb::object rethrow = nb::cpp_function([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+    return PyObject_CallNoArgs(rethrow.ptr());
+  }
+}
+
+template <auto Method>
+PyMethodDef fast_method(const char* name, const char* doc) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(fast_call<Method>)),
+          METH_FASTCALL | METH_KEYWORDS, doc};
+}
+
+#define BITMILL_SIGNATURE "($self, /, text, *, add_special_tokens=True, parse_special_tokens=None)\n--\n\n"
+PyMethodDef fast_methods[]{
+    fast_method<&BoundEncoder::encode>(
+        "encode", "encode" BITMILL_SIGNATURE "The ids of a text. A long one is shared among threads."),
+    fast_method<&BoundEncoder::encode_array>(
+        "encode_array", "encode_array" BITMILL_SIGNATURE "As `encode`, without the cost of a list."),
+    {},
+};
+const PyType_Slot kEncoderSlots[]{{Py_tp_methods, fast_methods}, {}};
 
 nb::list to_lists(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts) {
   if (ids.size()) share_ints(size_t{std::ranges::max(view(ids))} + 1);
@@ -196,14 +246,12 @@ void bind_encoder(nb::module_& module) {
       .def(
           nb::init<const nb::dict&, const std::string&, const std::vector<nb::callable>&, size_t>())
       .def("split", &BoundSplitter::split, any, any);
-  nb::class_<BoundEncoder>(module, "Encoder")
-      .def(nb::init<const BoundSplitter&, size_t, size_t, size_t, nb::callable>(),
+  nb::class_<BoundEncoder>(module, "Encoder", nb::type_slots(kEncoderSlots))
+      .def(nb::init<const BoundSplitter&, size_t, size_t, size_t, bool, nb::callable>(),
            nb::keep_alive<1, 2>())
-      .def("encode", &BoundEncoder::encode, any, any, any)
-      .def("encode_array", &BoundEncoder::encode_array, any, any, any)
-      .def("encode_batch", &BoundEncoder::encode_batch, nb::arg(), any, any, nb::arg())
-      .def("encode_columns", &BoundEncoder::encode_columns, nb::arg(), any, any, nb::arg())
-      .def("counters", &BoundEncoder::counters);
+      .def("_encode_batch", &BoundEncoder::encode_batch, nb::arg(), any, any, nb::arg())
+      .def("_encode_columns", &BoundEncoder::encode_columns, nb::arg(), any, any, nb::arg())
+      .def("_counters", &BoundEncoder::counters);
 }
 
 }  // namespace bitmill::python

@@ -20,9 +20,13 @@ void share_ints(size_t vocab_size) {
         new Pages(kMaxShared * sizeof(PyLongObject), vocab_size * sizeof(PyLongObject));
     shared = reinterpret_cast<PyLongObject*>(memory->data());
   }
-  for (; shared_count < std::min(vocab_size, kMaxShared); ++shared_count) {
-    const nb::object model = checked(PyLong_FromSize_t(shared_count));
-    std::memcpy(&shared[shared_count], model.ptr(), kIntBytes);
+  const size_t wanted = std::min(vocab_size, kMaxShared);
+  if (shared_count >= wanted) return;
+  const nb::object zero = checked(PyLong_FromLong(0)), other = checked(PyLong_FromLong(1000));
+  for (; shared_count < wanted; ++shared_count) {
+    u8* const object = reinterpret_cast<u8*>(&shared[shared_count]);
+    std::memcpy(object, shared_count ? other.ptr() : zero.ptr(), kIntBytes);
+    store(object + sizeof(PyVarObject), static_cast<digit>(shared_count));
   }
 }
 

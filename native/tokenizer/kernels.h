@@ -10,6 +10,7 @@
 namespace bitmill {
 
 class Bpe;
+class IndexedMerges;
 class SafeCuts;
 class WordEncoder;
 struct CharFinder;
@@ -67,9 +68,12 @@ using FindCuts = size_t(const SafeCuts& table, const Window& window, BitSet& cut
 // Appends the ids of the pieces in the worker's window.
 using EmitIds = void(const WordEncoder& encoder, Worker& worker, Buffer<u32>& ids);
 
-// Encodes words of at most kLockstepBytes by merging.
-using MergeInLockstep = void(const Bpe& bpe, std::span<Word* const> words);
-inline constexpr size_t kLockstepBytes = 62;
+// Encodes words of at most kLockstepSymbols bytes by merging.
+using MergeBytes = void(const Bpe& bpe, std::span<Word* const> words);
+inline constexpr size_t kLockstepSymbols = 62;
+
+// Merges as many symbols, which each word holds in place of its ids.
+using MergeSymbols = void(const IndexedMerges& merges, std::span<Word* const> words);
 
 struct Kernels {
   ToUtf8* to_utf8;
@@ -82,7 +86,8 @@ struct Kernels {
   SplitByGrammar* split_by_grammar;  // null without vectors, where an automaton is faster
   FindCuts* find_cuts;
   EmitIds* emit_ids;
-  MergeInLockstep* merge_in_lockstep;
+  MergeBytes* merge_bytes;
+  MergeSymbols* merge_symbols;
 
   // `instruction_set` is one of instruction_sets().
   static const Kernels& of(const std::string& instruction_set);

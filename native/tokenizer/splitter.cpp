@@ -98,6 +98,7 @@ void Splitter::prepare(Text part, size_t offset, Workbench& bench) const {
                      "; convert the text from its real encoding");
   }
   ++bench.counters[Counters::kWindows];
+  window.is_ascii = part.form == Text::Form::kAscii;
   window.start_whole();
   window.continued = offset > 0;
   window.origin = window.continued ? 0 : utf8::width(text[0]);

@@ -14,7 +14,8 @@ SplitAtChars split_at_chars;
 SplitByGrammar split_by_grammar;
 FindCuts find_cuts;
 EmitIds emit_ids;
-MergeInLockstep merge_in_lockstep;
+MergeBytes merge_bytes;
+MergeSymbols merge_symbols;
 
 extern const Kernels kKernels{
     .to_utf8 = to_utf8,
@@ -27,7 +28,8 @@ extern const Kernels kKernels{
     .split_by_grammar = simd::kHasVectors ? split_by_grammar : nullptr,
     .find_cuts = find_cuts,
     .emit_ids = emit_ids,
-    .merge_in_lockstep = merge_in_lockstep,
+    .merge_bytes = merge_bytes,
+.merge_symbols = merge_symbols,
 };
 
 }  // namespace bitmill::BITMILL_ISA

@@ -6,6 +6,7 @@ The names in `__all__` are the public interface. The modules behind them are not
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from bitmill import cache, runtime  # noqa: F401 - all that a load needs but for NumPy
 from bitmill.errors import BitmillError, FormatError, InputError, LimitError, UnsupportedError
 
 if TYPE_CHECKING:

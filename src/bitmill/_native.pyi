@@ -22,8 +22,8 @@ def find_halves(
 def build_trie(
     data: _U8, starts: _U32, chosen: _U32, values: _U32, max_rows: int, /
 ) -> tuple[_U8, _U32, _U32] | None: ...
-def encode_fold(data: _U8, starts: _U32, chosen: _U32, arrays: _Arrays, /) -> _U32: ...
-def pack_fold(data: _U8, starts: _U32, chosen: _U32, ids: _U32, /) -> _U32: ...
+def encode_fold(data: _U8, starts: _U32, chosen: _U32, arrays: _Arrays, /) -> tuple[_U32, _U32]: ...
+def pack_fold(data: _U8, starts: _U32, chosen: _U32, ids: _U32, /) -> tuple[_U32, _U32]: ...
 def to_lists(ids: _U32, starts: _I64, /) -> list[list[int]]: ...
 
 class Splitter:
@@ -44,30 +44,41 @@ class Encoder:
         vocab_size: int,
         cache_bytes: int,
         task_size: int,
+        parses_special_tokens: bool,
         default_threads: Callable[[], int],
         /,
     ) -> None: ...
-    def encode(self, text: str | bytes, add_special: bool, parse_special: bool, /) -> list[int]: ...
+    def encode(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+    ) -> list[int]: ...
     def encode_array(
-        self, text: str | bytes, add_special: bool, parse_special: bool, /
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
     ) -> _U32: ...
-    def encode_batch(
+    def _encode_batch(
         self,
         texts: tuple[str | bytes, ...],
         add_special: bool,
-        parse_special: bool,
+        parse_special: bool | None,
         threads: int,
         /,
     ) -> tuple[_U32, _I64]: ...
-    def encode_columns(
+    def _encode_columns(
         self,
         columns: Sequence[tuple[_I64, _U8]],
         add_special: bool,
-        parse_special: bool,
+        parse_special: bool | None,
         threads: int,
         /,
     ) -> tuple[_U32, _I64]: ...
-    def counters(self) -> dict[str, int]: ...
+    def _counters(self) -> dict[str, int]: ...
 
 class Decoder:
     def __init__(self, arrays: _Arrays, instruction_set: str, /) -> None: ...

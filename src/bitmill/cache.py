@@ -7,11 +7,12 @@ import time
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from bitmill import _native
 from bitmill.atomic import PARTIAL_SUFFIX
 from bitmill.errors import BitmillError, InputError
-from bitmill.image_file import ImageFile, map_file, write_image
+from bitmill.image_file import map_file, read_image, write_image
 
 DEFAULT_MAX_BYTES = 2**30
 
@@ -31,19 +32,19 @@ class CacheEntry:
         self._key = key.hexdigest()
         self._path = self._folder / f"{self._key}.image"
 
-    def read(self) -> ImageFile | None:
+    def read(self) -> dict[str, Any] | None:
         if not self._max_bytes:
             return None
         try:
             with self._path.open("rb") as file:
-                image = ImageFile(map_file(file))
-            if image.section("key", str) != self._key:
+                sections = read_image(map_file(file))
+            if str(sections.get("key")) != self._key:
                 return None
         except (OSError, BitmillError):
             return None
         with contextlib.suppress(OSError):
             os.utime(self._path)
-        return image
+        return sections
 
     def write(self, sections: Mapping[str, object]) -> None:
         if not self._max_bytes:

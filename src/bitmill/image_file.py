@@ -1,16 +1,16 @@
 """Images on disk: sections of JSON, and the arrays that they refer to. See docs/images.md."""
 
-import hashlib
+from __future__ import annotations
+
+import json
 import mmap
 import os
 import struct
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
-import msgspec
-import numpy as np
-from numpy.typing import NDArray
+import xxhash
 
 from bitmill.atomic import write_atomically
 from bitmill.errors import FormatError, UnsupportedError
@@ -18,76 +18,75 @@ from bitmill.errors import FormatError, UnsupportedError
 MAGIC = b"\x89bitmill"
 VERSION = 1
 
-# Magic, version, the JSON's size, the file's size, and the SHA-256 of all that follows.
-_HEADER = struct.Struct("<8sIIQ32s")
+# Magic, version, the JSON's size, the file's size, and the checksum of all that follows.
+_HEADER = struct.Struct("<8sIIQ16s")
 _ALIGNMENT = 64
 _TAIL = 256  # zeros, since kernels read whole vectors
-_DTYPES = {name: np.dtype("<" + name) for name in ("b1", "u1", "u2", "u4", "u8", "f4", "f8")}
-
-T = TypeVar("T")
+_DTYPES = ("b1", "u1", "u2", "u4", "u8", "f4", "f8")
+_REMEDY = "copy or compile it again"
 
 
 def write_image(path: Path, sections: Mapping[str, object]) -> None:
-    """Each section is anything that msgspec can encode, and may hold NumPy arrays."""
+    """A section is anything that JSON can hold, and NumPy arrays of one dimension."""
     arrays: list[bytes | memoryview] = []
     size = 0
 
-    def refer(array: NDArray[Any]) -> tuple[str, int, int]:
+    def refer(array: Any) -> Mapping[str, object]:
         nonlocal size
-        reference = (array.dtype.str[1:], size, array.size)
-        arrays.extend([np.ascontiguousarray(array).data, bytes(-array.nbytes % _ALIGNMENT)])
+        reference = {"array": [array.dtype.str[1:], size, array.size]}
+        arrays.extend([array.ravel().data, bytes(-array.nbytes % _ALIGNMENT)])
         size += _aligned(array.nbytes)
         return reference
 
-    contents = msgspec.json.encode(sections, enc_hook=refer)
+    contents = json.dumps(sections, default=refer, separators=(",", ":")).encode()
     start = _aligned(_HEADER.size + len(contents))
     body = [contents.ljust(start - _HEADER.size, b"\0"), *arrays, bytes(_TAIL)]
-    checksum = hashlib.sha256()
+    checksum = xxhash.xxh3_128()
     for part in body:
         checksum.update(part)
     header = _HEADER.pack(MAGIC, VERSION, len(contents), start + size + _TAIL, checksum.digest())
     write_atomically(path, [header, *body])
 
 
-class ImageFile:
-    """An image that has passed its checksum. Its arrays lie in `data`, and keep that alive."""
+def read_image(data: bytes | mmap.mmap) -> dict[str, Any]:
+    """The sections. Their arrays lie in `data`, and keep it alive."""
+    import numpy as np
 
-    def __init__(self, data: bytes | mmap.mmap) -> None:
-        view = memoryview(data)
-        if view[: len(MAGIC)] != MAGIC or len(view) < _HEADER.size:
-            raise FormatError("the image is truncated or damaged; copy or compile it again")
-        _, version, json_size, size, checksum = _HEADER.unpack_from(view)
-        if version != VERSION:
-            raise UnsupportedError(
-                f"the image has format version {version}, and this bitmill reads version "
-                f"{VERSION}; upgrade bitmill, or compile the image again"
-            )
-        if len(view) != size:
-            raise FormatError(
-                f"the image is {'truncated' if len(view) < size else 'damaged'}: it has "
-                f"{len(view):,} bytes of {size:,}; copy or compile it again"
-            )
-        if hashlib.sha256(view[_HEADER.size :]).digest() != checksum:
-            raise FormatError(
-                "the image is damaged: its checksum is wrong; copy or compile it again"
-            )
-        self._arrays = view[_aligned(_HEADER.size + json_size) : -_TAIL]
-        self._sections = self._decode(view[_HEADER.size :][:json_size], dict[str, msgspec.Raw])
+    view = memoryview(data)
+    json_size = _checked_json_size(view)
+    arrays = view[_aligned(_HEADER.size + json_size) : -_TAIL]
 
-    def section(self, name: str, shape: type[T]) -> T:
-        return self._decode(self._sections.get(name, b"null"), shape)
-
-    def _decode(self, data: bytes | memoryview | msgspec.Raw, shape: type[T]) -> T:
-        try:
-            return msgspec.json.decode(data, type=shape, dec_hook=self._array)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise FormatError(f"the image is damaged: {error}") from None
-
-    def _array(self, _: type, reference: Any) -> NDArray[Any]:
-        dtype, offset, count = reference
-        if dtype not in _DTYPES or offset % _ALIGNMENT or not 0 <= count <= len(self._arrays):
+    def resolve(fields: dict[str, Any]) -> Any:
+        if len(fields) != 1 or not isinstance(fields.get("array"), list):
+            return fields
+        dtype, offset, count = fields["array"]
+        if dtype not in _DTYPES or offset % _ALIGNMENT or min(offset, count) < 0:
             raise ValueError("an array is not as it should be")
-        return np.frombuffer(self._arrays[offset:], _DTYPES[dtype], count)
+        return np.frombuffer(arrays, "<" + dtype, count, offset)
+
+    try:
+        return dict(json.loads(view[_HEADER.size :][:json_size].tobytes(), object_hook=resolve))
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise FormatError(f"the image is damaged ({error}); {_REMEDY}") from None
+
+
+def _checked_json_size(image: memoryview) -> int:
+    if image[: len(MAGIC)].tobytes() != MAGIC or len(image) < _HEADER.size:
+        raise FormatError(f"the image is truncated or damaged; {_REMEDY}")
+    _, version, json_size, size, checksum = _HEADER.unpack_from(image)
+    if version != VERSION:
+        raise UnsupportedError(
+            f"the image has format version {version}, and this bitmill reads version {VERSION}; "
+            "upgrade bitmill, or compile the image again"
+        )
+    if len(image) != size:
+        state = "truncated" if len(image) < size else "damaged"
+        raise FormatError(
+            f"the image is {state}: it has {len(image):,} bytes of {size:,}; {_REMEDY}"
+        )
+    if xxhash.xxh3_128_digest(image[_HEADER.size :]) != checksum:
+        raise FormatError(f"the image is damaged: its checksum is wrong; {_REMEDY}")
+    return int(json_size)
 
 
 def map_file(file: BinaryIO) -> bytes | mmap.mmap:

@@ -5,7 +5,7 @@
 namespace bitmill {
 
 Bpe::Bpe(const Image& image, const Kernels& kernels)
-    : pairs(image.section("pairs")),
+    : merges{PairTable(image.section("pairs"))},
       byte_pairs(image.data<u32>("byte_pairs", 256 * 256)),
       rivals(image.data<u32>("rivals", 256 * 256)),
       orderly_below(image.scalar<u32>("orderly_below")),
@@ -17,19 +17,19 @@ Bpe::Bpe(const Image& image, const Kernels& kernels)
 }
 
 void Bpe::encode(std::span<Word*> words, Counters& counters) const {
-  Merger merger({pairs});
+  Merger merger(merges);
   size_t short_words = 0;
   for (Word* word : words) {
     if (missing_ != Missing::kNone && lacks_byte(word->bytes)) {
       encode_with_missing_bytes(*word, merger);
-    } else if (word->bytes.size() > kLockstepBytes) {
+    } else if (word->bytes.size() > kLockstepSymbols) {
       append_merged(word->bytes, *word, merger);
       ++counters[Counters::kLongWords];
     } else {
       words[short_words++] = word;
     }
   }
-  kernels_.merge_in_lockstep(*this, words.first(short_words));
+  kernels_.merge_bytes(*this, words.first(short_words));
   counters[Counters::kLockstepWords] += short_words;
 }
 

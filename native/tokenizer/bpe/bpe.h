@@ -22,7 +22,7 @@ class Bpe final : public Model {
     return ids_[listed] + (symbol - listed);
   }
 
-  const PairTable pairs;
+  const RankedMerges merges;
   const u32* const byte_pairs;  // the merges of two bytes, at the second * 256 + the first
   // Indexed alike: the best merge that joins a lone byte to anything, where these two bytes meet.
   const u32* const rivals;
@@ -30,15 +30,7 @@ class Bpe final : public Model {
   const u32 orderly_below;
 
  private:
-  struct Find {
-    Merge operator()(u32 left, u32 right) const {
-      const u32 merged = pairs.find(left, right);
-      return {merged, merged};
-    }
-
-    PairTable pairs;
-  };
-  using Merger = LongWordMerger<u8, Find>;
+  using Merger = LongWordMerger<u8, RankedMerges>;
 
   bool lacks_byte(Bytes word) const;
   void encode_with_missing_bytes(Word& word, Merger& merger) const;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "tokenizer/bpe/heap_merger.h"
+#include "tokenizer/bpe/merges.h"
 
 namespace bitmill {
 
@@ -12,12 +13,12 @@ namespace bitmill {
 // encoded together, stay as they are. So each stretch starts where a token of the last one ended,
 // well short of that one's end, and the joint is checked. If it fails, the word starts again with
 // longer stretches.
-template <class Unit, class Find>
+template <class Unit, class Merges>
 class LongWordMerger {
  public:
   using Units = std::span<const Unit>;
 
-  explicit LongWordMerger(Find find) : find_(find) {}
+  explicit LongWordMerger(const Merges& merges) : merges_(merges) {}
 
   // Writes the word's symbols, at most one for each unit, and returns their end.
   u32* merge(Units word, u32* to) {
@@ -39,7 +40,7 @@ class LongWordMerger {
     for (size_t done = 0; done < word.size();) {
       const Units stretch = word.subspan(done, std::min(stretch_size, word.size() - done));
       if (!same(stretch, merged)) {
-        tokens = stretches_.merge(stretch, find_);
+        tokens = stretches_.merge(stretch, [&](u32 a, u32 b) { return find(a, b); });
         merged = stretch;
       }
       if (done > 0 && !holds(stretch.data(), last, tokens.front())) return std::nullopt;
@@ -57,18 +58,23 @@ class LongWordMerger {
   bool holds(const Unit* joint, Token left, Token right) {
     const Units both(joint - left.size, joint + right.size);
     if (same(both, good_joint_) && left.size == good_left_size_) return true;
-    const std::vector<Token>& tokens = joints_.merge(both, find_);
+    const std::vector<Token>& tokens = joints_.merge(both, [&](u32 a, u32 b) { return find(a, b); });
     if (tokens.size() != 2 || tokens[0].size != left.size) return false;
     good_joint_ = both;
     good_left_size_ = left.size;
     return true;
   }
 
+  Merge find(u32 left, u32 right) const {
+    const u32 found = merges_.pairs.find(left, right);
+    return {merges_.rank(found), merges_.symbol(found)};
+  }
+
   static bool same(Units a, Units b) {
     return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size_bytes()) == 0;
   }
 
-  Find find_;
+  const Merges& merges_;
   HeapMerger stretches_, joints_;
   Units good_joint_;
   size_t good_left_size_ = 0;

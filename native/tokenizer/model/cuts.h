@@ -25,23 +25,31 @@ class SafeCuts {
     multiplier_ = image.scalar("multiplier");
     shift_ = std::countl_zero(64 * whole.size() - 1);
     whole_ = whole.data();
-    partial_ = image.data<u64>("partial", 1024);
+    if (!image.array<u64>("partial").empty()) partial_ = image.data<u64>("partial", 1024);
+    ascii_ = image.data<u64>("ascii", 128 * 128 / 64);
     letters = image.data<u8>("letters", 32);
+    before_space = image.data<u8>("before_space", 32);
     if (const Image table = image.section("known"); !table.empty()) known.emplace(table);
   }
 
   bool enabled() const { return scope != Scope::kNowhere; }
 
-  // `right` points at the second character; the sizes are those of the two.
-  bool spanned(const u8* right, size_t left_size, size_t right_size) const {
+  // In each of these, `right` points at the second character.
+  bool spanned_whole(const u8* right, size_t left_size, size_t right_size) const {
     const u64 both = load<u64>(right - left_size) << (64 - 8 * (left_size + right_size));
-    const u32 middle = (right[-1] & 0x3F) << 10 | (right[0] & 0x0F) << 6 | (right[1] & 0x3F);
-    const bool by_whole = test_bit(whole_, both * multiplier_ >> shift_);
-    return by_whole | (test_bit(partial_, middle) & (left_size + right_size > 2));
+    return test_bit(whole_, both * multiplier_ >> shift_);
   }
+  bool has_partial() const { return partial_; }
+  bool spanned_in_part(const u8* right) const {
+    return test_bit(partial_, (right[-1] & 0x3F) << 10 | (right[0] & 0x0F) << 6 | (right[1] & 0x3F));
+  }
+  // The whole answer, for two characters of ASCII.
+  bool parts_ascii(const u8* right) const { return test_bit(ascii_, right[-1] << 7 | right[0]); }
 
   Scope scope;
-  const u8* letters = nullptr;  // ASCII's, as Block::in_set takes a set
+  // Two sets, as Block::in_set takes them: ASCII's letters, and the bytes after which a space or a
+  // metaspace is not sure to be a cut.
+  const u8 *letters = nullptr, *before_space = nullptr;
   // If unknown characters fuse: those that are never unknown, before which alone a cut is safe.
   std::optional<CodeTable> known;
 
@@ -51,6 +59,7 @@ class SafeCuts {
   const u64* whole_ = nullptr;  // hashed: entries that hold both characters
   // By bits of the three middle bytes: entries that begin or end inside one of them.
   const u64* partial_ = nullptr;
+  const u64* ascii_ = nullptr;
 };
 
 }  // namespace bitmill

@@ -10,8 +10,9 @@ namespace {
 
 // `ids_of(entry)` gives nothing for an entry that should be left out.
 template <class IdsOf>
-std::vector<u32> pack_records(Entries entries, std::span<const u32> chosen, IdsOf ids_of) {
-  std::vector<u32> records;
+Fold::Packed pack_records(Entries entries, std::span<const u32> chosen, IdsOf ids_of) {
+  std::vector<u32> records, hashes;
+  u8 padded[WordCache::kMaxWordBytes + kSlack]{};  // hashing reads past the word
   for (const u32 entry : chosen) {
     const Bytes word = entries[entry];
     if (word.empty() || word.size() > WordCache::kMaxWordBytes) continue;
@@ -20,19 +21,19 @@ std::vector<u32> pack_records(Entries entries, std::span<const u32> chosen, IdsO
     const size_t at = records.size();
     records.resize(at + Record::units(word.size(), ids->size()));
     Record::write(&records[at], word, *ids);
+    hashes.push_back(word_hash::of({padded, std::ranges::copy(word, padded).out}));
   }
-  records.resize(records.size() + kSlack / sizeof(u32));  // hashing reads past the last word
-  return records;
+  return {std::move(records), std::move(hashes)};
 }
 
 }  // namespace
 
-std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen,
+Fold::Packed Fold::pack(Entries entries, std::span<const u32> chosen,
                             std::span<const u32> ids) {
   return pack_records(entries, chosen, [&](u32 entry) { return ids.subspan(entry, 1); });
 }
 
-std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen, const Model& model) {
+Fold::Packed Fold::pack(Entries entries, std::span<const u32> chosen, const Model& model) {
   std::vector<u32> ids(model.ids_per_byte() * WordCache::kMaxWordBytes);
   Counters counters;
   return pack_records(entries, chosen, [&](u32 entry) -> std::optional<std::span<const u32>> {
@@ -49,13 +50,12 @@ std::vector<u32> Fold::pack(Entries entries, std::span<const u32> chosen, const 
 }
 
 Fold::Fold(const Image& image)
-    : seeds_(image.array<u32>("seeds")),
+    : seeds_{image.array<u32>("seeds"), image.array<u32>("hashes")},
       exceptions_(Entries::checked(image.array<u8>("exceptions.data"),
                                    image.array<u32>("exceptions.starts"))),
       exception_ids_(image.data<u32>("exceptions.ids", exceptions_.size())),
       slots_(std::bit_ceil(8 * exceptions_.size() + 2)),
       shift_(std::countl_zero(static_cast<u32>(slots_.size() - 1))) {
-  check_table(seeds_.size() >= kSlack / sizeof(u32), "seeds");
   Buffer<u8> padded;
   for (u32 entry = 0; entry < exceptions_.size(); ++entry) {
     padded.clear();

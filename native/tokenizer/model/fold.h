@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "tokenizer/model/model.h"
-#include "tokenizer/model/record.h"
+#include "tokenizer/model/word_cache.h"
 #include "tokenizer/model/vocabulary.h"
 
 namespace bitmill {
@@ -18,16 +18,20 @@ class Fold {
   static constexpr u32 kAmbiguous = u32{1} << 31;
   static constexpr u32 kAbsent = ~u32{0};
 
+  struct Packed {
+    std::vector<u32> records, hashes;
+  };
+
   // A record for each of the `chosen` entries, in that order.
-  static std::vector<u32> pack(Entries entries, std::span<const u32> chosen,
+  static Packed pack(Entries entries, std::span<const u32> chosen,
                                std::span<const u32> ids);
 
   // The same, with the ids that the model gives to each entry's bytes.
-  static std::vector<u32> pack(Entries entries, std::span<const u32> chosen, const Model& model);
+  static Packed pack(Entries entries, std::span<const u32> chosen, const Model& model);
 
   explicit Fold(const Image& image);
 
-  std::span<const u32> seeds() const { return seeds_.first(seeds_.size() - kSlack / sizeof(u32)); }
+  WordCache::Seeds seeds() const { return seeds_; }
 
   // No longer word is an exception.
   size_t longest() const { return longest_; }
@@ -41,7 +45,7 @@ class Fold {
   }
 
  private:
-  std::span<const u32> seeds_;
+  WordCache::Seeds seeds_;
   Entries exceptions_;
   const u32* exception_ids_;
   std::vector<u32> slots_;  // probed linearly: 0, or 1 + the index of an exception

@@ -14,7 +14,7 @@ ModelPointer make_model(const Image& image, const Kernels& kernels) {
     case Family::kByteBpe:
       return std::make_unique<Bpe>(image, kernels);
     case Family::kCharBpe:
-      return char_bpe_model(image);
+      return char_bpe_model(image, kernels);
     case Family::kUnigram:
       return unigram_model(image);
     case Family::kWordPiece:

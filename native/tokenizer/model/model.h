@@ -45,7 +45,7 @@ using ModelPointer = std::unique_ptr<const Model>;
 // The model of whichever family the image names.
 ModelPointer make_model(const Image& image, const Kernels& kernels);
 
-ModelPointer char_bpe_model(const Image& image);
+ModelPointer char_bpe_model(const Image& image, const Kernels& kernels);
 ModelPointer longest_match_model(const Image& image);
 ModelPointer unigram_model(const Image& image);
 ModelPointer word_level_model(const Image& image);

@@ -1,60 +1,52 @@
 #include "tokenizer/model/word_cache.h"
 
-#include "core/image.h"
-#include "tokenizer/model/hash.h"
-
 namespace bitmill {
 namespace {
 
 constexpr size_t kMaxBytes = size_t{64} << 20;  // what a way's offset can reach
 constexpr u32 kEmpty = ~u32{0};
 
-int shift_for(size_t buckets) { return std::countl_zero(static_cast<u32>(buckets - 1)); }
+size_t within_limits(size_t bytes) {
+  return std::clamp(bytes, 2 * sizeof(WordCache::Bucket), kMaxBytes);
+}
 
 }  // namespace
 
-WordCache::Start::Start(size_t bytes, std::span<const u32> seeds) {
-  bytes = std::clamp(bytes, 2 * sizeof(Bucket), kMaxBytes);
-  buckets.assign(std::bit_floor(std::max<size_t>(2, bytes / 8 / sizeof(Bucket))),
-                 {kEmpty, kEmpty, kEmpty, kEmpty});
-  room = static_cast<u32>((bytes - buckets.size() * sizeof(Bucket)) / sizeof(u32));
-
-  u32 used = 0;
-  for (size_t count = 0; used < seeds.size() && count < buckets.size() * kWays / 2; ++count) {
-    const Record record(&seeds[used]);
-    if (used + record.units() > room / 2) break;
-    if (used + record.units() > seeds.size() || record.ids().size() > record.word().size()) {
-      check_table(false, "seeds");
-    }
-    // Of two ways with one tag a probe takes the lower offset, which is the more frequent word.
-    const u32 hash = word_hash::of(record.word());
-    u32* const ways = buckets[hash >> shift_for(buckets.size())].ways;
-    const size_t taken = (ways[0] != kEmpty) + (ways[1] != kEmpty) + (ways[2] != kEmpty);
-    if (ways[taken] == kEmpty) ways[taken] = View::tag(hash) | used;
-    used += static_cast<u32>(record.units());
-  }
-  records = seeds.first(used);
-}
-
-WordCache::WordCache(const Start& start)
-    : start_(start),
-      memory_(start.buckets.size() * sizeof(Bucket) + start.room * sizeof(u32) + kSlack,
-              start.buckets.size() * sizeof(Bucket) + start.records.size_bytes()) {
+WordCache::WordCache(size_t bytes, Seeds seeds)
+    : seeds_(seeds),
+      bucket_count_(std::bit_floor(std::max<size_t>(2, within_limits(bytes) / 8 / sizeof(Bucket)))),
+      room_(static_cast<u32>((within_limits(bytes) - bucket_count_ * sizeof(Bucket)) / sizeof(u32))),
+      memory_(within_limits(bytes) + kSlack,
+              bucket_count_ * sizeof(Bucket) + std::min(seeds.records.size_bytes(), 2 * size_t{room_})) {
   Bucket* const buckets = reinterpret_cast<Bucket*>(memory_.data());
-  view_ = {buckets, reinterpret_cast<u32*>(buckets + start.buckets.size()),
-           shift_for(start.buckets.size()), start.room};
-  std::ranges::copy(start.records, view_.records);
+  view_ = {buckets, reinterpret_cast<u32*>(buckets + bucket_count_),
+           std::countl_zero(static_cast<u32>(bucket_count_ - 1)), room_};
   start_over();
+  std::copy_n(seeds.records.data(), seeded_, view_.records);
 }
 
 void WordCache::start_over() {
-  std::ranges::copy(start_.buckets, view_.buckets);
-  used_ = static_cast<u32>(start_.records.size());
+  constexpr size_t kAhead = 16;
+  std::memset(view_.buckets, 0xFF, bucket_count_ * sizeof(Bucket));
+  const std::span<const u32> records = seeds_.records.first(std::min<size_t>(seeds_.records.size(), room_ / 2));
+  const size_t count = std::min(seeds_.hashes.size(), bucket_count_ * kWays / 2);
+  size_t used = 0;
+  for (size_t i = 0; i < count && used < records.size(); ++i) {
+    const Record record(&records[used]);
+    if (used + record.units() > records.size() || record.ids().size() > record.word().size()) break;
+    prefetch(&view_.bucket(seeds_.hashes[std::min(i + kAhead, count - 1)]));
+    // Of two ways with one tag a probe takes the lower offset, which is the more frequent word.
+    u32* const ways = view_.bucket(seeds_.hashes[i]).ways;
+    const size_t taken = (ways[0] != kEmpty) + (ways[1] != kEmpty) + (ways[2] != kEmpty);
+    if (ways[taken] == kEmpty) ways[taken] = View::tag(seeds_.hashes[i]) | static_cast<u32>(used);
+    used += record.units();
+  }
+  used_ = seeded_ = static_cast<u32>(used);
 }
 
 void WordCache::remember(Bytes word, u32 hash, std::span<const u32> ids) {
   const size_t units = Record::units(word.size(), ids.size());
-  if (ids.size() > word.size() || start_.records.size() + units > view_.nothing) return;
+  if (ids.size() > word.size() || seeded_ + units > view_.nothing) return;
   if (used_ + units > view_.nothing) start_over();
   Record::write(view_.records + used_, word, ids);
 

@@ -38,17 +38,13 @@ class WordCache {
     Bucket& bucket(u32 hash) const { return buckets[hash >> shift]; }
   };
 
-  // What every cache of one size starts from, worked out once.
-  struct Start {
-    // `seeds` are records, the most frequent first. They may take half of the room.
-    Start(size_t bytes, std::span<const u32> seeds);
-
-    std::vector<Bucket> buckets;
-    std::span<const u32> records;
-    u32 room;  // for all records, in their units
+  // Records, the most frequent first, and the hash of each one's word.
+  struct Seeds {
+    std::span<const u32> records, hashes;
   };
 
-  explicit WordCache(const Start& start);
+  // The seeds may take half of the room.
+  WordCache(size_t bytes, Seeds seeds);
 
   View view() const { return view_; }
 
@@ -66,9 +62,12 @@ class WordCache {
  private:
   void start_over();
 
-  const Start& start_;
+  Seeds seeds_;
+  size_t bucket_count_;
+  u32 room_;  // for all records, in their units
   Pages memory_;
   View view_;
+  u32 seeded_ = 0;
   u32 used_ = 0;  // in units of the records
 };
 

@@ -12,13 +12,13 @@ class WordEncoder {
   WordEncoder(const Image& image, const Kernels& kernels, size_t cache_bytes)
       : cuts(image.section("cuts")),
         fold(image.section("fold")),
-        cache_start(cache_bytes, fold.seeds()),
+        cache_bytes(cache_bytes),
         model(make_model(image.section("model"), kernels)),
         ids_per_byte(model->ids_per_byte()) {}
 
   SafeCuts cuts;
   Fold fold;
-  WordCache::Start cache_start;
+  size_t cache_bytes;
   ModelPointer model;
   size_t ids_per_byte;
 };
@@ -30,7 +30,7 @@ struct Worker {
   static constexpr size_t kBatch = 2048;
   static constexpr size_t kMaxBatch = kBatch + 64;
 
-  explicit Worker(const WordEncoder& encoder) : cache(encoder.cache_start) {}
+  explicit Worker(const WordEncoder& encoder) : cache(encoder.cache_bytes, encoder.fold.seeds()) {}
 
   void trim() {
     bench.trim();

@@ -39,7 +39,7 @@ class ByGrapheme final : public CharMap {
 
   void apply(Workbench& bench) const override {
     const Window& window = bench.window;
-    if (!kernels_.find_chars(suspects_, window.text.view(), bench.candidates)) return;
+    if (!bench.find(kernels_, suspects_)) return;
     const u8* const text = window.text.data();
     Rewriter::run(bench, [&](size_t begin, size_t end, Rewriter& out) {
       const auto replace = [&](size_t start, size_t stop) {

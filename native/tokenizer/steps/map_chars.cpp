@@ -22,7 +22,7 @@ class MapChars final : public Step {
 
   void apply(Workbench& bench) const override {
     Window& window = bench.window;
-    const bool found = kernels_.find_chars(actions_, window.text.view(), bench.candidates);
+    const bool found = bench.find(kernels_, actions_);
     if (!ascii_.empty()) {
       window.for_each_open_piece([&](size_t begin, size_t end) {
         kernels_.translate_ascii({&window.text[begin], end - begin}, ascii_.data());
@@ -31,12 +31,13 @@ class MapChars final : public Step {
     if (!found) return;
 
     const u8* const text = window.text.data();
+    const CodeTable actions = actions_.table;
     const Bytes common = strings_[0];
     Rewriter::run(bench, [&](size_t, size_t end, Rewriter& out) {
-      for (size_t at; (at = bench.candidates.next(out.at(), end)) < end;) {
+      out.for_each_unread(bench.candidates, end, [&](size_t at) {
         out.keep(at);
-        const u8 action = actions_.table[utf8::read(text, at)];
-        const Bytes character = window.slice(out.at(), at);
+        const u8 action = text[at] < 0x80 ? actions.ascii()[text[at++]] : actions[utf8::read(text, at)];
+        const Bytes character(text + out.at(), text + at);
         if (action == kCommon) {
           out.put(common);
         } else if (action == kPad) {
@@ -49,7 +50,7 @@ class MapChars final : public Step {
           for (const u8& byte : character) put_listed({&byte, 1}, out);
         }
         out.skip(at);
-      }
+      });
     });
   }
 

@@ -35,7 +35,7 @@ class Marks final : public Step {
 
   void apply(Workbench& bench) const override {
     const size_t size = bench.window.text.size();
-    if (!kernels_.find_chars(finder_, bench.window.text.view(), bench.candidates)) return;
+    if (!bench.find(kernels_, finder_)) return;
     if (next_suspect(bench, 0, size) == size) return;
 
     const u8* text = bench.window.text.data();

@@ -32,20 +32,20 @@ class Metaspace final : public Step {
         out.put(marker);
         owes_marker = false;
       };
-      while (out.at() < end) {
-        size_t at = bench.candidates.next(out.at(), end);
-        if (at > out.at()) {
-          if (owes_marker) mark();
-          out.keep(at);
-          if (at == end) break;
-        }
-        if (roles[utf8::read(text, at)] == kMarker) {
+      const auto keep_word = [&](size_t until) {
+        if (owes_marker && until > out.at()) mark();
+        out.keep(until);
+      };
+      out.for_each_unread(bench.candidates, end, [&](size_t at) {
+        keep_word(at);
+        if ((text[at] < 0x80 ? roles.ascii()[text[at++]] : roles[utf8::read(text, at)]) == kMarker) {
           mark();
         } else {
           owes_marker |= out.written().size() > start;
         }
         out.skip(at);
-      }
+      });
+      keep_word(end);
     });
   }
 

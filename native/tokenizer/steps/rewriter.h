@@ -15,6 +15,7 @@ class Rewriter {
     to.start_whole();
     to.continued = from.continued;
     to.is_utf8 = true;
+    to.is_ascii = false;
     to.origin = 0;
     Rewriter out(from, to);
     from.for_each_piece(
@@ -37,11 +38,25 @@ class Rewriter {
     ++bench.counters[Counters::kRewrittenWindows];
   }
 
+  // Calls `visit(position)` for each of `marks` before `end` that is still unread by then.
+  template <class Visit>
+  void for_each_unread(const BitSet& marks, size_t end, Visit visit) {
+    const u64* const words = marks.words();
+    for (size_t base = at_ / 64 * 64; base < end; base += 64) {
+      u64 bits = words[base / 64] & low_bits(end - base) & ~low_bits(std::max(at_, base) - base);
+      while (bits) {
+        const size_t position = base + std::countr_zero(bits);
+        visit(position);
+        bits = at_ > position + 1 ? bits & ~low_bits(at_ - base) : bits & (bits - 1);
+      }
+    }
+  }
+
   size_t at() const { return at_; }
   Bytes written() const { return {text_, size_}; }
 
   void keep(size_t until) {
-    if (at_ < origin_) to_.origin = size_ + std::min(until, origin_) - at_;
+    if (at_ < origin_) [[unlikely]] to_.origin = size_ + std::min(until, origin_) - at_;
     copy({source_ + at_, until - at_});
     at_ = until;
   }
@@ -51,7 +66,7 @@ class Rewriter {
   // Writes text that stems from what will be read next. It needs kSlack readable bytes after it.
   void put(Bytes text) {
     copy(text);
-    if (at_ < origin_) to_.origin = size_;
+    if (at_ < origin_) [[unlikely]] to_.origin = size_;
   }
 
   // The same for text that stems from what was read last.

@@ -42,7 +42,7 @@ class ClassSplit final : public Step {
     Window& window = bench.window;
     BitSet& matches = bench.candidates;
     bench.counters[Counters::kBitstreamBytes] += window.text.size();
-    if (!kernels_.find_chars(members_, window.text.view(), matches)) return;
+    if (!bench.find(kernels_, members_)) return;
     for (const Settled& piece : window.settled) matches.fill(piece.begin, piece.end, false);
     kernels_.split_at_chars(behavior_.joins, matches, window);
     if (!behavior_.drops[1]) return;

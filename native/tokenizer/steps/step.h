@@ -6,6 +6,7 @@
 #include "core/image.h"
 #include "tokenizer/counters.h"
 #include "tokenizer/kernels.h"
+#include "tokenizer/text/char_finder.h"
 #include "tokenizer/window.h"
 
 namespace bitmill {
@@ -18,6 +19,12 @@ struct Workbench {
   Buffer<u8> scratch;
   Counters counters;
   bool parse_special_tokens = true;
+
+  // Marks the finder's characters in `candidates`, or says that there are none.
+  bool find(const Kernels& kernels, const CharFinder& finder) {
+    return (finder.seeks_ascii || !window.is_ascii) &&
+           kernels.find_chars(finder, window.text.view(), candidates);
+  }
 
   void trim() {
     window.trim();

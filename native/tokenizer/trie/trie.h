@@ -81,6 +81,33 @@ class Trie {
     }
   }
 
+  // The same for many places in `text`, side by side, so that their cache misses overlap and no
+  // branch depends on them. `found(i, match)` also gets the steps that end no key, as kNone.
+  template <size_t Most, class Found>
+  void prefixes_at(Bytes text, std::span<const u32> places, Found found) const {
+    struct Walker {
+      const u8* next;
+      u32 index;
+    } walkers[Most];
+    size_t count = 0;
+    for (const u32 base = root().base; count < places.size() && base; ++count) {
+      walkers[count] = {row(base ^ text[places[count]]), static_cast<u32>(count)};
+    }
+    for (size_t size = 1; count; ++size) {
+      size_t kept = 0;
+      for (const auto [child, index] : std::span(walkers, count)) {
+        const size_t end = places[index] + size;
+        const u32 arrived = -u32{*child == text[end - 1]};
+        const Node node = read(child);
+        found(index, Match{size, node.value | ~arrived});
+        walkers[kept] = {row(node.base ^ text[std::min(end, text.size() - 1)]), index};
+        prefetch(walkers[kept].next);
+        kept += ((node.base & arrived) != 0) & (end < text.size());
+      }
+      count = kept;
+    }
+  }
+
   Match longest(Node node, Bytes text) const {
     Match best;
     for (size_t at = 0; at < text.size() && step(node, text[at++]);) {

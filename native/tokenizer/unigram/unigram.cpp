@@ -20,6 +20,7 @@ class Unigram final : public Model {
   explicit Unigram(const Image& image)
       : scores_(image.array<Score>("scores")),
         entries_(image.section("entries"), scores_.size()),
+        longest_entry_(image.scalar("longest_entry", 1 << 16)),
         byte_ids_(image.data<u32>("byte_ids", 256)),
         unknown_id_(image.scalar<u32>("unknown_id")),
         first_stand_in_(image.scalar<u32>("first_stand_in")),
@@ -30,21 +31,21 @@ class Unigram final : public Model {
         steady_below_(image.real("steady_below")) {}
 
   void encode(std::span<Word*> words, Counters& counters) const override {
-    Buffer<Place> places;
+    Scratch scratch;
     for (Word* word : words) {
-      search(word->bytes, 0, places);
-      trace(places.data(), *word);
+      search(word->bytes, 0, scratch);
+      trace(scratch.places.data(), *word);
       counters[Counters::kFragileWords] += word->fragile;
     }
   }
 
   double encode_after(Context context, Word& word) const override {
-    Buffer<Place> places;
+    Scratch scratch;
     const std::optional<Score> sum = add_up(static_cast<Score>(context.score), context.ids);
     const Score before =
-        sum ? *sum : search(context.text, static_cast<Score>(context.score), places);
-    const Score after = search(word.bytes, before, places);
-    trace(places.data(), word);
+        sum ? *sum : search(context.text, static_cast<Score>(context.score), scratch);
+    const Score after = search(word.bytes, before, scratch);
+    trace(scratch.places.data(), word);
     return after;
   }
 
@@ -55,45 +56,90 @@ class Unigram final : public Model {
   struct Place {
     Score best = kUnreached, runner_up = kUnreached;
     u32 id = kNoId, size = 1;
+
+    // Of equal scores the first wins.
+    void offer(Score score, u32 entry, size_t entry_size) {
+      const u32 wins = -u32{score > best};
+      runner_up = std::max(runner_up, std::min(best, score));
+      best = std::max(best, score);
+      id ^= (id ^ entry) & wins;
+      size ^= (size ^ static_cast<u32>(entry_size)) & wins;
+    }
   };
 
+  // The entries that begin at up to kPlaces characters, as a list for each.
+  struct Edges {
+    static constexpr size_t kPlaces = 64;
+
+    struct Edge {
+      u32 id, size, next;  // edge 0 ends a list
+    };
+
+    u32 places[kPlaces], firsts[kPlaces];
+    Buffer<Edge> all;
+  };
+
+  struct Scratch {
+    Buffer<Place> places;
+    Edges edges;
+  };
+
+  // For the characters from `at` on. Returns how many it took.
+  size_t find_edges(Bytes text, size_t at, Edges& edges) const {
+    size_t count = 0;
+    for (; at < text.size() && count < Edges::kPlaces; ++at) {
+      edges.places[count] = static_cast<u32>(at);
+      edges.firsts[count] = 0;
+      count += !utf8::is_continuation(text[at]) || at == 0;
+    }
+    typename Edges::Edge* const all = edges.all.reuse(count * std::min(longest_entry_, text.size()) + 2);
+    const Score* const scores = scores_.data();
+    const size_t most = longest_entry_;
+    u32 used = 1;
+    Trie(entries_).template prefixes_at<Edges::kPlaces>(text, {edges.places, count}, [&](size_t i, Trie::Match match) {
+      const u32 is_entry = (match.value != Trie::kNone) & (match.size <= most);
+      all[used] = {match.value, static_cast<u32>(match.size), edges.firsts[i]};
+      edges.firsts[i] ^= (edges.firsts[i] ^ used) & -is_entry;
+      prefetch(scores + (match.value & -is_entry));
+      used += is_entry;
+    });
+    return count;
+  }
+
   // Returns the score at the end.
-  Score search(Bytes text, Score start, Buffer<Place>& buffer) const {
-    Place* const places = buffer.reuse(text.size() + 1);
+  Score search(Bytes text, Score start, Scratch& scratch) const {
+    Place* const places = scratch.places.reuse(text.size() + 1);
     std::fill_n(places, text.size() + 1, Place());
     places[0].best = start;
-    const Trie entries = entries_;
-    const Trie::Node root = entries.root();
-    const Score* const scores = scores_.data();
-
-    for (size_t at = 0, width, frontier = 0; at < text.size(); at += width) {
-      if (std::abs(places[at].best) > restart_above_) [[unlikely]] {
-        const Score offset = places[at].best;
-        for (size_t i = at; i <= std::max(at, frontier); ++i) {
-          places[i].best -= offset;
-          places[i].runner_up -= offset;
+    Edges& edges = scratch.edges;
+    for (size_t next = 0, count; (count = find_edges(text, next, edges));) {
+      for (size_t i = 0; i < count; ++i) {
+        const size_t at = edges.places[i];
+        if (std::abs(places[at].best) > restart_above_) [[unlikely]] {
+          restart({places + at, 1 + std::min(text.size() - at, std::max<size_t>(longest_entry_, 4))});
         }
+        const size_t width = std::min(utf8::width(text[at]), text.size() - at);
+        const Score so_far = places[at].best;
+        size_t shortest = 0;
+        for (u32 index = edges.firsts[i]; index; index = edges.all[index].next) {
+          const auto [id, size, _] = edges.all[index];
+          places[at + size].offer(so_far + scores_[id], id, size);
+          shortest = size;
+        }
+        if (shortest != width) places[at + width].offer(so_far + unknown_score_, unknown_id_, width);
+        next = at + 1;
       }
-      const Score so_far = places[at].best;
-      const auto offer = [&](size_t size, u32 id, Score score) {
-        Place& place = places[at + size];
-        const Score sum = so_far + score;
-        const u32 wins = -u32{sum > place.best};
-        place.runner_up = std::max(place.runner_up, std::min(place.best, sum));
-        place.best = std::max(place.best, sum);
-        place.id ^= (place.id ^ id) & wins;
-        place.size ^= (place.size ^ static_cast<u32>(size)) & wins;
-        frontier = std::max(frontier, at + size);
-      };
-      width = std::min(utf8::width(text[at]), text.size() - at);
-      bool is_known = false;
-      entries.prefixes(root, text.subspan(at), [&](Trie::Match match) {
-        offer(match.size, match.value, scores[match.value]);
-        is_known |= match.size == width;
-      });
-      if (!is_known) offer(width, unknown_id_, unknown_score_);
     }
     return places[text.size()].best;
+  }
+
+  // Takes the first place's score off all that a path has reached.
+  static void restart(std::span<Place> places) {
+    const Score offset = places[0].best;
+    for (Place& place : places) {
+      place.best -= offset;
+      place.runner_up -= offset;
+    }
   }
 
   // Follows the best path back from the word's end.
@@ -147,6 +193,7 @@ class Unigram final : public Model {
 
   std::span<const Score> scores_;  // by id
   Trie entries_;
+  size_t longest_entry_;
   const u32* byte_ids_;
   u32 unknown_id_;
   u32 first_stand_in_, last_stand_in_;  // the range of `byte_ids_`

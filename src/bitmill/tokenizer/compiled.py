@@ -1,14 +1,22 @@
-"""What the compiler hands to a Tokenizer, and how the two are saved."""
+"""What the compiler hands to a Tokenizer, and how that is saved.
+
+Encoding and decoding need no Spec, and to import its classes would double the time of a load from
+the cache. So a Spec travels as plain values, and is made again only when something asks for it.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any
-
-from msgspec import Struct
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bitmill import _native
-from bitmill.tokenizer.spec import Spec, Split
+from bitmill.errors import FormatError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from bitmill.tokenizer.spec import Spec
 
 # Raise it whenever a table changes its layout or meaning. Older images are then compiled again from
 # their Spec.
@@ -16,28 +24,58 @@ TABLES_VERSION = 1
 
 _PARTS = {"model": "model", "fold": "model", "cuts": "model", "decoder": "decoder"}
 
+Plain = Any  # dicts, lists, strings, numbers and arrays
+
 
 class Decoding(StrEnum):
     BYTES = "bytes"  # the table's bytes are the text
-    TABLE = "table"  # they are but for the first few tokens, and unless they are not UTF-8
-    TOKENS = "tokens"  # the decoders must run on all tokens
+    TABLE = "table"  # they are too, unless the native decoder declines
+    TOKENS = "tokens"  # the decoders must run on the tokens
 
 
-class Compiled(Struct, frozen=True, eq=False):
+class Compiled(NamedTuple):
     """The tables, and what Python needs beside them. They serve every instruction set."""
 
+    spec: Plain
     tables: dict[str, NDArray[Any]]
-    matchers: tuple[Split, ...]  # the patterns that Python must run
+    matchers: Sequence[Plain]  # the splits that Python must run
+    vocab_size: int
+    parses_special_tokens: bool
     decoding: Decoding
     normalized_tokens: dict[int, str]  # the added tokens that the normalizer changes, by id
     # For people to read.
     family: str
-    vector_steps: tuple[str, ...]
-    portable_steps: tuple[str, ...]
+    vector_steps: Sequence[str]
+    portable_steps: Sequence[str]
 
-    @property
-    def nbytes(self) -> int:
-        return sum(table.nbytes for table in self.tables.values())
+    @staticmethod
+    def from_sections(sections: dict[str, Any]) -> Compiled:
+        try:
+            saved = Compiled(sections["spec"], **sections["compiled"])
+            return saved._replace(
+                tables={name: table.view() for name, table in saved.tables.items()},
+                matchers=list(saved.matchers),
+                vocab_size=len(saved.tables["decoder.spellings"]) // 16,
+                parses_special_tokens=bool(saved.parses_special_tokens),
+                decoding=Decoding(saved.decoding),
+                normalized_tokens={
+                    int(n): str(text) for n, text in saved.normalized_tokens.items()
+                },
+                vector_steps=list(map(str, saved.vector_steps)),
+                portable_steps=list(map(str, saved.portable_steps)),
+            )
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise FormatError(f"the image is damaged ({error!r})") from None
+
+    def to_sections(self) -> dict[str, Plain]:
+        compiled = self._asdict()
+        spec = compiled.pop("spec")
+        return {
+            "kind": "tokenizer",
+            "spec": spec,
+            "tables_version": TABLES_VERSION,
+            "compiled": compiled,
+        }
 
     def bytes_by_part(self) -> dict[str, int]:
         sizes = dict.fromkeys(["splitter", "model", "decoder"], 0)
@@ -46,21 +84,20 @@ class Compiled(Struct, frozen=True, eq=False):
         return sizes
 
 
+def spec_of(plain: Plain) -> Spec:
+    from bitmill.tokenizer.spec import Spec, from_plain
+
+    return from_plain(plain, Spec)
+
+
 def make_splitter(
-    tables: dict[str, NDArray[Any]], splits: Sequence[Split], instruction_set: str, window_size: int
+    tables: dict[str, NDArray[Any]], splits: Sequence[Plain], instruction_set: str, window_size: int
 ) -> _native.Splitter:
     matchers = []
-    for split in splits:
+    for plain in splits:
         from bitmill.tokenizer.patterns.backtracking import BacktrackingMatcher
+        from bitmill.tokenizer.spec import Split, from_plain
 
+        split = from_plain(plain, Split)
         matchers.append(BacktrackingMatcher(split.pattern, bytewise=split.bytewise))
     return _native.Splitter(tables, instruction_set, matchers, window_size)
-
-
-def image_sections(spec: Spec, compiled: Compiled) -> dict[str, object]:
-    return {
-        "kind": "tokenizer",
-        "spec": spec,
-        "tables_version": TABLES_VERSION,
-        "compiled": compiled,
-    }

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.spec import (
@@ -22,6 +22,9 @@ from bitmill.tokenizer.spec import (
     Spaced,
     Trim,
 )
+
+# Each of these treats all tokens alike, but perhaps the first and the last.
+Tokenwise = Replace | Metaspace | Spaced | Trim | JoinParts | EndWords | Pieces
 
 _CLEANUPS = {
     **{f" {mark}": mark for mark in ".?!,"},
@@ -44,24 +47,12 @@ def _run(decoder: Decoder, tokens: list[str]) -> list[str]:
         case ByteLevel():
             data = b"".join([alphabet.read(token) or token.encode() for token in tokens])
             return [data.decode(errors="replace")]
-        case Replace(pattern, content):
-            if pattern.dialect is Dialect.LITERAL and pattern.text:
-                return [token.replace(pattern.text, content) for token in tokens]
-            return list(map(_replacer(decoder), tokens))
-        case Metaspace(marker, prepends):
-            first = " " if prepends is Prepends.NEVER else ""
-            return [t.replace(marker, " " if at else first) for at, t in enumerate(tokens)]
-        case Spaced():
-            return tokens[:1] + [" " + token for token in tokens[1:]]
+        case Replace() | Metaspace() | Spaced() | Trim() | JoinParts():
+            return as_first(decoder, tokens[:1]) + as_later(decoder, tokens[1:])
         case Fuse():
             return ["".join(tokens)]
         case ByteFallback(keeps_valid):
             return list(_read_bytes(tokens, keeps_valid))
-        case Trim(char, start, stop):
-            return [_trim(token, char, start, stop) for token in tokens]
-        case JoinParts(prefix, cleanup):
-            later = [t[len(prefix) :] if t.startswith(prefix) else " " + t for t in tokens[1:]]
-            return list(map(_clean, tokens[:1] + later)) if cleanup else tokens[:1] + later
         case EndWords(suffix):
             return [t.replace(suffix, " " * (at < len(tokens))) for at, t in enumerate(tokens, 1)]
         case Ctc(pad, word_delimiter, cleanup):
@@ -70,7 +61,56 @@ def _run(decoder: Decoder, tokens: list[str]) -> list[str]:
                 tokens = [_clean(token).replace(word_delimiter, " ") for token in tokens]
             return list(filter(None, tokens))
         case Pieces():
-            return list(_read_pieces(decoder, tokens))
+            waiting = takewhile(lambda token: leaves_at_start(decoder, token), tokens)
+            count = 1 + len(list(waiting))
+            return as_first(decoder, tokens[:count]) + as_later(decoder, tokens[count:])
+
+
+def as_later(decoder: Tokenwise, tokens: list[str]) -> list[str]:
+    """What each token becomes in the middle of a text."""
+    match decoder:
+        case Replace(pattern, content):
+            if pattern.dialect is Dialect.LITERAL and pattern.text:
+                return [token.replace(pattern.text, content) for token in tokens]
+            return list(map(_replacer(decoder), tokens))
+        case Metaspace(marker):
+            return [token.replace(marker, " ") for token in tokens]
+        case Spaced():
+            return [" " + token for token in tokens]
+        case Trim(char, start, stop):
+            return [_trim(token, char, start, stop) for token in tokens]
+        case JoinParts(prefix, cleanup):
+            parts = [t[len(prefix) :] if t.startswith(prefix) else " " + t for t in tokens]
+            return list(map(_clean, parts)) if cleanup else parts
+        case EndWords(suffix):
+            return [token.replace(suffix, " ") for token in tokens]
+        case Pieces(unknown, unknown_text):
+            return [unknown_text if t == unknown else t.replace("▁", " ") for t in tokens]
+
+
+def as_first(decoder: Tokenwise, tokens: list[str]) -> list[str]:
+    """What each token becomes at the start of a text."""
+    match decoder:
+        case Metaspace(marker, Prepends.FIRST | Prepends.ALWAYS):
+            return [token.replace(marker, "") for token in tokens]
+        case JoinParts(cleanup=True):
+            return list(map(_clean, tokens))
+        case Spaced() | JoinParts():
+            return tokens
+        case Pieces() if decoder.drops_space or decoder.drops_spaces:
+            texts = as_later(decoder, tokens)
+            drops = (token[:1] == "▁" and token != decoder.unknown for token in tokens)
+            return [text[drop:] for text, drop in zip(texts, drops, strict=True)]
+        case _:
+            return as_later(decoder, tokens)
+
+
+def leaves_at_start(decoder: Pieces, token: str) -> bool:
+    return (
+        not decoder.unknown_text
+        if token == decoder.unknown
+        else token == "▁" and decoder.drops_spaces
+    )
 
 
 def byte_of(token: str) -> int | None:
@@ -88,17 +128,6 @@ def _read_bytes(tokens: list[str], keeps_valid: bool) -> Iterator[str]:
         data = bytes(int(token[3:5], 16) for token in run)
         text, invalid = re.subn("[\udc80-\udcff]", "\ufffd", data.decode(errors="surrogateescape"))
         yield from [text] if keeps_valid or not invalid else "\ufffd" * len(data)
-
-
-def _read_pieces(decoder: Pieces, tokens: list[str]) -> Iterator[str]:
-    at_start = decoder.drops_space or decoder.drops_spaces
-    for token in tokens:
-        if token == decoder.unknown:
-            text = decoder.unknown_text
-        else:
-            text = (token.removeprefix("▁") if at_start else token).replace("▁", " ")
-        at_start = at_start and not text and (decoder.drops_spaces or token != "▁")
-        yield text
 
 
 def _trim(token: str, char: str, start: int, stop: int) -> str:

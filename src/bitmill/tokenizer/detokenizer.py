@@ -4,34 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bitmill import _native
 from bitmill.tokenizer.compiled import Compiled, Decoding
-from bitmill.tokenizer.decoders import run_decoders
 from bitmill.tokenizer.lexicon import Lexicon
-from bitmill.tokenizer.spec import Spec
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    _Ids = list[int] | NDArray[np.int64]
 
 # What the native decoder returns.
 _BYTES: Final = 0
 _TEXT: Final = 1
 _TEXT_OR_NONE: Final = 2
 
-_Ids = list[int] | NDArray[np.int64]
-
 
 class Detokenizer:
-    def __init__(
-        self, spec: Spec, compiled: Compiled, lexicon: Lexicon, instruction_set: str
-    ) -> None:
-        self._spec = spec
+    def __init__(self, compiled: Compiled, lexicon: Lexicon, instruction_set: str) -> None:
         self._compiled = compiled
         self._lexicon = lexicon
         self._table = _native.Decoder(compiled.tables, instruction_set).decode
-        self._special_ids = {token.id for token in spec.added_tokens if token.special}
 
     def to_bytes(self, ids: Any, skip_special: bool, skip_unknown: bool) -> bytes:
         return self._table(_as_ids(ids), skip_special, skip_unknown, _BYTES)
@@ -40,35 +36,26 @@ class Detokenizer:
         ids, decoding = _as_ids(ids), self._compiled.decoding
         if decoding is Decoding.BYTES:
             return self._table(ids, skip_special, skip_unknown, _TEXT)
-        tabled = self._table(ids, skip_special, skip_unknown, _TEXT_OR_NONE)  # it checks the ids
-        if decoding is Decoding.TABLE and tabled is not None:
-            text = self._with_own_start(tabled, ids, skip_special)
-        else:
-            text = self._by_tokens(ids, skip_special)
-        return self._denormalize(text) if self._spec.denormalizers else text
-
-    def _with_own_start(self, tabled: str, ids: _Ids, skip_special: bool) -> str:
-        """Once the decoders have given some text, they treat each token as the table does."""
-        count = 1
-        while count < len(ids):
-            start = self._by_tokens(ids[:count], skip_special)
-            replaced = self._table(ids[:count], skip_special, True, _TEXT_OR_NONE)
-            if start and replaced is not None:
-                return start + tabled[len(replaced) :]
-            count += 1 + count // 4
+        text = self._table(ids, skip_special, skip_unknown, _TEXT_OR_NONE)  # it checks the ids too
+        if decoding is Decoding.TABLE and text is not None:
+            return text
         return self._by_tokens(ids, skip_special)
 
     def _by_tokens(self, ids: _Ids, skip_special: bool) -> str:
-        hidden = self._special_ids if skip_special else ()
-        normalized, token_of = self._compiled.normalized_tokens, self._lexicon.token_of
-        found = (normalized.get(n) or token_of(n) for n in map(int, ids) if n not in hidden)
-        return "".join(run_decoders(self._spec.decoders, [t for t in found if t is not None]))
+        from bitmill.tokenizer.decoders import run_decoders
+
+        spec, token_of = self._lexicon.spec, self._lexicon.token_of
+        hidden = self._lexicon.special_ids if skip_special else frozenset()
+        normalized = self._compiled.normalized_tokens
+        found = (normalized.get(n, token_of(n)) for n in map(int, ids) if n not in hidden)
+        text = "".join(run_decoders(spec.decoders, [t for t in found if t is not None]))
+        return self._denormalize(text) if spec.denormalizers else text
 
     @cached_property
     def _denormalize(self) -> Callable[[str], str]:
         from bitmill.tokenizer.compiler.splitter import normalizing
 
-        return normalizing(self._spec.denormalizers)
+        return normalizing(self._lexicon.spec.denormalizers)
 
 
 def _as_ids(ids: Any) -> _Ids:

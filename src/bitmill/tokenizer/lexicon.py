@@ -1,36 +1,52 @@
 """Tokens by id and ids by token. Nothing is built before it is asked for."""
 
+from __future__ import annotations
+
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bitmill.tokenizer.spec import Spec
+from bitmill.tokenizer.compiled import Compiled, spec_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from bitmill.tokenizer.spec import Spec
 
 
 class Lexicon:
-    def __init__(self, spec: Spec) -> None:
-        self._spec = spec
-        self._vocabulary = spec.model.vocabulary
+    def __init__(self, compiled: Compiled) -> None:
+        self._compiled = compiled
+
+    @cached_property
+    def spec(self) -> Spec:
+        return spec_of(self._compiled.spec)
 
     @cached_property
     def ids(self) -> dict[str, int]:
-        ids = dict(zip(self._vocabulary.tokens(), self._vocabulary.ids.tolist(), strict=True))
-        return ids | {token.text: token.id for token in self._spec.added_tokens}
+        vocabulary = self.spec.model.vocabulary
+        ids = dict(zip(vocabulary.tokens(), vocabulary.ids.tolist(), strict=True))
+        return ids | {token.text: token.id for token in self.spec.added_tokens}
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        return frozenset(token.id for token in self.spec.added_tokens if token.special)
 
     def token_of(self, number: int) -> str | None:
         if number in self._added:
             return self._added[number]
         entry = self._entries[number] if 0 <= number < len(self._entries) else -1
-        return None if entry < 0 else self._vocabulary.token(entry)
+        return None if entry < 0 else self.spec.model.vocabulary.token(entry)
 
     @cached_property
     def _added(self) -> dict[int, str]:
         """Of two names for one id, the first counts."""
-        return {token.id: token.text for token in reversed(self._spec.added_tokens)}
+        return {token.id: token.text for token in reversed(self.spec.added_tokens)}
 
     @cached_property
     def _entries(self) -> NDArray[np.int32]:
-        entries = np.full(self._spec.vocab_size, -1, np.int32)
-        entries[self._vocabulary.ids] = np.arange(len(self._vocabulary), dtype=np.int32)
+        vocabulary = self.spec.model.vocabulary
+        entries = np.full(self.spec.vocab_size, -1, np.int32)
+        entries[vocabulary.ids] = np.arange(len(vocabulary), dtype=np.int32)
         return entries

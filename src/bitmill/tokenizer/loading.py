@@ -3,17 +3,17 @@
 import contextlib
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from bitmill.cache import CacheEntry
 from bitmill.errors import FormatError, InputError, blaming
 from bitmill.image import Image
-from bitmill.image_file import ImageFile
+from bitmill.image_file import read_image
 from bitmill.runtime import whole_number
-from bitmill.tokenizer.compiled import TABLES_VERSION, Compiled, image_sections
+from bitmill.tokenizer.compiled import TABLES_VERSION, Compiled, spec_of
 from bitmill.tokenizer.formats.detection import Format
 from bitmill.tokenizer.formats.finding import fetch
 from bitmill.tokenizer.formats.source import Source
-from bitmill.tokenizer.spec import Spec
 from bitmill.tokenizer.tokenizer import Tokenizer, Tuning
 
 MAX_WORD_CACHE_BYTES = 64 * 2**20
@@ -56,7 +56,7 @@ def load(
                 raise InputError("pattern and special_tokens are for rank files; this has its own")
             found = found.with_options(pattern, special_tokens)
         if found.format is Format.IMAGE:
-            return _from_image(ImageFile(found.data), tuning, max_table_bytes)
+            return _from_image(read_image(found.data), tuning, max_table_bytes)
         return _through_cache(found, tuning, max_table_bytes)
 
 
@@ -76,22 +76,19 @@ def _through_cache(source: Source, tuning: Tuning, max_table_bytes: int) -> Toke
     from bitmill.tokenizer.compiler import compile_spec
     from bitmill.tokenizer.formats.reading import read
 
-    spec = read(source)
-    compiled = compile_spec(spec, max_table_bytes)
-    tokenizer = Tokenizer(spec, compiled, tuning)
-    entry.write(image_sections(spec, compiled))
+    compiled = compile_spec(read(source), max_table_bytes)
+    tokenizer = Tokenizer(compiled, tuning)
+    entry.write(compiled.to_sections())
     return tokenizer
 
 
-def _from_image(image: ImageFile, tuning: Tuning, max_table_bytes: int) -> Tokenizer:
-    if (kind := image.section("kind", str)) != "tokenizer":
-        raise FormatError(f"this is the image of a {kind!r}, not of a tokenizer")
-    spec = image.section("spec", Spec)
-    if image.section("tables_version", int) == TABLES_VERSION:
-        compiled = image.section("compiled", Compiled)
-        Image(max_table_bytes).check_room(compiled.nbytes)
-    else:
+def _from_image(sections: dict[str, Any], tuning: Tuning, max_table_bytes: int) -> Tokenizer:
+    if (kind := str(sections.get("kind"))) != "tokenizer":
+        raise FormatError(f"this is the image of a {kind[:40]!r}, not of a tokenizer")
+    if str(sections.get("tables_version")) != str(TABLES_VERSION):
         from bitmill.tokenizer.compiler import compile_spec
 
-        compiled = compile_spec(spec, max_table_bytes)
-    return Tokenizer(spec, compiled, tuning)
+        return Tokenizer(compile_spec(spec_of(sections.get("spec")), max_table_bytes), tuning)
+    compiled = Compiled.from_sections(sections)
+    Image(max_table_bytes).check_room(sum(compiled.bytes_by_part().values()))
+    return Tokenizer(compiled, tuning)

@@ -13,7 +13,7 @@ import msgspec
 
 from bitmill.errors import InputError, UnsupportedError
 from bitmill.tokenizer.formats.detection import Format
-from bitmill.tokenizer.formats.files import decode_json
+from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.rank_file import Ranks, parse_rank_file
 from bitmill.tokenizer.formats.source import Source
 from bitmill.tokenizer.formats.tekken import is_tekken, parse_tekken

@@ -8,18 +8,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
-import numpy as np
-from numpy.typing import NDArray
-
 from bitmill import _native, runtime
 from bitmill.errors import InputError
 from bitmill.image_file import write_image
 from bitmill.tokenizer import arrow
 from bitmill.tokenizer.batch import Batch
-from bitmill.tokenizer.compiled import Compiled, image_sections, make_splitter
+from bitmill.tokenizer.compiled import Compiled, make_splitter
 from bitmill.tokenizer.detokenizer import Detokenizer
 from bitmill.tokenizer.lexicon import Lexicon
-from bitmill.tokenizer.spec import Spec
 
 Ids = Iterable[SupportsIndex]
 UnknownIds = Literal["error", "skip"]
@@ -33,7 +29,7 @@ class Tuning(NamedTuple):
     task_size: int = 65_536  # characters that a thread takes at a time
 
 
-class Tokenizer:
+class Tokenizer(_native.Encoder):
     """Text to ids and back. `bitmill.load` makes one.
 
     It is immutable, and may be shared by threads, inherited by `fork`, and pickled.
@@ -43,53 +39,30 @@ class Tokenizer:
     its id: False keeps untrusted text as text, and None does as the file's own library does.
     """
 
-    def __init__(self, spec: Spec, compiled: Compiled, tuning: Tuning) -> None:
-        self._spec = spec
+    def __init__(self, compiled: Compiled, tuning: Tuning) -> None:
         self._compiled = compiled
         self._tuning = tuning
-        self._parses = spec.parses_special_tokens
-        self._vocab_size = spec.vocab_size
         self._instruction_set = runtime.instruction_set()
         self._splitter = make_splitter(
             compiled.tables, compiled.matchers, self._instruction_set, tuning.window_size
         )
-        self._encoder = _native.Encoder(
+        self._lexicon = Lexicon(compiled)
+        self._decoder = Detokenizer(compiled, self._lexicon, self._instruction_set)
+        # It has `encode` and `encode_array`.
+        super().__init__(
             self._splitter,
-            self._vocab_size,
+            compiled.vocab_size,
             tuning.word_cache_bytes,
             tuning.task_size,
+            compiled.parses_special_tokens,
             runtime.thread_count,
         )
-        self._lexicon = Lexicon(spec)
-        self._decoder = Detokenizer(spec, compiled, self._lexicon, self._instruction_set)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tokenizer, (self._spec, self._compiled, self._tuning)
+        return Tokenizer, (self._compiled, self._tuning)
 
     def __repr__(self) -> str:
         return f"<Tokenizer: {self._compiled.family}, {self.vocab_size:,} ids>"
-
-    def encode(
-        self,
-        text: str | bytes,
-        *,
-        add_special_tokens: bool = True,
-        parse_special_tokens: bool | None = None,
-    ) -> list[int]:
-        """The ids of a text. A long one is shared among threads."""
-        parse = self._parses if parse_special_tokens is None else parse_special_tokens
-        return self._encoder.encode(text, add_special_tokens, parse)
-
-    def encode_array(
-        self,
-        text: str | bytes,
-        *,
-        add_special_tokens: bool = True,
-        parse_special_tokens: bool | None = None,
-    ) -> NDArray[np.uint32]:
-        """As `encode`, without the cost of a list."""
-        parse = self._parses if parse_special_tokens is None else parse_special_tokens
-        return self._encoder.encode_array(text, add_special_tokens, parse)
 
     def encode_batch(
         self,
@@ -109,16 +82,16 @@ class Tokenizer:
             raise TypeError(
                 f"encode_batch takes texts, not a {type(texts).__name__}; pass one column"
             )
-        parse = self._parses if parse_special_tokens is None else parse_special_tokens
-        options = (add_special_tokens, parse, runtime.thread_count(threads))
+        options = (add_special_tokens, parse_special_tokens, runtime.thread_count(threads))
         if (columns := arrow.text_columns(texts)) is not None:
-            return Batch(*self._encoder.encode_columns(columns, *options))
-        return Batch(*self._encoder.encode_batch(tuple(texts), *options))
+            return Batch(*self._encode_columns(columns, *options))
+        return Batch(*self._encode_batch(tuple(texts), *options))
 
     def split(self, text: str | bytes, *, parse_special_tokens: bool | None = None) -> list[str]:
         """The pre-tokens and added tokens of a text, as slices of the normalized text."""
-        parse = self._parses if parse_special_tokens is None else parse_special_tokens
-        return self._splitter.split(text, parse)
+        if parse_special_tokens is None:
+            parse_special_tokens = self._compiled.parses_special_tokens
+        return self._splitter.split(text, parse_special_tokens)
 
     def decode(
         self, ids: Ids, *, skip_special_tokens: bool = False, unknown_ids: UnknownIds = "error"
@@ -158,28 +131,28 @@ class Tokenizer:
     @property
     def vocab_size(self) -> int:
         """The highest id plus one, added tokens included."""
-        return self._vocab_size
+        return self._compiled.vocab_size
 
     @property
     def special_tokens(self) -> dict[str, int]:
-        return {token.text: token.id for token in self._spec.added_tokens if token.special}
+        return {token.text: token.id for token in self._lexicon.spec.added_tokens if token.special}
 
     @property
     def bos_id(self) -> int | None:
-        return self._spec.bos_id
+        return self._lexicon.spec.bos_id
 
     @property
     def eos_id(self) -> int | None:
-        return self._spec.eos_id
+        return self._lexicon.spec.eos_id
 
     @property
     def pad_id(self) -> int | None:
-        return self._spec.pad_id
+        return self._lexicon.spec.pad_id
 
     @property
     def chat_template(self) -> str | None:
         """The Jinja source of the model's usual chat template."""
-        return self._spec.chat_templates.get("default")
+        return self._lexicon.spec.chat_templates.get("default")
 
     def vocab(self) -> dict[str, int]:
         """Every token and its id. Tokens are written as in tokenizer.json: `Ġ` is a space."""
@@ -202,20 +175,21 @@ class Tokenizer:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a compiled image, which `bitmill.load` maps without compiling anything."""
-        write_image(Path(path), image_sections(self._spec, self._compiled))
+        write_image(Path(path), self._compiled.to_sections())
 
     def describe(self) -> str:
         """What really runs, for people to read."""
         compiled, portable = self._compiled, self._instruction_set == "portable"
         steps = compiled.portable_steps if portable else compiled.vector_steps
-        held = ", ".join(f"{part} {size:,}" for part, size in compiled.bytes_by_part().items())
+        spec, sizes = self._lexicon.spec, compiled.bytes_by_part()
+        held = ", ".join(f"{part} {size:,}" for part, size in sizes.items())
         facts = {
             "family": compiled.family,
-            "vocabulary": f"{self.vocab_size:,} ids, {len(self._spec.added_tokens):,} added",
-            "reference": self._spec.reference,
+            "vocabulary": f"{self.vocab_size:,} ids, {len(spec.added_tokens):,} added",
+            "reference": spec.reference,
             "splitter": ", then ".join(steps) or "none",
             "instruction set": self._instruction_set,
-            "tables": f"{compiled.nbytes:,} bytes ({held})",
+            "tables": f"{sum(sizes.values()):,} bytes ({held})",
             "word cache": f"{self._tuning.word_cache_bytes:,} bytes for each thread at work",
         }
         return "\n".join(f"{name + ':':17}{fact}" for name, fact in facts.items())

@@ -26,6 +26,7 @@ from bitmill.tokenizer.spec import (
     Unigram,
     WordLevel,
     WordPiece,
+    to_plain,
 )
 
 
@@ -46,8 +47,11 @@ def compile_spec(spec: Spec, max_table_bytes: int) -> Compiled:
     image.add({"decoder": decoder, "template": template})
 
     return Compiled(
+        to_plain(spec),
         image.arrays,
-        matchers=tuple(step.matcher for step in steps if step.matcher),
+        matchers=[to_plain(step.matcher) for step in steps if step.matcher],
+        vocab_size=spec.vocab_size,
+        parses_special_tokens=spec.parses_special_tokens,
         decoding=decoding,
         normalized_tokens=normalized_tokens,
         family=model.name,

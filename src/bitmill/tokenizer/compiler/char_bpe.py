@@ -147,15 +147,14 @@ def _compile(name: str, model: CharBpe, extras: _Extras, image: Image) -> Compil
     fallback = byte_entries(vocabulary) if model.byte_fallback else np.full(256, NO_ID, np.uint32)
     has_unknown = model.missing in (Missing.UNKNOWN, Missing.FUSED_UNKNOWN)
     unknown = np.flatnonzero((vocabulary.ids == model.unknown_id) & has_unknown)
+    ranks = np.arange(len(kept)) if extras.ranks is None else np.take(extras.ranks, kept)
     whole = np.arange(len(vocabulary) * model.whole_words)
     tables: Tables = {
         "family": Family.CHAR_BPE,
         **_outputs(vocabulary, extras.written_as),
         "pairs": {"pilots": pilots, "slots": slots},
-        "results": indices(merges.results[kept]),
-        "ranks": indices(
-            np.arange(len(kept)) if extras.ranks is None else np.take(extras.ranks, kept)
-        ),
+        "results": indices(np.append(merges.results[kept], 0)),
+        "ranks": indices(np.append(ranks, 0)),
         "characters": trie_of(list(characters), list(characters.values())),
         "whole_words": entry_trie(vocabulary, whole, vocabulary.ids[whole], image),
         "byte_symbols": fallback,
@@ -164,7 +163,6 @@ def _compile(name: str, model: CharBpe, extras: _Extras, image: Image) -> Compil
         "missing": model.missing,
         "unknown": int(unknown.sum()),
         "fused_id": extras.fused_id,
-        "ids_per_byte": 1 + affix_bytes * model.byte_fallback,
     }
     fold = encoded_fold(
         vocabulary, np.argsort(vocabulary.ids)[usable[np.argsort(vocabulary.ids)]], tables

@@ -58,28 +58,41 @@ def cut_tables(vocabulary: Vocabulary, scope: Scope, known: CharSet | None = Non
     some = at[~holds_both & ~has_second]
     partial[data[some - 1] & 0x3F, data[some] & 0x0F] = True
 
+    can_cut_before = (ANY if known is None else known).holds
+    narrow = at[(data[at - 1] | data[at]) < 0x80]
+    parts_ascii = np.tile(can_cut_before(np.arange(128)), (128, 1))
+    parts_ascii[data[narrow - 1], data[narrow]] = False
+    doubtful = {*_bytes_before(vocabulary, " "), *_bytes_before(vocabulary, "▁")}
+    both_known = can_cut_before([ord(" "), ord("▁")]).all()
     return {
         "scope": scope,
         "multiplier": _MULTIPLIER,
         "whole": bit_table(whole),
-        "partial": bit_table(partial),
+        "partial": bit_table(partial) if partial.any() else np.zeros(0, np.uint64),
+        "ascii": bit_table(parts_ascii),
         "letters": byte_set(string.ascii_letters.encode()),
+        "before_space": byte_set(doubtful if both_known else range(256)),
         "known": {} if known is None else flag_table({1: known}),
     }
 
 
 def model_cuts(vocabulary: Vocabulary, known: CharSet | None = None) -> ModelCuts:
     """The safe cuts that can serve as seams."""
-    data, ends = vocabulary.data, np.repeat(vocabulary.starts[1:], vocabulary.sizes)
     joined = np.zeros((256, 256), bool)
     for marker in _SEAM_MARKERS:
-        at = 1 + np.flatnonzero((data[1:] == marker.encode()[0]) & (ends[1:] == ends[:-1]))
-        for offset, byte in enumerate(marker.encode()):
-            at = at[
-                (at + offset >= ends[at]) | (data[np.minimum(at + offset, len(data) - 1)] == byte)
-            ]
         # The last byte of a wider character gives only six bits of its code.
-        lasts = np.unique(data[at - 1])
+        lasts = np.array(_bytes_before(vocabulary, marker), np.int64)
         joined[lasts[lasts < 0x80], ord(marker) & 0xFF] = True
         joined.reshape(4, 64, 256)[:, lasts[lasts >= 0x80] & 0x3F, ord(marker) & 0xFF] = True
     return ModelCuts(CharSet.of(_SEAM_MARKERS) & (ANY if known is None else known), joined)
+
+
+def _bytes_before(vocabulary: Vocabulary, char: str) -> list[int]:
+    """The bytes after which some entry has the character, or ends with a part of it."""
+    data = vocabulary.data
+    at = np.flatnonzero(data == char.encode()[0])
+    entries = np.searchsorted(vocabulary.starts, at, side="right") - 1
+    fits, ends = at > vocabulary.starts[entries], vocabulary.starts[entries + 1]
+    for offset, byte in enumerate(char.encode()):
+        fits &= (at + offset >= ends) | (data[np.minimum(at + offset, len(data) - 1)] == byte)
+    return list(np.unique(data[at[fits] - 1]).tolist())

@@ -1,13 +1,12 @@
 """Compiles the table from ids to bytes (decoder.h)."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 import numpy as np
 
 from bitmill.image import Tables
 from bitmill.tokenizer.compiled import Decoding
-from bitmill.tokenizer.decoders import byte_of, run_decoders
+from bitmill.tokenizer.decoders import Tokenwise, as_first, as_later, byte_of, leaves_at_start
 from bitmill.tokenizer.spec import (
     ByteBpe,
     ByteFallback,
@@ -15,12 +14,8 @@ from bitmill.tokenizer.spec import (
     Decoder,
     EndWords,
     Fuse,
-    JoinParts,
     LongestMatch,
-    Metaspace,
     Pieces,
-    Replace,
-    Spaced,
     Spec,
     Trim,
 )
@@ -29,9 +24,7 @@ from bitmill.tokenizer.vocabulary import Vocabulary
 
 ROW_BYTES = 16
 _LONG, _SPECIAL, _UNKNOWN = 16, 17, 18
-
-# Each of these treats all tokens alike, but perhaps the first and the last.
-_TOKENWISE = (Replace, Metaspace, Spaced, Trim, JoinParts, EndWords, Pieces)
+_STILL_AT_START, _NOT_IN_TABLE = 254, 255
 
 
 def compile_decoder(
@@ -43,11 +36,18 @@ def compile_decoder(
         decoding = Decoding.BYTES if spec.decoders == (ByteLevel(),) else Decoding.TOKENS
         if not isinstance(spec.model, ByteBpe | LongestMatch):
             vocabulary = Vocabulary.of_spellings(vocabulary.tokens(), vocabulary.ids.tolist())
-        return _rows(spec, vocabulary, _own_bytes(spec, vocabulary, added, reachable)), decoding
+        rows = _rows(spec, vocabulary, _own_bytes(spec, vocabulary, added, reachable))
+        return {**rows, "openings": np.zeros(0, np.uint8)}, decoding
 
-    spellings, decoding = _spell(spec.decoders, vocabulary.tokens() + added)
+    spellings, openings = _spell(spec.decoders, vocabulary.tokens() + added)
     spelled = Vocabulary.of_bytes(spellings[: len(vocabulary)], vocabulary.ids.tolist())
-    return _rows(spec, spelled, spellings[len(vocabulary) :]), decoding
+    rows = _rows(spec, spelled, spellings[len(vocabulary) :])
+    if openings is None or spec.denormalizers:
+        return {**rows, "openings": np.zeros(0, np.uint8)}, Decoding.TOKENS
+    by_id = np.full(spec.vocab_size, _STILL_AT_START, np.uint8)
+    by_id[vocabulary.ids] = openings[: len(vocabulary)]
+    by_id[[token.id for token in reversed(spec.added_tokens)]] = openings[len(vocabulary) :][::-1]
+    return {**rows, "openings": by_id}, Decoding.TABLE
 
 
 def _own_bytes(
@@ -64,24 +64,43 @@ def _own_bytes(
     return [ordinary.get(token.text, text.encode()) for token, text in pairs]
 
 
-def _spell(decoders: Sequence[Decoder], tokens: list[str]) -> tuple[list[bytes], Decoding]:
-    """What each token adds in the middle of a text, and how far that can be trusted."""
-    tokenwise = list(takewhile(lambda decoder: isinstance(decoder, _TOKENWISE), decoders))
-    rest = list(decoders[len(tokenwise) :])
-    texts = run_decoders(tokenwise, ["\0", *tokens, "\0"])[1:-1]
-    spellings = list(map(str.encode, texts))
-    exact = not any(isinstance(decoder, EndWords) for decoder in tokenwise)
-    if rest and isinstance(rest[0], ByteFallback):
-        exact &= not any(isinstance(decoder, Spaced | JoinParts) for decoder in tokenwise)
-        for index, text in enumerate(texts):
-            if len(text) == 6 and (byte := byte_of(text)) is not None:
-                spellings[index] = bytes([byte])
+def _spell(decoders: Sequence[Decoder], tokens: list[str]) -> tuple[list[bytes], list[int] | None]:
+    """What each token adds in the middle of a text; and, if that is all there is to the decoders,
+    how many of those bytes it lacks at the start."""
+    rest, laters, firsts = list(decoders), tokens, tokens
+    while rest and isinstance(rest[0], Tokenwise):
+        laters, firsts = as_later(rest[0], laters), as_first(rest[0], firsts)
         del rest[0]
-    match rest:
-        case [] | [Fuse()] | [Fuse(), Trim(stop=0)] if exact:
-            return spellings, Decoding.TABLE
+    tokenwise = decoders[: len(decoders) - len(rest)]
+
+    spellings = list(map(str.encode, laters))
+    openings = [
+        len(later) - len(first) if later.endswith(first) else _NOT_IN_TABLE
+        for later, first in zip(spellings, map(str.encode, firsts), strict=True)
+    ]
+    if rest and isinstance(rest[0], ByteFallback):
+        del rest[0]
+        for index, (later, first) in enumerate(zip(laters, firsts, strict=True)):
+            if len(later) == 6 and (byte := byte_of(later)) is not None:
+                spellings[index] = bytes([byte])
+            if len(first) != len(later) and "<0x" in later:
+                openings[index] = _NOT_IN_TABLE
+    openings = [opening if opening < _STILL_AT_START else _NOT_IN_TABLE for opening in openings]
+
+    match tokenwise, rest:
+        case [Pieces() as pieces], []:
+            waiting = (leaves_at_start(pieces, token) for token in tokens)
+            return spellings, [
+                _STILL_AT_START if w else o for w, o in zip(waiting, openings, strict=True)
+            ]
+        case _ if any(isinstance(decoder, EndWords | Pieces) for decoder in tokenwise):
+            return spellings, None
+        case _, [] | [Fuse()] | [Fuse(), Trim(start=0, stop=0)]:
+            return spellings, openings
+        case _, [Fuse(), Trim(char, start=1, stop=0)] if char.isascii() and not any(openings):
+            return spellings, [s[0] == ord(char) if s else _STILL_AT_START for s in spellings]
         case _:
-            return spellings, Decoding.TOKENS
+            return spellings, None
 
 
 def _rows(spec: Spec, vocabulary: Vocabulary, added: list[bytes]) -> Tables:

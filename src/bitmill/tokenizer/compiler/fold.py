@@ -39,10 +39,11 @@ def byte_bpe_fold(model: ByteBpe, reachable: Mask) -> Tables:
     )
 
 
-def _tables(seeds: U32, words: list[bytes], ids: U32) -> Tables:
+def _tables(seeds: tuple[U32, U32], words: list[bytes], ids: U32) -> Tables:
     """`words` are the exceptions."""
     return {
-        "seeds": seeds,
+        "seeds": seeds[0],
+        "hashes": seeds[1],
         "exceptions": {
             "data": np.frombuffer(b"".join(words), np.uint8),
             "starts": np.cumsum([0, *map(len, words)], dtype=np.uint32),

@@ -12,7 +12,7 @@ from bitmill.tokenizer.compiler.normalizers import normalizer_steps
 from bitmill.tokenizer.compiler.pre_tokenizers import pre_tokenizer_steps
 from bitmill.tokenizer.compiler.seams import ModelCuts, seam_tables
 from bitmill.tokenizer.compiler.step import Step
-from bitmill.tokenizer.spec import Normalizer, Spec
+from bitmill.tokenizer.spec import Normalizer, Spec, to_plain
 
 
 class Plan(NamedTuple):
@@ -59,6 +59,6 @@ def normalizing(normalizers: Sequence[Normalizer]) -> Callable[[str], str]:
 def _running(steps: Sequence[Step]) -> Callable[[str], str]:
     image = Image()
     image.add(splitter_tables(steps))
-    matchers = [step.matcher for step in steps if step.matcher]
+    matchers = [to_plain(step.matcher) for step in steps if step.matcher]
     splitter = make_splitter(image.arrays, matchers, "portable", 1 << 20)
     return lambda text: "".join(splitter.split(text, False))

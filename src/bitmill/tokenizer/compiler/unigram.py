@@ -50,6 +50,7 @@ def compile_unigram(model: Unigram, image: Image) -> CompiledModel:
         "single_precision": model.single_precision,
         "scores": np.where(model.usable, model.scores, 0).astype(precision),
         "entries": entry_trie(vocabulary, usable, usable, image),
+        "longest_entry": longest_entry(vocabulary),
         "byte_ids": byte_ids,
         "first_stand_in": int(stand_ins.min(initial=NO_ID)),
         "last_stand_in": int(stand_ins.max(initial=0)),

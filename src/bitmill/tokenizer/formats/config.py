@@ -7,7 +7,7 @@ import msgspec
 
 from bitmill.errors import FormatError
 from bitmill.marks import to_plain_utf8
-from bitmill.tokenizer.formats.files import decode_json
+from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.source import CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, Source
 from bitmill.tokenizer.spec import Spec
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from bitmill.atomic import write_atomically
 from bitmill.errors import FormatError
 from bitmill.tokenizer.formats.encodings import Encoding
-from bitmill.tokenizer.formats.files import MAX_FILE_BYTES
+from bitmill.tokenizer.formats.source import MAX_FILE_BYTES
 
 TIKTOKEN_ADDRESS = "https://openaipublic.blob.core.windows.net/encodings"
 

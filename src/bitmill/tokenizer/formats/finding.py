@@ -4,14 +4,15 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
-from bitmill.errors import FormatError, InputError, blaming
+from bitmill.errors import FormatError, InputError, LimitError, blaming
 from bitmill.image_file import map_file
 from bitmill.tokenizer.formats.detection import Format, binary_format, detect
-from bitmill.tokenizer.formats.files import read_rest
 from bitmill.tokenizer.formats.source import (
     CHAT_TEMPLATE,
     CONFIG,
+    MAX_FILE_BYTES,
     MERGES,
     SPECIAL_TOKENS_MAP,
     Source,
@@ -130,7 +131,7 @@ def _read(name: str, path: Path, beside: _Beside, *, with_config: bool) -> Sourc
         if (found := binary_format(head)) and path.is_file():
             data = map_file(file)
         else:
-            found, data = detect(read_rest(file, head))
+            found, data = detect(_read_rest(file, head))
         if found is Format.GGUF:
             from bitmill.tokenizer.formats.gguf.header import header_of
 
@@ -164,4 +165,16 @@ def _partner(name: str, path: Path, beside: _Beside, partners: dict[str, str]) -
 
 def _whole(path: Path) -> bytes:
     with blaming(str(path)), path.open("rb") as file:
-        return read_rest(file)
+        return _read_rest(file)
+
+
+def _read_rest(file: BinaryIO, head: bytes = b"") -> bytes:
+    """All of a file of which `head` has been read."""
+    if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
+        if file.seekable():
+            file.seek(0)
+            head = b""
+        data = head + file.read(MAX_FILE_BYTES + 1)  # a pipe has no size
+        if len(data) <= MAX_FILE_BYTES:
+            return data
+    raise LimitError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")

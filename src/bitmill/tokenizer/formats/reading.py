@@ -7,8 +7,8 @@ import msgspec
 from bitmill.errors import FormatError
 from bitmill.tokenizer.formats.config import read_config, with_config
 from bitmill.tokenizer.formats.detection import Format
-from bitmill.tokenizer.formats.files import decode_json
 from bitmill.tokenizer.formats.gguf.reader import read_gguf
+from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.rank_file import parse_rank_file, tiktoken_spec
 from bitmill.tokenizer.formats.rwkv import read_rwkv
 from bitmill.tokenizer.formats.sentencepiece import read_sentencepiece

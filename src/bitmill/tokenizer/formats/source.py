@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Iterator, Mapping
-
-import msgspec
+from typing import NamedTuple
 
 from bitmill.tokenizer.formats.detection import Format
 
@@ -14,20 +13,21 @@ SPECIAL_TOKENS_MAP = "special_tokens_map.json"
 CHAT_TEMPLATE = "chat_template.jinja"
 MERGES = "merges.txt"
 
+MAX_FILE_BYTES = 2**29
 
-class Source(msgspec.Struct, frozen=True):
+
+class Source(NamedTuple):
     name: str  # for messages
     format: Format
     data: bytes | mmap.mmap
-    companions: dict[str, bytes] = {}  # the files beside it that count, by the names above
+    companions: Mapping[str, bytes] = {}  # the files beside it that count, by the names above
     pattern: str | None = None
     special_tokens: Mapping[str, int] | None = None
     is_live: bool = False  # an object wrote `data`
     parses_special_tokens: bool | None = None  # None: as the format's library does
 
     def with_options(self, pattern: str | None, special_tokens: Mapping[str, int] | None) -> Source:
-        return msgspec.structs.replace(
-            self,
+        return self._replace(
             pattern=self.pattern if pattern is None else pattern,
             special_tokens=self.special_tokens if special_tokens is None else special_tokens,
         )

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from bitmill.errors import FormatError
-from bitmill.tokenizer.formats.files import decode_json
+from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.rank_file import Ranks
 from bitmill.tokenizer.spec import Count
 

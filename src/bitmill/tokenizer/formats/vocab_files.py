@@ -11,9 +11,11 @@ from bitmill.marks import to_plain_utf8
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.formats.config import CUSTOMARY, Token, settings, text_of
 from bitmill.tokenizer.formats.detection import Format
-from bitmill.tokenizer.formats.files import decode_json
+from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.source import MERGES, Source
 from bitmill.tokenizer.vocabulary import check_count
+
+_SPARE_ENTRIES = 2000  # special tokens, which no merge makes
 
 _Json = dict[str, Any]
 _Named = str | Token | None
@@ -119,6 +121,12 @@ def _gpt2(vocab: dict[str, int], merges: list[str], config: _Settings) -> _Json:
     merges = list(filter(None, merges))
     customary = sorted({"<unk>", "<mask>"}.union(*CUSTOMARY.values()) & vocab.keys())
     made = {merge.replace(" ", "") for merge in merges}
+    # A file that is cut between two lines looks whole, but then most entries have no merge.
+    if len(made) < (len(vocab) - len(alphabet.CHARACTERS)) * 0.9 - _SPARE_ENTRIES:
+        raise FormatError(
+            f"{MERGES} has {len(merges):,} lines for {len(vocab):,} tokens; it is truncated, or "
+            "belongs to another vocabulary"
+        )
     return {
         "added_tokens": _added([text for text in customary if text not in made], vocab, config),
         "pre_tokenizer": byte_level,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bitmill.errors import FormatError, LimitError, UnsupportedError
-from bitmill.tokenizer.formats.files import MAX_FILE_BYTES
+from bitmill.tokenizer.formats.source import MAX_FILE_BYTES
 
 MAX_KEYS = 100_000
 MAX_STRINGS = 8_000_000

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from bitmill.errors import UnsupportedError
-from bitmill.tokenizer.formats.files import decode_json
+from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.tokenizer_json.decoders import read_decoders
 from bitmill.tokenizer.formats.tokenizer_json.models import ModelJson, read_model
 from bitmill.tokenizer.formats.tokenizer_json.normalizers import read_normalizers

@@ -6,7 +6,7 @@ import numpy as np
 
 from bitmill.errors import FormatError, UnsupportedError
 from bitmill.tokenizer import alphabet
-from bitmill.tokenizer.formats.files import decode_json
+from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.merges import find_merges
 from bitmill.tokenizer.formats.sentencepiece import UNKNOWN_PENALTY
 from bitmill.tokenizer.formats.tokenizer_json.scores import read_score

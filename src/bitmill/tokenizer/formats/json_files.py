@@ -1,28 +1,13 @@
-"""Reading model files as people really save them."""
+"""JSON, with errors that name their cause."""
 
-import os
 from collections.abc import Callable
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from bitmill.errors import FormatError, LimitError
 
-MAX_FILE_BYTES = 2**29
-
 T = TypeVar("T")
-
-
-def read_rest(file: BinaryIO, head: bytes = b"") -> bytes:
-    """All of a file of which `head` has been read."""
-    if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
-        if file.seekable():
-            file.seek(0)
-            head = b""
-        data = head + file.read(MAX_FILE_BYTES + 1)  # a pipe has no size
-        if len(data) <= MAX_FILE_BYTES:
-            return data
-    raise LimitError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
 
 
 def decode_json(

@@ -1,0 +1,141 @@
+// Merges many short words together, one merge each a round. One word's merges form a chain of cache
+// misses and unpredictable branches; side by side, the misses overlap and the branches are gone.
+#pragma once
+
+#include "core/bitset.h"
+#include "core/simd/simd.h"
+#include "tokenizer/bpe/pair_table.h"
+#include "tokenizer/kernels.h"
+
+BITMILL_KERNEL_BEGIN
+
+// `Merges` has the pair table, and gives the `rank` and `symbol` of what that holds for a pair.
+// If it `kHoldsRanks`, both are that very number.
+template <class Merges, class Owner>
+class Lockstep {
+ public:
+  static constexpr size_t kLanes = kLockstepSymbols + 2, kMaxWords = 96;
+
+  // Nothing moves: a merge keeps its left lane and strikes the right one from `alive`. The lanes
+  // at both ends hold kEdge, so that every token has two neighbours.
+  struct alignas(32) State {
+    u32 merges[kLanes];  // with the next token: rank << 6 | lane, so the least is the best
+    i32 symbols[kLanes];
+    u32 found[Merges::kHoldsRanks ? 1 : kLanes];  // in the pair table
+    u64 alive;
+    Owner* owner;
+  };
+
+  explicit Lockstep(const Merges& merges) : merges_(merges) {}
+
+  bool is_full() const { return count_ == kMaxWords; }
+
+  // The caller fills in the symbols from lane 1 on, and their merges or else asks for them.
+  State& add(Owner& owner, size_t size) {
+    State& state = states_[count_++];
+    std::fill_n(state.merges, kLanes, ~u32{0});
+    state.symbols[0] = state.symbols[size + 1] = kEdge;
+    state.alive = low_bits(size + 2);
+    state.owner = &owner;
+    return state;
+  }
+
+  // Looks up the merge of each of `lanes` with the token at `next(lane)`.
+  template <class Next>
+  void ask(State& state, u64 lanes, Next next) {
+    if (pending_ + kLanes > std::size(look_ups_)) read_pairs(std::exchange(pending_, 0));
+    const PairTable pairs = merges_.pairs;
+    size_t pending = pending_;
+    for_each_bit(lanes, [&](size_t lane) {
+      look_ups_[pending++] =
+          look_up(pairs, state, lane, state.symbols[lane], state.symbols[next(lane)]);
+    });
+    pending_ = pending;
+  }
+
+  // Calls `done(state, lanes)` for each word, with the lanes of its tokens.
+  template <class Done>
+  void finish(Done done) {
+    for (size_t i = 0; i < count_; ++i) turns_[i].state = &states_[i];
+    read_pairs(std::exchange(pending_, 0));
+    for (size_t active = count_; (active = choose(active));) {
+      merge(active);
+      read_pairs(2 * active);
+    }
+    for (const State& state : std::span(states_, std::exchange(count_, 0))) {
+      done(state, state.alive ^ 1 ^ std::bit_floor(state.alive));
+    }
+  }
+
+ private:
+  static constexpr i32 kEdge = -1;
+
+  struct Turn {
+    State* state;
+    u32 merge;
+  };
+
+  struct LookUp {
+    const u64* slot;
+    u64 pair;
+    State* state;
+    u32 lane;
+  };
+
+  // Finds each word's best merge, and drops the words that have none.
+  size_t choose(size_t active) {
+    size_t kept = 0;
+    for (size_t i = 0; i < active; ++i) {
+      State* const state = turns_[i].state;
+      const u32 best = simd::minimum<kLanes>(state->merges);
+      turns_[kept] = {state, best};
+      kept += best >> 6 != kNoMerge;
+    }
+    return kept;
+  }
+
+  // Makes those merges, and starts to fetch the two new pairs of each.
+  void merge(size_t active) {
+    const Merges merges = merges_;
+    for (size_t i = 0; i < active; ++i) {
+      State& state = *turns_[i].state;
+      const u32 lane = turns_[i].merge & 63;
+      const i32 merged = static_cast<i32>(
+          merges.symbol(Merges::kHoldsRanks ? turns_[i].merge >> 6 : state.found[lane]));
+      const u64 beyond = state.alive & ~u64{1} << lane;
+      const u32 absorbed = std::countr_zero(beyond), next = std::countr_zero(beyond & (beyond - 1));
+      const u32 previous = 63 - std::countl_zero(state.alive & ((u64{1} << lane) - 1));
+      state.alive ^= u64{1} << absorbed;
+      state.merges[absorbed] = ~u32{0};
+      state.symbols[lane] = merged;
+
+      look_ups_[2 * i] = look_up(merges.pairs, state, previous, state.symbols[previous], merged);
+      look_ups_[2 * i + 1] = look_up(merges.pairs, state, lane, merged, state.symbols[next]);
+    }
+  }
+
+  static LookUp look_up(const PairTable& pairs, State& state, u32 lane, i64 left, i64 right) {
+    u64 pair = pair_of(left, right);
+    pair |= static_cast<i64>(pair) >> 63;  // every pair with an edge reads the same slot
+    const u64* slot = pairs.slot(pair);
+    prefetch(slot);
+    return {slot, pair, &state, lane};
+  }
+
+  void read_pairs(size_t count) {
+    const Merges merges = merges_;
+    for (const auto [slot, pair, state, lane] : std::span(look_ups_, count)) {
+      const u32 found = PairTable::read(slot, pair);
+      state->merges[lane] = merges.rank(found) << 6 | lane;
+      if constexpr (!Merges::kHoldsRanks) state->found[lane] = found;
+    }
+  }
+
+  Merges merges_;
+  size_t count_ = 0, pending_ = 0;
+  State states_[kMaxWords];
+  Turn turns_[kMaxWords];
+  LookUp look_ups_[2 * kMaxWords];
+};
+
+BITMILL_KERNEL_END

@@ -1,0 +1,43 @@
+// The two ways in which a pair table can stand for merges.
+#pragma once
+
+#include "tokenizer/bpe/pair_table.h"
+
+namespace bitmill {
+
+// The table gives the merged symbol, which is its rank too.
+struct RankedMerges {
+  static constexpr bool kHoldsRanks = true;
+
+  static u32 rank(u32 found) { return found; }
+  static u32 symbol(u32 found) { return found; }
+
+  PairTable pairs;
+};
+
+// The table gives the index of a merge, since merges may share a rank or a result.
+class IndexedMerges {
+ public:
+  static constexpr bool kHoldsRanks = false;
+
+  IndexedMerges(const Image& image, size_t symbols)
+      : pairs(image.section("pairs")),
+        results_(image.indices("results", symbols)),
+        ranks_(image.indices("ranks", kNoMerge, results_.size())),
+        count_(static_cast<u32>(results_.size() - 1)) {
+    check_table(results_.size() > 0, "results");
+  }
+
+  u32 rank(u32 found) const {
+    return ranks_[std::min(found, count_)] | (-u32{found >= count_} & kNoMerge);
+  }
+  u32 symbol(u32 found) const { return results_[std::min(found, count_)]; }
+
+  PairTable pairs;
+
+ private:
+  Indices results_, ranks_;  // each with a spare at its end, so that no look-up needs a branch
+  u32 count_;
+};
+
+}  // namespace bitmill
