@@ -61,13 +61,17 @@ def metaspace(rng):
     }
 
 
+def bert(rng):
+    flags = {name: flag(rng, 0.7) for name in ("clean_text", "handle_chinese_chars", "lowercase")}
+    return {"type": "BertNormalizer", "strip_accents": rng.choice([None, True, False]), **flags}
+
+
 def random_normalizer(rng):
     plain = ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel"]
-    bert = {name: flag(rng, 0.7) for name in ("clean_text", "handle_chinese_chars", "lowercase")}
     return rng.choice(
         [
             *({"type": name} for name in rng.sample(plain, 4)),
-            {"type": "BertNormalizer", "strip_accents": rng.choice([None, True, False]), **bert},
+            bert(rng),
             {"type": "Prepend", "prepend": rng.choice(["▁", " ", "a "])},
             {"type": "Strip", "strip_left": flag(rng), "strip_right": flag(rng)},
             precompiled(),
@@ -126,7 +130,7 @@ def random_pipeline(rng):
     contents = rng.sample(["<s>", "</s>", "a.", "Ab", "中文"], rng.randint(0, 2))
     llama = [replace(rng), {"type": "ByteFallback"}, {"type": "Fuse"}, random_decoder(rng)]
     decoders = llama if flag(rng, 0.2) else some(random_decoder)
-    return {
+    stages = {
         "added_tokens": [added(text, **{f: flag(rng, 0.3) for f in flags}) for text in contents],
         "normalizer": {"type": "Sequence", "normalizers": some(random_normalizer)},
         "pre_tokenizer": sequence(*some(random_pre_tokenizer)),
@@ -135,6 +139,15 @@ def random_pipeline(rng):
         ),
         "decoder": {"type": "Sequence", "decoders": decoders} if decoders else None,
     }
+    # The chains that the compiler fuses.
+    if flag(rng, 0.15):
+        stages["normalizer"]["normalizers"] += [{"type": "Prepend", "prepend": "▁"}] * flag(rng)
+        stages["normalizer"]["normalizers"] += [replace(rng) | {"pattern": {"String": " "}}]
+        stages["pre_tokenizer"] = sequence()
+    elif flag(rng, 0.1):
+        stages["normalizer"]["normalizers"] += [bert(rng)]
+        stages["pre_tokenizer"]["pretokenizers"].insert(0, {"type": "BertPreTokenizer"})
+    return stages
 
 
 def sample_words(rng, pipeline, atoms):

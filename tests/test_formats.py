@@ -155,7 +155,9 @@ def test_tokenizer_json_as_version_1_0_saves_it():
         pre_tokenizer={"type": "Split", "pattern": {"Regex": pattern}},
         post_processor=None,
     )
-    assert same_ids(load(gpt2), lambda text: real("gpt2").encode(" " + text.removeprefix(" ")))
+    assert same_ids(
+        load(gpt2), lambda text: real("gpt2").encode(text and " " + text.removeprefix(" "))
+    )
 
 
 def test_chat_templates_beside_the_model(tmp_path):

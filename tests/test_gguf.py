@@ -1,7 +1,7 @@
 """GGUF files, written by the gguf package.
 
-Where llama.cpp agrees with a model's own library, that is the reference here. With llama-tokenize on
-the PATH, each file is compared with that too.
+Where llama.cpp agrees with a model's own library, that is the reference here. With llama-tokenize
+on the PATH, each file is compared with that too.
 """
 
 import json

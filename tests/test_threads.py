@@ -40,7 +40,7 @@ def test_one_long_text_is_shared_among_threads(threads, caches, monkeypatch):
     monkeypatch.setenv("BITMILL_THREADS", threads)
     tok = retuned(TOK)
     tok.encode_array(" xyz" * 20_000_000)
-    assert tok._encoder.counters()["lockstep_words"] == caches
+    assert tok._counters()["lockstep_words"] == caches
 
 
 def test_a_backtracking_pattern_on_several_threads():

@@ -88,6 +88,15 @@ def test_normalizers_over_every_code_point(normalizer):
     check_normalizer(normalizer, [EVERYTHING, between_marks])
 
 
+def test_berts_fused_chain_over_every_code_point():
+    content = {"normalizer": bert(1, 1, 1, 1), "pre_tokenizer": {"type": "BertPreTokenizer"}}
+    content["model"] = {"vocab": {}, "merges": []}
+    text, right = "a".join(EVERYTHING[:0x32000]), reference(content)
+    pieces = right.pre_tokenizer.pre_tokenize_str(right.normalizer.normalize_str(text))
+    same = load(content).split(text) == [piece for piece, _ in pieces]
+    assert same
+
+
 def test_the_character_map_over_every_code_point():
     """A short grapheme that begins with a key loses its mark, which shows where graphemes begin."""
     t5 = json.loads(vocabularies.original("t5-small").read_bytes())["normalizer"]

@@ -1,8 +1,14 @@
 // The compiler's loops over a whole vocabulary, which are too slow in Python.
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include <numeric>
+
 #include "python/convert.h"
 #include "tokenizer/bpe/halves.h"
 #include "tokenizer/bpe/last_merges.h"
 #include "tokenizer/bpe/pair_table.h"
+#include "tokenizer/model/entry_index.h"
 #include "tokenizer/model/fold.h"
 #include "tokenizer/trie/trie.h"
 
@@ -13,10 +19,58 @@ nb::tuple as_tuple(Fold::Packed seeds) {
   return nb::make_tuple(to_array(std::move(seeds.records)), to_array(std::move(seeds.hashes)));
 }
 
+// The UTF-8 of some strs, end to end, and where each starts.
+nb::tuple pack_texts(const nb::list& texts) {
+  Buffer<u8> data;
+  Buffer<u32> starts;
+  data.room(0);
+  for (const nb::handle text : texts) {
+    Py_ssize_t size;
+    const char* const bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+    if (!bytes) nb::raise_python_error();
+    starts.push(static_cast<u32>(data.size()));
+    data.append({reinterpret_cast<const u8*>(bytes), static_cast<size_t>(size)});
+    if (data.size() >> 32) throw LimitError("the tokens have over 4 GiB in all");
+  }
+  starts.push(static_cast<u32>(data.size()));
+  return nb::make_tuple(to_array(std::move(data)), to_array(std::move(starts)));
+}
+
+nb::list unpack_texts(const ArrayIn<u8>& data, const ArrayIn<u32>& starts) {
+  const Entries entries = Entries::checked(view(data), view(starts));
+  nb::list texts;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const char* const bytes = reinterpret_cast<const char*>(entries[i].data());
+    texts.append(checked(PyUnicode_DecodeUTF8(bytes, entries[i].size(), "replace")));
+  }
+  return texts;
+}
+
+// For each list of keys, the entry that each key is.
+nb::list find_entries(const ArrayIn<u8>& data, const ArrayIn<u32>& starts,
+                      const std::vector<std::pair<ArrayIn<u8>, ArrayIn<u32>>>& lists) {
+  const Entries entries{view(data), view(starts)};
+  std::vector<u32> all(entries.size());
+  std::iota(all.begin(), all.end(), 0);
+  const EntryIndex index(entries, all);
+  nb::list results;
+  for (const auto& [key_data, key_starts] : lists) {
+    const Entries keys{view(key_data), view(key_starts)};
+    std::vector<u32> found(keys.size());
+    for (size_t i = 0; i < keys.size(); ++i) found[i] = index.find(keys[i]);
+    results.append(to_array(std::move(found)));
+  }
+  return results;
+}
+
 }  // namespace
 
 void bind_builders(nb::module_& module) {
   using Numbers = const ArrayIn<u32>&;
+
+  module.def("pack_texts", pack_texts);
+  module.def("unpack_texts", unpack_texts);
+  module.def("find_entries", find_entries);
 
   module.def("find_last_merges", [](const ArrayIn<u8>& data, Numbers starts, Numbers results,
                                     Numbers lefts, Numbers rights) {

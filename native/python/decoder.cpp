@@ -46,7 +46,8 @@ class BoundDecoder {
         dropped = bytes.size();
         if (!decoder_.decode(some.subspan(taken, 1), options, bytes)) break;
         opening = decoder_.opening(some[taken], options);
-        dropped = std::min(bytes.size(), opening == Decoder::kStillAtStart ? bytes.size() : dropped + opening);
+        dropped = std::min(bytes.size(),
+                           opening == Decoder::kStillAtStart ? bytes.size() : dropped + opening);
       }
       taken += decoder_.decode(some.subspan(taken), options, bytes);
       if (taken == some.size()) return;

@@ -179,10 +179,12 @@ class BoundEncoder {
   nb::callable default_threads_;
 };
 
-// `encode` and `encode_array` are called by the million on short texts, where a wrapper in Python, or
-// even nanobind's handling of keywords, would take a tenth of the time. So Tokenizer inherits them.
+// `encode` and `encode_array` are called by the million on short texts, where a wrapper in Python,
+// or even nanobind's handling of keywords, would take a tenth of the time. So Tokenizer inherits
+// them.
 template <auto Method>
-PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) {
+PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
+                    PyObject* keywords) {
   static PyObject* const kNames[]{PyUnicode_InternFromString("text"),
                                   PyUnicode_InternFromString("add_special_tokens"),
                                   PyUnicode_InternFromString("parse_special_tokens")};
@@ -193,7 +195,8 @@ PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count
       PyObject* const name = PyTuple_GET_ITEM(keywords, i);
       auto known = std::find(kNames + count, std::end(kNames), name);
       if (known == std::end(kNames)) {
-        known = std::find_if(kNames + count, known, [&](PyObject* other) { return PyUnicode_Compare(name, other) == 0; });
+        known = std::find_if(kNames + count, known,
+                             [&](PyObject* other) { return PyUnicode_Compare(name, other) == 0; });
       }
       if (known == std::end(kNames)) {
         return PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R", name);
@@ -202,10 +205,13 @@ PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count
     }
     if (!values[0]) nb::raise_type_error("the argument 'text' is missing");
     if (!nb::inst_ready(self)) nb::raise_type_error("make a Tokenizer with bitmill.load");
-    return (nb::inst_ptr<BoundEncoder>(self)->*Method)(values[0], values[1], values[2]).release().ptr();
+    return (nb::inst_ptr<BoundEncoder>(self)->*Method)(values[0], values[1], values[2])
+        .release()
+        .ptr();
   } catch (const std::exception&) {
     // A function of nanobind's translates whatever it throws.
-    const nb::object rethrow = nb::cpp_function([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+    const nb::object rethrow =
+        nb::cpp_function([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
     return PyObject_CallNoArgs(rethrow.ptr());
   }
 }
@@ -216,12 +222,15 @@ PyMethodDef fast_method(const char* name, const char* doc) {
           METH_FASTCALL | METH_KEYWORDS, doc};
 }
 
-#define BITMILL_SIGNATURE "($self, /, text, *, add_special_tokens=True, parse_special_tokens=None)\n--\n\n"
+#define BITMILL_SIGNATURE \
+  "($self, /, text, *, add_special_tokens=True, parse_special_tokens=None)\n--\n\n"
 PyMethodDef fast_methods[]{
-    fast_method<&BoundEncoder::encode>(
-        "encode", "encode" BITMILL_SIGNATURE "The ids of a text. A long one is shared among threads."),
-    fast_method<&BoundEncoder::encode_array>(
-        "encode_array", "encode_array" BITMILL_SIGNATURE "As `encode`, without the cost of a list."),
+    fast_method<&BoundEncoder::encode>("encode",
+                                       "encode" BITMILL_SIGNATURE
+                                       "The ids of a text. A long one is shared among threads."),
+    fast_method<&BoundEncoder::encode_array>("encode_array",
+                                             "encode_array" BITMILL_SIGNATURE
+                                             "As `encode`, without the cost of a list."),
     {},
 };
 const PyType_Slot kEncoderSlots[]{{Py_tp_methods, fast_methods}, {}};

@@ -14,17 +14,20 @@ struct DecodeOptions {
 class Decoder {
  public:
   explicit Decoder(const Image& image)
-      : spellings_(image.array<Spelling>("spellings")), overflow_(image.array<u8>("overflow")), openings_(image.array<u8>("openings")) {}
+      : spellings_(image.array<Spelling>("spellings")),
+        overflow_(image.array<u8>("overflow")),
+        openings_(image.array<u8>("openings")) {}
 
   // Appends the bytes of `ids`. Returns how many it took: fewer than all if one is unknown.
   size_t decode(std::span<const i64> ids, DecodeOptions options, Buffer<u8>& to) const;
 
-  // A text may begin otherwise than its tokens are spelled. This takes the next id at its start, and
-  // says how many of that one's bytes to drop, or one of the values below.
+  // A text may begin otherwise than its tokens are spelled. This takes the next id at its start,
+  // and says how many of that one's bytes to drop, or one of the values below.
   u8 opening(i64 id, DecodeOptions options) const {
     const bool listed = static_cast<u64>(id) < std::min(openings_.size(), spellings_.size());
     if (!listed) return openings_.empty() ? 0 : kStillAtStart;
-    return options.skip_special_tokens && spellings_[id].kind == kSpecial ? u8{kStillAtStart} : openings_[id];
+    return options.skip_special_tokens && spellings_[id].kind == kSpecial ? u8{kStillAtStart}
+                                                                          : openings_[id];
   }
   enum Opening : u8 { kStillAtStart = 254, kNotInTable };  // the first drops all of them
 

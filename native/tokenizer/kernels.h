@@ -52,8 +52,8 @@ using FindBytePairs = bool(Bytes text, const u8* sets, BitSet& found);
 // Marks each byte of the characters that a finder seeks, and says whether there is any.
 using FindChars = bool(const CharFinder& finder, Bytes text, BitSet& found);
 
-// Replaces each ASCII byte by its entry in `table`.
-using TranslateAscii = void(std::span<u8> text, const u8* table);
+// Replaces each ASCII byte by its entry in `table`. `changed` is the set of those that differ.
+using TranslateAscii = void(std::span<u8> text, const u8* table, const u8* changed);
 
 // Starts pieces around the characters whose bytes are in `matches`; SplitBehavior has `joins`.
 using SplitAtChars = void(const u8* joins, const BitSet& matches, Window& window);

@@ -29,7 +29,7 @@ extern const Kernels kKernels{
     .find_cuts = find_cuts,
     .emit_ids = emit_ids,
     .merge_bytes = merge_bytes,
-.merge_symbols = merge_symbols,
+    .merge_symbols = merge_symbols,
 };
 
 }  // namespace bitmill::BITMILL_ISA

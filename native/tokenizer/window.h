@@ -31,7 +31,7 @@ struct Window {
   BitSet dropped;                // each byte of the pieces that a split has removed
   bool has_dropped = false;      // if not, `dropped` is stale
   bool is_utf8 = true;           // false only for a model that takes any bytes
-  bool is_ascii = false;  // known to be so
+  bool is_ascii = false;         // known to be so
   bool continued = false;        // the caller's text began in an earlier window
   size_t origin = 0;  // so many leading bytes stem from the first character of the caller's text
 

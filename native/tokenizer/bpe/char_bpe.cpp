@@ -12,7 +12,8 @@ namespace {
 class CharBpe final : public Model {
  public:
   CharBpe(const Image& image, const Kernels& kernels)
-      : kernels_(kernels), ids_(image.indices("ids")),
+      : kernels_(kernels),
+        ids_(image.indices("ids")),
         id_starts_(image.starts("id_starts", ids_.size())),
         merges_(image, symbols()),
         characters_(image.section("characters"), symbols()),
@@ -82,7 +83,8 @@ class CharBpe final : public Model {
       width = std::min(utf8::width(text[at]), text.size() - at);
       const Bytes character = text.subspan(at, width);
       const int form = kPrefixed * (at > 0) | kSuffixed * (at + width == text.size());
-      if (const u32 symbol = characters.walk(forms_[form], character).value; symbol != Trie::kNone) {
+      if (const u32 symbol = characters.walk(forms_[form], character).value;
+          symbol != Trie::kNone) {
         if (std::exchange(owes_unknown, false)) *to++ = unknown_;
         *to++ = symbol;
       } else if (!fall_back({form & kPrefixed ? prefix_ : Bytes(), character,
@@ -141,6 +143,8 @@ class CharBpe final : public Model {
 
 }  // namespace
 
-ModelPointer char_bpe_model(const Image& image, const Kernels& kernels) { return std::make_unique<CharBpe>(image, kernels); }
+ModelPointer char_bpe_model(const Image& image, const Kernels& kernels) {
+  return std::make_unique<CharBpe>(image, kernels);
+}
 
 }  // namespace bitmill

@@ -58,7 +58,8 @@ class LongWordMerger {
   bool holds(const Unit* joint, Token left, Token right) {
     const Units both(joint - left.size, joint + right.size);
     if (same(both, good_joint_) && left.size == good_left_size_) return true;
-    const std::vector<Token>& tokens = joints_.merge(both, [&](u32 a, u32 b) { return find(a, b); });
+    const std::vector<Token>& tokens =
+        joints_.merge(both, [&](u32 a, u32 b) { return find(a, b); });
     if (tokens.size() != 2 || tokens[0].size != left.size) return false;
     good_joint_ = both;
     good_left_size_ = left.size;

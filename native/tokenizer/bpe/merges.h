@@ -22,21 +22,25 @@ class IndexedMerges {
 
   IndexedMerges(const Image& image, size_t symbols)
       : pairs(image.section("pairs")),
-        results_(image.indices("results", symbols)),
-        ranks_(image.indices("ranks", kNoMerge, results_.size())),
+        results_(image.indices("results", std::max<size_t>(symbols, 1))),
+        ranks_(image.indices("ranks", kNoMerge)),
         count_(static_cast<u32>(results_.size() - 1)) {
-    check_table(results_.size() > 0, "results");
+    check_table(results_.size() > 0 && (!ranks_.size() || ranks_.size() == results_.size()),
+                "results");
   }
 
   u32 rank(u32 found) const {
-    return ranks_[std::min(found, count_)] | (-u32{found >= count_} & kNoMerge);
+    return (ranks_.size() ? ranks_[std::min(found, count_)] : found) |
+           (-u32{found >= count_} & kNoMerge);
   }
   u32 symbol(u32 found) const { return results_[std::min(found, count_)]; }
 
   PairTable pairs;
 
  private:
-  Indices results_, ranks_;  // each with a spare at its end, so that no look-up needs a branch
+  // Each has a spare at its end, so that no look-up needs a branch. Without ranks, the index is
+  // one.
+  Indices results_, ranks_;
   u32 count_;
 };
 

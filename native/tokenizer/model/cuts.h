@@ -41,7 +41,8 @@ class SafeCuts {
   }
   bool has_partial() const { return partial_; }
   bool spanned_in_part(const u8* right) const {
-    return test_bit(partial_, (right[-1] & 0x3F) << 10 | (right[0] & 0x0F) << 6 | (right[1] & 0x3F));
+    return test_bit(partial_,
+                    (right[-1] & 0x3F) << 10 | (right[0] & 0x0F) << 6 | (right[1] & 0x3F));
   }
   // The whole answer, for two characters of ASCII.
   bool parts_ascii(const u8* right) const { return test_bit(ascii_, right[-1] << 7 | right[0]); }

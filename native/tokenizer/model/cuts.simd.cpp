@@ -41,29 +41,33 @@ class BetweenWideCharacters {
 };
 
 // A space here is U+0020 or the metaspace. No cut is sought within letters of an alphabet, within
-// spaces, or between a space and its word: there are few, and they would only make more words.
+// spaces and newlines, or between a space and its word: there are few, and they would only make
+// more words.
 class AroundWords {
  public:
   u64 find(const SafeCuts& table, const u8* text, u64 open) {
     const simd::Block block(text);
     const u64 lead = block.at_least(0xC0), from_three = block.at_least(0xE0);
-    const Masks was = std::exchange(
-        now_, {.ascii = ~block.has_bit(7),
-               .letter = block.in_set(table.letters),
-               .space = block.equals(' '),
-               .metaspace = block.equals(0xE2) & simd::Block(text + 1).equals(0x96) &
-                            simd::Block(text + 2).equals(0x81),
-               .holds_space = block.in_set(table.before_space),
-               .two = lead & ~from_three,
-               .three = from_three & ~block.at_least(0xF0),
-               .four = block.at_least(0xF0)});
+    const Masks was =
+        std::exchange(now_, {.ascii = ~block.has_bit(7),
+                             .letter = block.in_set(table.letters),
+                             .space = block.equals(' '),
+                             .newline = block.equals('\n'),
+                             .metaspace = block.equals(0xE2) & simd::Block(text + 1).equals(0x96) &
+                                          simd::Block(text + 2).equals(0x81),
+                             .holds_space = block.in_set(table.before_space),
+                             .two = lead & ~from_three,
+                             .three = from_three & ~block.at_least(0xF0),
+                             .four = block.at_least(0xF0)});
     const Masks& now = now_;
     const u64 after_two = later(now.two, was.two, 2), after_three = later(now.three, was.three, 3);
     const u64 after_four = later(now.four, was.four, 4);
     const u64 spaces = now.space | now.metaspace, letters = now.letter | now.two;
     const u64 after_space = later(now.space, was.space) | later(now.metaspace, was.metaspace, 3);
     const u64 after_letter = later(now.letter, was.letter) | after_two;
-    open &= (now.ascii | lead) & ~(letters & after_letter) & ~((letters | spaces) & after_space);
+    const u64 after_blank = after_space | later(now.newline, was.newline);
+    open &= (now.ascii | lead) & ~(letters & (after_letter | after_space)) &
+            ~((spaces | now.newline) & after_blank);
 
     // Most places are of a few kinds, which need less work than the rest.
     const u64 plain = open & spaces & ~later(now.holds_space, was.holds_space);
@@ -71,14 +75,14 @@ class AroundWords {
     const u64 wide = open & ~plain & now.three & after_three;
     u64 found = unspanned(table, text, wide, both_wide);
     found |= unspanned(table, text, open ^ plain ^ narrow ^ wide, [&](size_t i) {
-      const size_t odd = (after_two | after_four) >> i & 1, long_ = (after_three | after_four) >> i & 1;
+      const size_t odd = (after_two | after_four) >> i & 1,
+                   long_ = (after_three | after_four) >> i & 1;
       return std::pair(1 + odd + 2 * long_, utf8::width(text[i]));
     });
     found = unspanned_in_part(table, text, found);
     if (table.known) {
-      for_each_bit(found, [&](size_t i) {
-        found ^= u64{!(*table.known)[utf8::code_at(text, i)]} << i;
-      });
+      for_each_bit(found,
+                   [&](size_t i) { found ^= u64{!(*table.known)[utf8::code_at(text, i)]} << i; });
     }
     for_each_bit(narrow, [&](size_t i) { found |= u64{table.parts_ascii(text + i)} << i; });
     return found | plain;
@@ -87,7 +91,7 @@ class AroundWords {
  private:
   // Of a character wider than a byte, only the first byte is marked.
   struct Masks {
-    u64 ascii, letter, space, metaspace, holds_space, two, three, four;
+    u64 ascii, letter, space, newline, metaspace, holds_space, two, three, four;
   };
 
   Masks now_{};

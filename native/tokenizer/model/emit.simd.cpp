@@ -169,6 +169,10 @@ void emit_ids(const WordEncoder& encoder, Worker& worker, Buffer<u32>& ids) {
     for (; word < words && next_begin <= begins + Worker::kBatch; ++word) {
       const u32 base = static_cast<u32>(64 * word);
       u64 edges = starts[word] | cuts[word];
+      if (!edges) {  // within one piece
+        was_dropped = dropped ? dropped[word] : 0;
+        continue;
+      }
       if (dropped) {
         next_end = simd::list_bits(edges & ~later(dropped[word], was_dropped), base, next_end);
         edges &= ~(was_dropped = dropped[word]);

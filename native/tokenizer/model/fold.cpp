@@ -28,8 +28,7 @@ Fold::Packed pack_records(Entries entries, std::span<const u32> chosen, IdsOf id
 
 }  // namespace
 
-Fold::Packed Fold::pack(Entries entries, std::span<const u32> chosen,
-                            std::span<const u32> ids) {
+Fold::Packed Fold::pack(Entries entries, std::span<const u32> chosen, std::span<const u32> ids) {
   return pack_records(entries, chosen, [&](u32 entry) { return ids.subspan(entry, 1); });
 }
 

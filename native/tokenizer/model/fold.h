@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "tokenizer/model/model.h"
-#include "tokenizer/model/word_cache.h"
 #include "tokenizer/model/vocabulary.h"
+#include "tokenizer/model/word_cache.h"
 
 namespace bitmill {
 
@@ -23,8 +23,7 @@ class Fold {
   };
 
   // A record for each of the `chosen` entries, in that order.
-  static Packed pack(Entries entries, std::span<const u32> chosen,
-                               std::span<const u32> ids);
+  static Packed pack(Entries entries, std::span<const u32> chosen, std::span<const u32> ids);
 
   // The same, with the ids that the model gives to each entry's bytes.
   static Packed pack(Entries entries, std::span<const u32> chosen, const Model& model);

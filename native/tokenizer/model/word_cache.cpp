@@ -15,9 +15,11 @@ size_t within_limits(size_t bytes) {
 WordCache::WordCache(size_t bytes, Seeds seeds)
     : seeds_(seeds),
       bucket_count_(std::bit_floor(std::max<size_t>(2, within_limits(bytes) / 8 / sizeof(Bucket)))),
-      room_(static_cast<u32>((within_limits(bytes) - bucket_count_ * sizeof(Bucket)) / sizeof(u32))),
+      room_(
+          static_cast<u32>((within_limits(bytes) - bucket_count_ * sizeof(Bucket)) / sizeof(u32))),
       memory_(within_limits(bytes) + kSlack,
-              bucket_count_ * sizeof(Bucket) + std::min(seeds.records.size_bytes(), 2 * size_t{room_})) {
+              bucket_count_ * sizeof(Bucket) +
+                  std::min(seeds.records.size_bytes(), 2 * size_t{room_})) {
   Bucket* const buckets = reinterpret_cast<Bucket*>(memory_.data());
   view_ = {buckets, reinterpret_cast<u32*>(buckets + bucket_count_),
            std::countl_zero(static_cast<u32>(bucket_count_ - 1)), room_};
@@ -28,7 +30,8 @@ WordCache::WordCache(size_t bytes, Seeds seeds)
 void WordCache::start_over() {
   constexpr size_t kAhead = 16;
   std::memset(view_.buckets, 0xFF, bucket_count_ * sizeof(Bucket));
-  const std::span<const u32> records = seeds_.records.first(std::min<size_t>(seeds_.records.size(), room_ / 2));
+  const std::span<const u32> records =
+      seeds_.records.first(std::min<size_t>(seeds_.records.size(), room_ / 2));
   const size_t count = std::min(seeds_.hashes.size(), bucket_count_ * kWays / 2);
   size_t used = 0;
   for (size_t i = 0; i < count && used < records.size(); ++i) {

@@ -35,11 +35,18 @@ class CharMap : public Step {
 class ByGrapheme final : public CharMap {
  public:
   ByGrapheme(const Image& image, const Kernels& kernels)
-      : CharMap(image, kernels), graphemes_(image.section("graphemes")) {}
+      : CharMap(image, kernels), graphemes_(image.section("graphemes")) {
+    for (u8 byte = 0; byte < 0x80; ++byte) {
+      const u32 index = keys_.find({&byte, 1});
+      if (index == Trie::kNone || strings_[index].size() != 1 || byte == '\r') continue;
+      if (strings_[index][0] >= ' ') simple_[byte] = strings_[index][0];
+    }
+  }
 
   void apply(Workbench& bench) const override {
     const Window& window = bench.window;
     if (!bench.find(kernels_, suspects_)) return;
+    if (!replace_in_place(bench)) return;
     const u8* const text = window.text.data();
     Rewriter::run(bench, [&](size_t begin, size_t end, Rewriter& out) {
       const auto replace = [&](size_t start, size_t stop) {
@@ -72,6 +79,32 @@ class ByGrapheme final : public CharMap {
  private:
   static constexpr size_t kShort = 6;  // a grapheme is short below so many bytes
 
+  // Line ends are by far the commonest keys. Amid ASCII such a key is a grapheme by itself, and its
+  // one byte can take its place. Says whether any suspects are left.
+  bool replace_in_place(Workbench& bench) const {
+    Window& window = bench.window;
+    u8* const text = window.text.data();
+    u64* const suspects = bench.candidates.words();
+    u64 left = 0;
+    window.for_each_open_piece([&](size_t begin, size_t end) {
+      for (size_t base = begin / 64 * 64; base < end; base += 64) {
+        u64 bits =
+            suspects[base / 64] & low_bits(end - base) & ~low_bits(std::max(begin, base) - base);
+        u64 done = 0;
+        for (u64 rest = bits; rest; rest &= rest - 1) {
+          const size_t at = base + std::countr_zero(rest);
+          const u8 before = at > begin ? text[at - 1] : 0, after = at + 1 < end ? text[at + 1] : 0;
+          if ((before | text[at] | after) >= 0x80 || before == '\r' || !simple_[text[at]]) continue;
+          text[at] = simple_[text[at]];
+          done |= rest & -rest;
+        }
+        suspects[base / 64] ^= done;
+        left |= bits ^ done;
+      }
+    });
+    return left;
+  }
+
   u32 shortest(Bytes text) const {
     Trie::Node node = keys_.root();
     for (size_t at = 0; at < text.size() && keys_.step(node, text[at]); ++at) {
@@ -81,6 +114,7 @@ class ByGrapheme final : public CharMap {
   }
 
   Graphemes graphemes_;
+  u8 simple_[0x80]{};  // by ASCII key: the printable byte that it becomes, or 0
 };
 
 // At each place the longest protected symbol is kept, or else the longest key is replaced. Spaces

@@ -14,7 +14,8 @@ class MapChars final : public Step {
         strings_(image.section("strings"), kernels),
         actions_(image.section("actions")),
         listed_(image.section("listed"), strings_.size()),
-        ascii_(image.array<u8>("ascii")) {
+        ascii_(image.array<u8>("ascii")),
+        translated_(image.data<u8>("translated", 32)) {
     check_table(strings_.size() > 0, "strings");
     check_table(ascii_.empty() || (ascii_.size() == 128 && std::ranges::max(ascii_) < 0x80),
                 "ascii");
@@ -25,7 +26,7 @@ class MapChars final : public Step {
     const bool found = bench.find(kernels_, actions_);
     if (!ascii_.empty()) {
       window.for_each_open_piece([&](size_t begin, size_t end) {
-        kernels_.translate_ascii({&window.text[begin], end - begin}, ascii_.data());
+        kernels_.translate_ascii({&window.text[begin], end - begin}, ascii_.data(), translated_);
       });
     }
     if (!found) return;
@@ -36,7 +37,8 @@ class MapChars final : public Step {
     Rewriter::run(bench, [&](size_t, size_t end, Rewriter& out) {
       out.for_each_unread(bench.candidates, end, [&](size_t at) {
         out.keep(at);
-        const u8 action = text[at] < 0x80 ? actions.ascii()[text[at++]] : actions[utf8::read(text, at)];
+        const u8 action =
+            text[at] < 0x80 ? actions.ascii()[text[at++]] : actions[utf8::read(text, at)];
         const Bytes character(text + out.at(), text + at);
         if (action == kCommon) {
           out.put(common);
@@ -72,7 +74,8 @@ class MapChars final : public Step {
   Strings strings_;
   CharFinder actions_;
   Trie listed_;
-  Bytes ascii_;  // if not empty, what ASCII without an action becomes, in place
+  Bytes ascii_;           // if not empty, what ASCII without an action becomes, in place
+  const u8* translated_;  // the set of bytes that this changes
 };
 
 }  // namespace

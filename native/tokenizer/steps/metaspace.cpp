@@ -38,7 +38,8 @@ class Metaspace final : public Step {
       };
       out.for_each_unread(bench.candidates, end, [&](size_t at) {
         keep_word(at);
-        if ((text[at] < 0x80 ? roles.ascii()[text[at++]] : roles[utf8::read(text, at)]) == kMarker) {
+        if ((text[at] < 0x80 ? roles.ascii()[text[at++]] : roles[utf8::read(text, at)]) ==
+            kMarker) {
           mark();
         } else {
           owes_marker |= out.written().size() > start;

@@ -56,7 +56,8 @@ class Rewriter {
   Bytes written() const { return {text_, size_}; }
 
   void keep(size_t until) {
-    if (at_ < origin_) [[unlikely]] to_.origin = size_ + std::min(until, origin_) - at_;
+    if (at_ < origin_) [[unlikely]]
+      to_.origin = size_ + std::min(until, origin_) - at_;
     copy({source_ + at_, until - at_});
     at_ = until;
   }
@@ -66,7 +67,8 @@ class Rewriter {
   // Writes text that stems from what will be read next. It needs kSlack readable bytes after it.
   void put(Bytes text) {
     copy(text);
-    if (at_ < origin_) [[unlikely]] to_.origin = size_;
+    if (at_ < origin_) [[unlikely]]
+      to_.origin = size_;
   }
 
   // The same for text that stems from what was read last.

@@ -11,9 +11,9 @@ bool find_byte_pairs(Bytes text, const u8* sets, BitSet& found) {
   u64* const words = found.words();
   u64 any = 0;
   for (size_t at = 0; at < text.size(); at += 64) {
-    const u64 pairs = simd::Block(text.data() + at).in_set(sets) &
-                      simd::Block(text.data() + at + 1).in_set(sets + 32) &
-                      low_bits(text.size() - at);
+    const u64 firsts = simd::Block(text.data() + at).in_set(sets) & low_bits(text.size() - at);
+    if (!firsts) continue;
+    const u64 pairs = firsts & simd::Block(text.data() + at + 1).in_set(sets + 32);
     words[at / 64] = pairs;
     any |= pairs;
   }
@@ -30,6 +30,7 @@ bool find_chars(const CharFinder& finder, Bytes text, BitSet& found) {
     const u8* const from = text.data() + at;
     const simd::Block block(from);
     const u64 possible = block.in_set(first_bytes) & low_bits(text.size() - at);
+    if (!(possible | was_two)) continue;
     // The characters found so far that are at least so many bytes wide.
     u64 two = 0, three = 0, four = 0;
     if (const u64 leads = possible & block.at_least(0xC0)) {
@@ -52,11 +53,12 @@ bool find_chars(const CharFinder& finder, Bytes text, BitSet& found) {
   return any != 0;
 }
 
-void translate_ascii(std::span<u8> text, const u8* table) {
+void translate_ascii(std::span<u8> text, const u8* table, const u8* changed) {
   u8* const end = text.data() + text.size();
   const simd::Block beyond(end);
   for (u8* at = text.data(); at < end; at += 64) {
     simd::Block block(at);
+    if (!block.in_set(changed)) continue;
     block.translate(table);
     block.store(at);
   }
@@ -67,12 +69,15 @@ void split_at_chars(const u8* joins, const BitSet& matches, Window& window) {
   const auto parts = [&](int before, int here) { return joins[2 * before + here] ? 0 : ~u64{0}; };
   const u64 entering = parts(0, 1), leaving = parts(1, 0), between = parts(1, 1);
   const Bytes text = window.text.view();
+  const u64* const matched = matches.words();
+  u64* const starts = window.starts.words();
   u64 was = 0;
   for (size_t at = 0; at < text.size(); at += 64) {
+    const u64 here = matched[at / 64], before = later(here, was);
+    if (!(here | was)) continue;
     const simd::Block block(text.data() + at);
     const u64 firsts = (~block.has_bit(7) | block.at_least(0xC0)) & low_bits(text.size() - at);
-    const u64 here = matches.words()[at / 64], before = later(here, was);
-    window.starts.words()[at / 64] |=
+    starts[at / 64] |=
         firsts & ((~before & here & entering) | (before & ((here & between) | (~here & leaving))));
     was = here;
   }

@@ -81,28 +81,29 @@ class Trie {
     }
   }
 
-  // The same for many places in `text`, side by side, so that their cache misses overlap and no
+  // The same for up to `Most` texts, none empty, side by side: their cache misses overlap, and no
   // branch depends on them. `found(i, match)` also gets the steps that end no key, as kNone.
   template <size_t Most, class Found>
-  void prefixes_at(Bytes text, std::span<const u32> places, Found found) const {
+  void prefixes_of_all(std::span<const Bytes> texts, Found found) const {
     struct Walker {
       const u8* next;
-      u32 index;
+      size_t index;
     } walkers[Most];
     size_t count = 0;
-    for (const u32 base = root().base; count < places.size() && base; ++count) {
-      walkers[count] = {row(base ^ text[places[count]]), static_cast<u32>(count)};
+    for (const u32 base = root().base; count < texts.size() && base; ++count) {
+      walkers[count] = {row(base ^ texts[count][0]), count};
     }
     for (size_t size = 1; count; ++size) {
       size_t kept = 0;
       for (const auto [child, index] : std::span(walkers, count)) {
-        const size_t end = places[index] + size;
-        const u32 arrived = -u32{*child == text[end - 1]};
+        const Bytes text = texts[index];
+        const u32 arrived = -u32{*child == text[size - 1]};
+        const bool goes_on = size < text.size();
         const Node node = read(child);
         found(index, Match{size, node.value | ~arrived});
-        walkers[kept] = {row(node.base ^ text[std::min(end, text.size() - 1)]), index};
+        walkers[kept] = {row((node.base & arrived) ^ text[size - !goes_on]), index};
         prefetch(walkers[kept].next);
-        kept += ((node.base & arrived) != 0) & (end < text.size());
+        kept += ((node.base & arrived) != 0) & goes_on;
       }
       count = kept;
     }

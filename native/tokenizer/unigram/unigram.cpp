@@ -7,8 +7,7 @@
 #include <limits>
 
 #include "tokenizer/model/model.h"
-#include "tokenizer/text/utf8.h"
-#include "tokenizer/trie/trie.h"
+#include "tokenizer/unigram/lattice.h"
 #include "tokenizer/window.h"
 
 namespace bitmill {
@@ -20,7 +19,7 @@ class Unigram final : public Model {
   explicit Unigram(const Image& image)
       : scores_(image.array<Score>("scores")),
         entries_(image.section("entries"), scores_.size()),
-        longest_entry_(image.scalar("longest_entry", 1 << 16)),
+        longest_entry_(std::max<size_t>(image.scalar("longest_entry", 1 << 16), 4)),
         byte_ids_(image.data<u32>("byte_ids", 256)),
         unknown_id_(image.scalar<u32>("unknown_id")),
         first_stand_in_(image.scalar<u32>("first_stand_in")),
@@ -30,17 +29,37 @@ class Unigram final : public Model {
         restart_above_(image.real("restart_above")),
         steady_below_(image.real("steady_below")) {}
 
+  // Short words share a lattice, so that there are many cache misses to overlap.
   void encode(std::span<Word*> words, Counters& counters) const override {
-    Scratch scratch;
-    for (Word* word : words) {
-      search(word->bytes, 0, scratch);
-      trace(scratch.places.data(), *word);
-      counters[Counters::kFragileWords] += word->fragile;
+    Scratch scratch(*this);
+    Lattice& lattice = scratch.lattice;
+    for (size_t first = 0, last; first < words.size(); first = last) {
+      lattice.clear();
+      u16 ends[Lattice::kCapacity];
+      for (last = first; last < words.size() && last - first < Lattice::kCapacity &&
+                         lattice.size() + words[last]->bytes.size() <= Lattice::kCapacity;
+           ++last) {
+        lattice.add(words[last]->bytes, 0);
+        ends[last - first] = static_cast<u16>(lattice.size());
+      }
+      if (last == first) {
+        search(words[last++]->bytes, 0, scratch);
+        trace(scratch.places.data(), *words[first]);
+        continue;
+      }
+      find_entries(lattice);
+      for (size_t i = 0; i < last - first; ++i) {
+        Word& word = *words[first + i];
+        Place* const places = scratch.start(word.bytes, 0);
+        advance(word.bytes, places, lattice, i ? ends[i - 1] : 0, ends[i]);
+        trace(places, word);
+      }
     }
+    for (const Word* word : words) counters[Counters::kFragileWords] += word->fragile;
   }
 
   double encode_after(Context context, Word& word) const override {
-    Scratch scratch;
+    Scratch scratch(*this);
     const std::optional<Score> sum = add_up(static_cast<Score>(context.score), context.ids);
     const Score before =
         sum ? *sum : search(context.text, static_cast<Score>(context.score), scratch);
@@ -67,70 +86,53 @@ class Unigram final : public Model {
     }
   };
 
-  // The entries that begin at up to kPlaces characters, as a list for each.
-  struct Edges {
-    static constexpr size_t kPlaces = 64;
-
-    struct Edge {
-      u32 id, size, next;  // edge 0 ends a list
-    };
-
-    u32 places[kPlaces], firsts[kPlaces];
-    Buffer<Edge> all;
-  };
-
   struct Scratch {
+    explicit Scratch(const Unigram& model) : lattice(model.entries_, model.longest_entry_) {}
+
+    Place* start(Bytes text, Score score) {
+      std::fill_n(places.reuse(text.size() + 1), text.size() + 1, Place());
+      places[0].best = score;
+      return places.data();
+    }
+
     Buffer<Place> places;
-    Edges edges;
+    Lattice lattice;
   };
 
-  // For the characters from `at` on. Returns how many it took.
-  size_t find_edges(Bytes text, size_t at, Edges& edges) const {
-    size_t count = 0;
-    for (; at < text.size() && count < Edges::kPlaces; ++at) {
-      edges.places[count] = static_cast<u32>(at);
-      edges.firsts[count] = 0;
-      count += !utf8::is_continuation(text[at]) || at == 0;
-    }
-    typename Edges::Edge* const all = edges.all.reuse(count * std::min(longest_entry_, text.size()) + 2);
-    const Score* const scores = scores_.data();
-    const size_t most = longest_entry_;
-    u32 used = 1;
-    Trie(entries_).template prefixes_at<Edges::kPlaces>(text, {edges.places, count}, [&](size_t i, Trie::Match match) {
-      const u32 is_entry = (match.value != Trie::kNone) & (match.size <= most);
-      all[used] = {match.value, static_cast<u32>(match.size), edges.firsts[i]};
-      edges.firsts[i] ^= (edges.firsts[i] ^ used) & -is_entry;
-      prefetch(scores + (match.value & -is_entry));
-      used += is_entry;
-    });
-    return count;
+  void find_entries(Lattice& lattice) const {
+    lattice.search([scores = scores_.data()](u32 id) { prefetch(scores + id); });
   }
 
-  // Returns the score at the end.
+  // For a text of any length. Returns the score at its end.
   Score search(Bytes text, Score start, Scratch& scratch) const {
-    Place* const places = scratch.places.reuse(text.size() + 1);
-    std::fill_n(places, text.size() + 1, Place());
-    places[0].best = start;
-    Edges& edges = scratch.edges;
-    for (size_t next = 0, count; (count = find_edges(text, next, edges));) {
-      for (size_t i = 0; i < count; ++i) {
-        const size_t at = edges.places[i];
-        if (std::abs(places[at].best) > restart_above_) [[unlikely]] {
-          restart({places + at, 1 + std::min(text.size() - at, std::max<size_t>(longest_entry_, 4))});
-        }
-        const size_t width = std::min(utf8::width(text[at]), text.size() - at);
-        const Score so_far = places[at].best;
-        size_t shortest = 0;
-        for (u32 index = edges.firsts[i]; index; index = edges.all[index].next) {
-          const auto [id, size, _] = edges.all[index];
-          places[at + size].offer(so_far + scores_[id], id, size);
-          shortest = size;
-        }
-        if (shortest != width) places[at + width].offer(so_far + unknown_score_, unknown_id_, width);
-        next = at + 1;
-      }
+    Place* const places = scratch.start(text, start);
+    for (size_t at = 0; at < text.size();) {
+      scratch.lattice.clear();
+      at = scratch.lattice.add(text, at);
+      find_entries(scratch.lattice);
+      advance(text, places, scratch.lattice, 0, scratch.lattice.size());
     }
     return places[text.size()].best;
+  }
+
+  // Extends the best paths by the entries of some of the lattice's characters.
+  void advance(Bytes text, Place* places, const Lattice& lattice, size_t first, size_t last) const {
+    const Score* const scores = scores_.data();
+    for (size_t index = first; index < last; ++index) {
+      const size_t at = lattice.character(index) - text.data(), rest = text.size() - at;
+      if (std::abs(places[at].best) > restart_above_) [[unlikely]] {
+        restart({places + at, 1 + std::min(rest, longest_entry_)});
+      }
+      const Score so_far = places[at].best;
+      size_t shortest = 0;
+      lattice.for_each_entry(index, [&](u32 id, size_t size) {
+        places[at + size].offer(so_far + scores[id], id, size);
+        shortest = size;
+      });
+      if (const size_t width = std::min(utf8::width(text[at]), rest); shortest != width) {
+        places[at + width].offer(so_far + unknown_score_, unknown_id_, width);
+      }
+    }
   }
 
   // Takes the first place's score off all that a path has reached.
@@ -193,7 +195,7 @@ class Unigram final : public Model {
 
   std::span<const Score> scores_;  // by id
   Trie entries_;
-  size_t longest_entry_;
+  size_t longest_entry_;  // or the longest character
   const u32* byte_ids_;
   u32 unknown_id_;
   u32 first_stand_in_, last_stand_in_;  // the range of `byte_ids_`

@@ -43,6 +43,7 @@ class Compiled(NamedTuple):
     parses_special_tokens: bool
     decoding: Decoding
     normalized_tokens: dict[int, str]  # the added tokens that the normalizer changes, by id
+    space: str  # what the normalizer would have made of spaces, had the model not seen to that
     # For people to read.
     family: str
     vector_steps: Sequence[str]
@@ -61,6 +62,7 @@ class Compiled(NamedTuple):
                 normalized_tokens={
                     int(n): str(text) for n, text in saved.normalized_tokens.items()
                 },
+                space=str(saved.space),
                 vector_steps=list(map(str, saved.vector_steps)),
                 portable_steps=list(map(str, saved.portable_steps)),
             )

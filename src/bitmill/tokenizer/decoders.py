@@ -58,7 +58,7 @@ def _run(decoder: Decoder, tokens: list[str]) -> list[str]:
         case Ctc(pad, word_delimiter, cleanup):
             tokens = [token.replace(pad, "") for token, _ in groupby(tokens)]
             if cleanup:
-                tokens = [_clean(token).replace(word_delimiter, " ") for token in tokens]
+                tokens = [token.replace(word_delimiter, " ") for token in _cleaned(tokens)]
             return list(filter(None, tokens))
         case Pieces():
             waiting = takewhile(lambda token: leaves_at_start(decoder, token), tokens)
@@ -81,7 +81,7 @@ def as_later(decoder: Tokenwise, tokens: list[str]) -> list[str]:
             return [_trim(token, char, start, stop) for token in tokens]
         case JoinParts(prefix, cleanup):
             parts = [t[len(prefix) :] if t.startswith(prefix) else " " + t for t in tokens]
-            return list(map(_clean, parts)) if cleanup else parts
+            return _cleaned(parts) if cleanup else parts
         case EndWords(suffix):
             return [token.replace(suffix, " ") for token in tokens]
         case Pieces(unknown, unknown_text):
@@ -94,7 +94,7 @@ def as_first(decoder: Tokenwise, tokens: list[str]) -> list[str]:
         case Metaspace(marker, Prepends.FIRST | Prepends.ALWAYS):
             return [token.replace(marker, "") for token in tokens]
         case JoinParts(cleanup=True):
-            return list(map(_clean, tokens))
+            return _cleaned(tokens)
         case Spaced() | JoinParts():
             return tokens
         case Pieces() if decoder.drops_space or decoder.drops_spaces:
@@ -135,9 +135,12 @@ def _trim(token: str, char: str, start: int, stop: int) -> str:
     return token[first : max(len(token) - stop, len(token.rstrip(char)))]
 
 
+def _cleaned(tokens: list[str]) -> list[str]:
+    # No cleanup applies to nearly all of them.
+    return [token if token[1:].isalnum() or " " not in token else _clean(token) for token in tokens]
+
+
 def _clean(token: str) -> str:
-    if token[1:].isalnum():  # nearly all are, and no cleanup applies to them
-        return token
     for dirty, clean in _CLEANUPS.items():
         token = token.replace(dirty, clean)
     return token

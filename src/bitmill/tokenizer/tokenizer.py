@@ -91,7 +91,8 @@ class Tokenizer(_native.Encoder):
         """The pre-tokens and added tokens of a text, as slices of the normalized text."""
         if parse_special_tokens is None:
             parse_special_tokens = self._compiled.parses_special_tokens
-        return self._splitter.split(text, parse_special_tokens)
+        pieces, space = self._splitter.split(text, parse_special_tokens), self._compiled.space
+        return pieces if space == " " else [piece.replace(" ", space) for piece in pieces]
 
     def decode(
         self, ids: Ids, *, skip_special_tokens: bool = False, unknown_ids: UnknownIds = "error"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from bitmill import _native
 from bitmill.errors import FormatError, LimitError
 from bitmill.tokenizer import alphabet
 
@@ -25,6 +27,7 @@ class Vocabulary(Struct, frozen=True, eq=False):
 
     A `literal` entry is written as the text of its bytes, and any other in the byte-level alphabet.
     A model that works on characters has only literal entries, and one on bytes never makes any.
+    Where no ids are given, an entry's id is its index.
     """
 
     data: U8
@@ -41,22 +44,23 @@ class Vocabulary(Struct, frozen=True, eq=False):
             raise FormatError("the vocabulary's entries are out of order")
 
     @staticmethod
-    def of_bytes(entries: Sequence[bytes], ids: Sequence[int]) -> Vocabulary:
-        return _assemble(b"".join(entries), entries, ids, False)
+    def of_bytes(entries: Sequence[bytes], ids: Sequence[int] | None = None) -> Vocabulary:
+        return _assemble(*_pack(b"".join(entries), entries), ids, False)
 
     @staticmethod
-    def of_texts(tokens: Sequence[str], ids: Sequence[int]) -> Vocabulary:
-        entries = list(map(str.encode, tokens))
-        return _assemble(b"".join(entries), entries, ids, True)
+    def of_texts(tokens: Sequence[str], ids: Sequence[int] | None = None) -> Vocabulary:
+        return _assemble(*_native.pack_texts(list(tokens)), ids, True)
 
     @staticmethod
-    def of_spellings(tokens: Sequence[str], ids: Sequence[int]) -> Vocabulary:
+    def of_spellings(tokens: Sequence[str], ids: Sequence[int] | None = None) -> Vocabulary:
         """From tokens that are written in the byte-level alphabet, if they can be."""
         if (data := alphabet.read("".join(tokens))) is not None:
-            return _assemble(data, tokens, ids, False)
-        read = list(map(alphabet.read, tokens))
-        entries = [e or token.encode() for e, token in zip(read, tokens, strict=True)]
-        return _assemble(b"".join(entries), entries, ids, [entry is None for entry in read])
+            return _assemble(*_pack(data, tokens), ids, False)
+        foreign = re.compile(f"[^{re.escape(alphabet.CHARACTERS)}]").search
+        literal = [found is not None for found in map(foreign, tokens)]
+        pairs = zip(tokens, literal, strict=True)
+        spelled = [alphabet.spell(token.encode()) if own else token for token, own in pairs]
+        return _assemble(*_pack(alphabet.read("".join(spelled)) or b"", spelled), ids, literal)
 
     @property
     def sizes(self) -> U32:
@@ -77,6 +81,8 @@ class Vocabulary(Struct, frozen=True, eq=False):
         return _written(self[entry], self.literal[entry])
 
     def tokens(self) -> list[str]:
+        if self.literal.all():
+            return _native.unpack_texts(self.data, self.starts)
         return list(map(_written, self, self.literal.tolist()))
 
     def find(self, token: str) -> int | None:
@@ -99,21 +105,26 @@ def _written(data: bytes, literal: bool) -> str:
     return data.decode(errors="replace") if literal else alphabet.spell(data)
 
 
+def _pack(data: bytes, entries: Sequence[bytes | str]) -> tuple[U8, U32]:
+    starts = np.zeros(len(entries) + 1, np.uint32)
+    np.cumsum(np.fromiter(map(len, entries), np.uint32, len(entries)), out=starts[1:])
+    return np.frombuffer(data, np.uint8), starts
+
+
 def _assemble(
-    data: bytes, entries: Sequence[bytes | str], ids: Sequence[int], literal: bool | list[bool]
+    data: U8, starts: U32, ids: Sequence[int] | None, literal: bool | list[bool]
 ) -> Vocabulary:
-    check_count(len(ids))
-    check_id(min(ids, default=0))
-    check_id(max(ids, default=0))
-    starts = np.zeros(len(ids) + 1, np.uint32)
-    np.cumsum(np.fromiter(map(len, entries), np.uint32, len(ids)), out=starts[1:])
-    numbers = np.array(ids, np.uint32)
+    check_count(len(starts) - 1)
+    if ids is None:
+        numbers = np.arange(len(starts) - 1, dtype=np.uint32)
+    else:
+        check_id(min(ids, default=0))
+        check_id(max(ids, default=0))
+        numbers = np.array(ids, np.uint32)
     ordered = np.sort(numbers)
     if len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
         raise FormatError(f"two tokens have the id {shared[0]}")
-    return Vocabulary(
-        np.frombuffer(data, np.uint8), starts, numbers, np.full(len(ids), literal, bool)
-    )
+    return Vocabulary(data, starts, numbers, np.full(len(numbers), literal, bool))
 
 
 def check_count(entries: int) -> None:

@@ -7,6 +7,7 @@ from bitmill.tokenizer.compiled import Compiled
 from bitmill.tokenizer.compiler.byte_bpe import compile_byte_bpe
 from bitmill.tokenizer.compiler.char_bpe import compile_char_bpe, compile_scored_bpe
 from bitmill.tokenizer.compiler.decoder import ROW_BYTES, compile_decoder
+from bitmill.tokenizer.compiler.fusion import fuse
 from bitmill.tokenizer.compiler.greedy import (
     compile_longest_match,
     compile_word_level,
@@ -32,10 +33,11 @@ from bitmill.tokenizer.spec import (
 
 def compile_spec(spec: Spec, max_table_bytes: int) -> Compiled:
     image = Image(max_table_bytes)
-    steps, normalized_tokens = plan_steps(spec)
+    fused, space = fuse(spec)
+    steps, normalized_tokens = plan_steps(fused)
 
     image.check_room(spec.vocab_size * ROW_BYTES)  # the decoder has a row for each id
-    model = _compile_model(spec.model, image)
+    model = _compile_model(spec.model, space, image)
     image.add({"model": model.tables, "fold": model.fold, "cuts": model.cuts})
     image.add(splitter_tables(steps, model.seams, any_bytes=isinstance(spec.model, LongestMatch)))
     image.check_room(spec.vocab_size * ROW_BYTES)
@@ -54,21 +56,22 @@ def compile_spec(spec: Spec, max_table_bytes: int) -> Compiled:
         parses_special_tokens=spec.parses_special_tokens,
         decoding=decoding,
         normalized_tokens=normalized_tokens,
+        space=space,
         family=model.name,
         vector_steps=_labels_with_grammars(steps),
         portable_steps=tuple(step.label for step in steps if step.kind is not Kind.GRAMMAR),
     )
 
 
-def _compile_model(model: Model, image: Image) -> CompiledModel:
+def _compile_model(model: Model, space: str, image: Image) -> CompiledModel:
     """`image` tells each how much room there is."""
     match model:
         case ByteBpe():
             return compile_byte_bpe(model, image)
         case CharBpe():
-            return compile_char_bpe(model, image)
+            return compile_char_bpe(model, space, image)
         case ScoredBpe():
-            return compile_scored_bpe(model, image)
+            return compile_scored_bpe(model, space, image)
         case Unigram():
             return compile_unigram(model, image)
         case WordPiece():

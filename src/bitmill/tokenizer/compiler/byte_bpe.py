@@ -39,7 +39,7 @@ def compile_byte_bpe(model: ByteBpe, image: Image) -> CompiledModel:
     meeting = (vocabulary.data[joints[with_byte]], vocabulary.data[joints[with_byte] - 1])
     np.minimum.at(rivals, meeting, merged[with_byte])
     parts = np.concatenate([symbols[lefts], symbols[rights]])
-    disorderly = np.intersect1d(parts[parts > np.tile(merged, 2)], merged[first_round])
+    disorderly = {*parts[parts > np.tile(merged, 2)].tolist()} & {*merged[first_round].tolist()}
 
     reachable = np.zeros(len(vocabulary.ids), bool)
     reachable[byte_entries] = reachable[merged_entries] = True
@@ -48,7 +48,7 @@ def compile_byte_bpe(model: ByteBpe, image: Image) -> CompiledModel:
         "pairs": {"pilots": pilots, "slots": slots},
         "byte_pairs": byte_pairs,
         "rivals": rivals,
-        "orderly_below": int(disorderly.min(initial=_NO_MERGE)),
+        "orderly_below": min(disorderly, default=_NO_MERGE),
         "ids": np.concatenate([byte_ids, merged_ids]),
         "missing": model.missing if missing.any() else 0,
         "unknown_id": model.unknown_id,

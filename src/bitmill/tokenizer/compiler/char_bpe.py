@@ -40,11 +40,11 @@ class _Extras:
     fused_id: int = NO_ID
 
 
-def compile_char_bpe(model: CharBpe, image: Image) -> CompiledModel:
-    return _compile("character-level BPE", model, _Extras(), image)
+def compile_char_bpe(model: CharBpe, space: str, image: Image) -> CompiledModel:
+    return _compile("character-level BPE", model, _Extras(), space, image)
 
 
-def compile_scored_bpe(model: ScoredBpe, image: Image) -> CompiledModel:
+def compile_scored_bpe(model: ScoredBpe, space: str, image: Image) -> CompiledModel:
     """As a CharBpe with a merge for each way to halve an entry, of which equal scores tie."""
     if not len(model.scores) == len(model.usable) == len(model.unused) == len(model.vocabulary):
         raise FormatError("the scores do not fit the vocabulary")
@@ -73,7 +73,9 @@ def compile_scored_bpe(model: ScoredBpe, image: Image) -> CompiledModel:
     _take_apart(model, vocabulary, usable, written_as)
     missing = Missing.ERROR if model.unknown_id is None else Missing.FUSED_UNKNOWN
     plain = CharBpe(vocabulary, merges, False, missing, model.unknown_id or 0, model.byte_fallback)
-    return _compile("SentencePiece BPE", plain, _Extras(usable, ranks, written_as, *unknown), image)
+    return _compile(
+        "SentencePiece BPE", plain, _Extras(usable, ranks, written_as, *unknown), space, image
+    )
 
 
 def _with_stray_characters(model: ScoredBpe) -> tuple[Vocabulary, range]:
@@ -125,7 +127,8 @@ def _check_merges(count: int, image: Image) -> None:
         raise LimitError(f"the model has more merges than the limit of {MAX_MERGES:,}")
 
 
-def _compile(name: str, model: CharBpe, extras: _Extras, image: Image) -> CompiledModel:
+def _compile(name: str, model: CharBpe, extras: _Extras, space: str, image: Image) -> CompiledModel:
+    """The model takes a space for the character `space`."""
     vocabulary, merges = model.vocabulary, model.merges
     affix_bytes = len((model.prefix + model.suffix).encode())
     if affix_bytes > MAX_AFFIX_BYTES:
@@ -144,17 +147,25 @@ def _compile(name: str, model: CharBpe, extras: _Extras, image: Image) -> Compil
 
     usable = np.ones(len(vocabulary), bool) if extras.usable is None else extras.usable
     characters = _characters(model, usable)
+    words = spanning = vocabulary
+    if space != " ":
+        characters[b"\0 "] = characters[b"\0" + space.encode()]
+        tokens = vocabulary.tokens()
+        spaced = [token.replace(space, " ") for token in tokens]
+        changed = [token if space in token[1:] else token[:2] for token in tokens if space in token]
+        words = Vocabulary.of_texts(spaced)
+        spanning = Vocabulary.of_texts([*spaced, *changed, f" {space} "])
     fallback = byte_entries(vocabulary) if model.byte_fallback else np.full(256, NO_ID, np.uint32)
     has_unknown = model.missing in (Missing.UNKNOWN, Missing.FUSED_UNKNOWN)
     unknown = np.flatnonzero((vocabulary.ids == model.unknown_id) & has_unknown)
-    ranks = np.arange(len(kept)) if extras.ranks is None else np.take(extras.ranks, kept)
+    ranks: ArrayLike = [] if extras.ranks is None else np.append(np.take(extras.ranks, kept), 0)
     whole = np.arange(len(vocabulary) * model.whole_words)
     tables: Tables = {
         "family": Family.CHAR_BPE,
         **_outputs(vocabulary, extras.written_as),
         "pairs": {"pilots": pilots, "slots": slots},
         "results": indices(np.append(merges.results[kept], 0)),
-        "ranks": indices(np.append(ranks, 0)),
+        "ranks": indices(ranks),
         "characters": trie_of(list(characters), list(characters.values())),
         "whole_words": entry_trie(vocabulary, whole, vocabulary.ids[whole], image),
         "byte_symbols": fallback,
@@ -164,24 +175,25 @@ def _compile(name: str, model: CharBpe, extras: _Extras, image: Image) -> Compil
         "unknown": int(unknown.sum()),
         "fused_id": extras.fused_id,
     }
-    fold = encoded_fold(
-        vocabulary, np.argsort(vocabulary.ids)[usable[np.argsort(vocabulary.ids)]], tables
-    )
+    by_id = np.argsort(vocabulary.ids)
+    fold = encoded_fold(words, by_id[usable[by_id]], tables)
 
     # A cut must not change a word's edges, or part symbols that are no longer the text's own.
     falls_back = NO_ID not in fallback
-    stand_ins = np.concatenate([fallback, unknown])
+    stands_in = np.zeros(len(vocabulary), bool)
+    stands_in[fallback[fallback != NO_ID]] = stands_in[unknown] = True
     if (
         model.prefix
         or model.suffix
         or model.whole_words
         or (not falls_back and (model.missing is Missing.DROPPED or (fallback != NO_ID).any()))
-        or np.isin(stand_ins, np.concatenate([merges.lefts, merges.rights])).any()
+        or stands_in[merges.lefts].any()
+        or stands_in[merges.rights].any()
     ):
         return CompiledModel(name, tables, fold, NO_CUTS)
     known = None if falls_back else _never_unknown(characters, vocabulary, extras)
-    cuts = cut_tables(vocabulary, Scope.EVERYWHERE, known)
-    return CompiledModel(name, tables, fold, cuts, model_cuts(vocabulary, known))
+    cuts = cut_tables(spanning, Scope.EVERYWHERE, known)
+    return CompiledModel(name, tables, fold, cuts, model_cuts(spanning, known))
 
 
 def _characters(model: CharBpe, usable: Mask) -> dict[bytes, int]:

@@ -95,4 +95,4 @@ def _bytes_before(vocabulary: Vocabulary, char: str) -> list[int]:
     fits, ends = at > vocabulary.starts[entries], vocabulary.starts[entries + 1]
     for offset, byte in enumerate(char.encode()):
         fits &= (at + offset >= ends) | (data[np.minimum(at + offset, len(data) - 1)] == byte)
-    return list(np.unique(data[at[fits] - 1]).tolist())
+    return sorted(set(data[at[fits] - 1].tolist()))

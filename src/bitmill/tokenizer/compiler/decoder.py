@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from bitmill.image import Tables
 from bitmill.tokenizer.compiled import Decoding
@@ -20,7 +21,7 @@ from bitmill.tokenizer.spec import (
     Trim,
 )
 from bitmill.tokenizer.unicode.charset import Mask
-from bitmill.tokenizer.vocabulary import Vocabulary
+from bitmill.tokenizer.vocabulary import U8, Vocabulary
 
 ROW_BYTES = 16
 _LONG, _SPECIAL, _UNKNOWN = 16, 17, 18
@@ -39,9 +40,12 @@ def compile_decoder(
         rows = _rows(spec, vocabulary, _own_bytes(spec, vocabulary, added, reachable))
         return {**rows, "openings": np.zeros(0, np.uint8)}, decoding
 
-    spellings, openings = _spell(spec.decoders, vocabulary.tokens() + added)
-    spelled = Vocabulary.of_bytes(spellings[: len(vocabulary)], vocabulary.ids.tolist())
-    rows = _rows(spec, spelled, spellings[len(vocabulary) :])
+    both, openings = _spell(spec.decoders, vocabulary.tokens() + added)
+    count = len(vocabulary)
+    spelled = replace(
+        vocabulary, data=both.data[: both.starts[count]], starts=both.starts[: count + 1]
+    )
+    rows = _rows(spec, spelled, [both[entry] for entry in range(count, len(both))])
     if openings is None or spec.denormalizers:
         return {**rows, "openings": np.zeros(0, np.uint8)}, Decoding.TOKENS
     by_id = np.full(spec.vocab_size, _STILL_AT_START, np.uint8)
@@ -57,14 +61,16 @@ def _own_bytes(
 
     Adding "é" to GPT-2 reuses the id of the byte E9, which must go on decoding to that byte.
     """
-    shared = np.isin(vocabulary.ids, [token.id for token in spec.added_tokens])
+    shared = np.isin(
+        vocabulary.ids, np.array([token.id for token in spec.added_tokens], int), kind="table"
+    )
     entries = np.flatnonzero(shared if reachable is None else shared & reachable)
     ordinary = {vocabulary.token(entry): vocabulary[entry] for entry in entries}
     pairs = zip(spec.added_tokens, added, strict=True)
     return [ordinary.get(token.text, text.encode()) for token, text in pairs]
 
 
-def _spell(decoders: Sequence[Decoder], tokens: list[str]) -> tuple[list[bytes], list[int] | None]:
+def _spell(decoders: Sequence[Decoder], tokens: list[str]) -> tuple[Vocabulary, U8 | None]:
     """What each token adds in the middle of a text; and, if that is all there is to the decoders,
     how many of those bytes it lacks at the start."""
     rest, laters, firsts = list(decoders), tokens, tokens
@@ -73,34 +79,43 @@ def _spell(decoders: Sequence[Decoder], tokens: list[str]) -> tuple[list[bytes],
         del rest[0]
     tokenwise = decoders[: len(decoders) - len(rest)]
 
-    spellings = list(map(str.encode, laters))
-    openings = [
-        len(later) - len(first) if later.endswith(first) else _NOT_IN_TABLE
-        for later, first in zip(spellings, map(str.encode, firsts), strict=True)
-    ]
+    spelled = Vocabulary.of_texts(laters)
+    lacking = spelled.sizes - Vocabulary.of_texts(firsts).sizes
+    is_tail = np.fromiter(map(str.endswith, laters, firsts), bool, len(tokens))
+    openings = np.where(is_tail & (lacking < _STILL_AT_START), lacking, _NOT_IN_TABLE).astype(
+        np.uint8
+    )
     if rest and isinstance(rest[0], ByteFallback):
         del rest[0]
-        for index, (later, first) in enumerate(zip(laters, firsts, strict=True)):
-            if len(later) == 6 and (byte := byte_of(later)) is not None:
-                spellings[index] = bytes([byte])
-            if len(first) != len(later) and "<0x" in later:
-                openings[index] = _NOT_IN_TABLE
-    openings = [opening if opening < _STILL_AT_START else _NOT_IN_TABLE for opening in openings]
+        spelled = _with_bytes(spelled, laters)
+        openings[[at for at in np.flatnonzero(lacking).tolist() if "<0x" in laters[at]]] = (
+            _NOT_IN_TABLE
+        )
 
     match tokenwise, rest:
         case [Pieces() as pieces], []:
-            waiting = (leaves_at_start(pieces, token) for token in tokens)
-            return spellings, [
-                _STILL_AT_START if w else o for w, o in zip(waiting, openings, strict=True)
-            ]
+            empty = np.flatnonzero(spelled.sizes == lacking).tolist()
+            openings[[at for at in empty if leaves_at_start(pieces, tokens[at])]] = _STILL_AT_START
         case _ if any(isinstance(decoder, EndWords | Pieces) for decoder in tokenwise):
-            return spellings, None
+            return spelled, None
         case _, [] | [Fuse()] | [Fuse(), Trim(start=0, stop=0)]:
-            return spellings, openings
-        case _, [Fuse(), Trim(char, start=1, stop=0)] if char.isascii() and not any(openings):
-            return spellings, [s[0] == ord(char) if s else _STILL_AT_START for s in spellings]
+            pass
+        case _, [Fuse(), Trim(char, start=1, stop=0)] if char.isascii() and not openings.any():
+            is_trimmed = np.append(spelled.data, 0)[spelled.starts[:-1]] == ord(char)
+            openings[:] = np.where(spelled.sizes, is_trimmed, _STILL_AT_START)
         case _:
-            return spellings, None
+            return spelled, None
+    return spelled, openings
+
+
+def _with_bytes(spelled: Vocabulary, texts: list[str]) -> Vocabulary:
+    """Each `<0x..>` as its byte."""
+    candidates = np.flatnonzero(spelled.sizes == len("<0x00>"))
+    candidates = candidates[spelled.data[spelled.starts[candidates]] == ord("<")].tolist()
+    found = {at: byte for at in candidates if (byte := byte_of(texts[at])) is not None}
+    shorter = Vocabulary.of_texts(["?" if at in found else text for at, text in enumerate(texts)])
+    shorter.data[shorter.starts[list(found)]] = list(found.values())
+    return shorter
 
 
 def _rows(spec: Spec, vocabulary: Vocabulary, added: list[bytes]) -> Tables:

@@ -23,13 +23,9 @@ def compile_word_piece(model: WordPiece, image: Image) -> CompiledModel:
         "part_prefix": text_array(model.part_prefix),
         "max_characters": limit,
     }
-    first, later = model.word_prefix.encode(), model.part_prefix.encode()
-    words = [
-        entry.removeprefix(first)
-        for entry in model.vocabulary
-        if entry.startswith(first) and not (later and entry.startswith(later))
-    ]
-    seeds = Vocabulary.of_bytes(words, range(len(words)))
+    first, later = model.word_prefix, model.part_prefix or "\0"
+    words = (token for token in model.vocabulary.tokens() if token.startswith(first))
+    seeds = Vocabulary.of_texts([w.removeprefix(first) for w in words if not w.startswith(later)])
     return CompiledModel("WordPiece", tables, encoded_fold(seeds, seeds.ids, tables), NO_CUTS)
 
 

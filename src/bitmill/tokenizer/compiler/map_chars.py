@@ -8,7 +8,7 @@ import numpy as np
 from bitmill.image import Tables
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.compiler.step import Becomes, Kind, Step, indifferent
-from bitmill.tokenizer.compiler.tables import char_finder, strings
+from bitmill.tokenizer.compiler.tables import byte_set, char_finder, strings
 from bitmill.tokenizer.compiler.trie import trie_of
 from bitmill.tokenizer.unicode.charset import ANY, CODE_POINTS, CharSet
 
@@ -52,12 +52,13 @@ def map_step(
         result = {_Action.COMMON: common, _Action.LISTED: listed.get(chr(code))}.get(actions[code])
         if result and len(result.encode()) == 1:
             ascii_table[code], actions[code] = ord(result), _Action.KEEP
-    translates = (ascii_table != np.arange(128)).any()
+    translated = np.flatnonzero(ascii_table != np.arange(128)).tolist()
 
     tables: Tables = {
         **_lists(common, {char.encode(): result for char, result in listed.items()}),
         "actions": char_finder(actions),
-        "ascii": ascii_table[: 128 * translates],
+        "ascii": ascii_table[: 128 * bool(translated)],
+        "translated": byte_set(translated),
     }
     return Step(
         Kind.MAP_CHARS, label, tables, cutting=indifferent, becomes=becomes, unstable=unstable
@@ -70,6 +71,7 @@ def byte_level_step() -> Step:
         **_lists("", {bytes([byte]): char for byte, char in enumerate(alphabet.CHARACTERS)}),
         "actions": char_finder(changed.holds(np.arange(CODE_POINTS)) * np.uint8(_Action.BYTEWISE)),
         "ascii": np.zeros(0, np.uint8),
+        "translated": byte_set([]),
     }
     return Step(
         Kind.MAP_CHARS, "byte-level alphabet", tables, cutting=indifferent, unstable=changed

@@ -35,7 +35,7 @@ _NMT_REMOVED = CharSet.of([*range(1, 9), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0
 _NMT_SPACES = CharSet.of(
     "\t\n\f\r\u1680\u200b\u200c\u200d\u200e\u200f\u2028\u2029\u2581\ufeff\ufffd"
 )
-_BERT_CHINESE = CharSet.union(
+BERT_CHINESE = CharSet.union(
     CharSet.between(first, last)
     for first, last in [
         (0x3400, 0x4DBF),
@@ -108,7 +108,7 @@ def _bert_steps(bert: Bert) -> Iterator[Step]:
             "BERT's cleaning",
             dropped=unicode.named("bert:control") if bert.clean else _NOTHING,
             replaced=unicode.named("whitespace") if bert.clean else _NOTHING,
-            padded=_BERT_CHINESE if bert.pad_chinese else _NOTHING,
+            padded=BERT_CHINESE if bert.pad_chinese else _NOTHING,
         )
     if bert.strip_accents:
         yield from _unicode_steps(composed=False, compatible=False)
@@ -132,7 +132,7 @@ def _llama_cpp_bert_steps(bert: LlamaCppBert) -> Iterator[Step]:
         unicode.mapping("llama.cpp:lowercase") if bert.lowercase else None,
         dropped=(controls & unicode.named("llama.cpp:assigned") | CharSet.of("\ufffd"))
         - whitespace,
-        padded=_BERT_CHINESE,
+        padded=BERT_CHINESE,
     )
 
 

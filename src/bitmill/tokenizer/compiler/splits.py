@@ -133,7 +133,9 @@ def _cutting(automaton: Automaton, joins_pieces: bool, codes: Codes) -> Cutting:
     # Whatever state the left character leads to, the right one must act as the text's end does,
     # and a match that starts at the right one must not care that it has lost its left neighbour.
     ends_scan = (moves == DEAD) & (accepts == accepts[:, [EDGE]])
-    left_side = np.array([ends_scan[np.unique(moves[:, left])].all(axis=0) for left in classes])
+    left_side = np.array(
+        [ends_scan[list({*moves[:, left].tolist()})].all(axis=0) for left in classes]
+    )
     right_side = moves[automaton.starts[classes]] == moves[automaton.starts[EDGE]]
     harmless = (left_side & right_side)[:, classes]
 

@@ -15,7 +15,7 @@ _MAX_ROWS = 2**31
 
 def trie_of(keys: Sequence[bytes], values: ArrayLike | None = None) -> Tables:
     """A key's value is its index, unless given."""
-    entries = Vocabulary.of_bytes(keys, range(len(keys)))
+    entries = Vocabulary.of_bytes(keys)
     return entry_trie(entries, entries.ids, entries.ids if values is None else values, Image())
 
 

@@ -4,26 +4,47 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bitmill import _native
 from bitmill.errors import FormatError
 from bitmill.tokenizer.spec import Merges
+from bitmill.tokenizer.vocabulary import U8, U32
+
+_ABSENT = 2**32 - 1
+
+# The UTF-8 of each merge's left and right part in turn, and where each part starts.
+Halves = tuple[U8, U32]
 
 
-def find_merges(
-    lefts: Sequence[str], rights: Sequence[str], tokens: Sequence[str], prefix: str = ""
-) -> Merges:
+def halves_of_lines(lines: list[str]) -> Halves:
+    """Of merges that are written as their two parts and a space."""
+    data, starts = _native.pack_texts(lines)
+    spaces = np.flatnonzero(data == ord(" "))
+    if len(spaces) != len(lines) or ((spaces < starts[:-1]) | (spaces >= starts[1:])).any():
+        number, line = next((n, line) for n, line in enumerate(lines, 1) if line.count(" ") != 1)
+        raise FormatError(f"merge {number} ({line!r}) is not two tokens and one space")
+    edges = np.empty(2 * len(lines) + 1, np.uint32)
+    edges[::2] = starts - np.arange(len(starts))
+    edges[1::2] = spaces - np.arange(len(spaces))
+    return np.delete(data, spaces), edges
+
+
+def find_merges(halves: Halves, tokens: Sequence[str], prefix: str = "") -> Merges:
     """A result lacks as many bytes of its right part as `prefix` has."""
-    entries = dict(zip(tokens, range(len(tokens)), strict=True))
-    size = len(prefix.encode())
-    tails = [right.encode()[size:].decode(errors="replace") for right in rights] if size else rights
-    columns = (lefts, rights, map(str.__add__, lefts, tails))
-    try:
-        return Merges(
-            *(np.fromiter(map(entries.__getitem__, c), np.uint32, len(lefts)) for c in columns)
-        )
-    except KeyError as error:
-        (token,) = error.args
-        at = next(n for n, left in enumerate(lefts) if token in (left, rights[n], left + tails[n]))
+    data, edges = halves
+    joined = data, np.ascontiguousarray(edges[::2])
+    if size := len(prefix.encode()):
+        parts = _native.unpack_texts(data, edges)
+        tails = (right.encode()[size:].decode(errors="replace") for right in parts[1::2])
+        joined = _native.pack_texts(list(map(str.__add__, parts[::2], tails)))
+    found, results = _native.find_entries(*_native.pack_texts(list(tokens)), [halves, joined])
+    columns = np.stack([found[::2], found[1::2], results])
+    if len(lacking := np.flatnonzero((columns == _ABSENT).any(axis=0))):
+        at = lacking[0]
+        texts = _native.unpack_texts(data, edges[2 * at : 2 * at + 3])
+        texts += _native.unpack_texts(joined[0], joined[1][at : at + 2])
         raise FormatError(
-            f"merge {at + 1} ({lefts[at]!r} + {rights[at]!r}) needs the token {token!r}, which is "
-            "not in the vocabulary; the merges and the vocabulary do not belong together"
-        ) from None
+            f"merge {at + 1} ({texts[0]!r} + {texts[1]!r}) needs the token "
+            f"{texts[columns[:, at].argmax()]!r}, which is not in the vocabulary; "
+            "the merges and the vocabulary do not belong together"
+        )
+    return Merges(*columns)

@@ -86,9 +86,7 @@ def read_sentencepiece(data: bytes) -> Spec:
 
     controls, symbols = added(PieceType.CONTROL), added(PieceType.USER_DEFINED)
     control_ids = {token.text.encode(): token.id for token in controls}
-    model = _model(
-        trainer, Vocabulary.of_texts(tokens, range(len(tokens))), scores, types, unknown[0]
-    )
+    model = _model(trainer, Vocabulary.of_texts(tokens), scores, types, unknown[0])
     drops = normalizer.add_dummy_prefix, normalizer.remove_extra_whitespaces
     has_denormalizer = proto.denormalizer.precompiled_charsmap
     return Spec(

@@ -87,7 +87,8 @@ class Partition:
     def by(distinctions: Iterable[CharSet | Partition]) -> Partition:
         """The fewest classes that tell apart whatever one of `distinctions` does."""
         parts = [Partition._of(d) if isinstance(d, CharSet) else d for d in distinctions]
-        starts = np.unique(np.concatenate([[0], *(part.starts for part in parts)]))
+        # Without the counts, np.unique would import numpy.ma, which is a tenth of a first load.
+        starts, _ = np.unique(np.concatenate([[0], *(p.starts for p in parts)]), return_counts=True)
         classes = np.zeros_like(starts)
         for part in parts:
             pairs = classes * len(part.starts) + part.classify(starts)

@@ -9,7 +9,7 @@ from bitmill.errors import FormatError, UnsupportedError
 from bitmill.tokenizer.formats.gguf.metadata import Metadata
 from bitmill.tokenizer.formats.gguf.pre_names import PRE_NAMES
 from bitmill.tokenizer.formats.gguf.special_tokens import special_tokens
-from bitmill.tokenizer.formats.merges import find_merges
+from bitmill.tokenizer.formats.merges import find_merges, halves_of_lines
 from bitmill.tokenizer.formats.sentencepiece import UNKNOWN_PENALTY, PieceType
 from bitmill.tokenizer.spec import (
     Behavior,
@@ -89,10 +89,8 @@ def _gpt2(file: Metadata) -> Spec:
         raise FormatError("the GGUF header is damaged: a token is not UTF-8") from None
     if file.values.get("tokenizer.ggml.merges") is None:
         raise FormatError("tokenizer.ggml.merges is missing; convert the model again")
-    halves = [merge[1:].partition(" ") for merge in listed]
-    lefts = [merge[:1] + rest for merge, (rest, _, _) in zip(listed, halves, strict=True)]
-    merges = find_merges(lefts, [right for _, _, right in halves], tokens)
-    vocabulary = Vocabulary.of_spellings(tokens, range(len(tokens)))
+    merges = find_merges(halves_of_lines(listed), tokens)
+    vocabulary = Vocabulary.of_spellings(tokens)
     return Spec(
         _REFERENCE,
         ByteBpe(vocabulary, merges, pre.whole_words, Missing.SKIPPED),
@@ -173,12 +171,12 @@ def _rwkv(file: Metadata) -> Spec:
 
     escape = re.compile(rb"(?s)\\(?:x([0-9a-f]{2})|(.?))")
     entries = [escape.sub(unescape, token) if b"\\" in token else token for token in file.tokens]
-    vocabulary = Vocabulary.of_bytes(entries, range(len(entries)))
+    vocabulary = Vocabulary.of_bytes(entries)
     return Spec(_REFERENCE, LongestMatch(vocabulary, file.token_id("unknown")))
 
 
 def _literal(file: Metadata) -> Vocabulary:
-    vocabulary = Vocabulary.of_bytes(file.tokens, range(len(file.tokens)))
+    vocabulary = Vocabulary.of_bytes(file.tokens)
     return replace(vocabulary, literal=~vocabulary.literal)
 
 

@@ -1,13 +1,14 @@
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import numpy as np
 
+from bitmill import _native
 from bitmill.errors import FormatError, UnsupportedError
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.formats.json_files import decode_json
-from bitmill.tokenizer.formats.merges import find_merges
+from bitmill.tokenizer.formats.merges import Halves, find_merges, halves_of_lines
 from bitmill.tokenizer.formats.sentencepiece import UNKNOWN_PENALTY
 from bitmill.tokenizer.formats.tokenizer_json.scores import read_score
 from bitmill.tokenizer.spec import (
@@ -94,14 +95,15 @@ def _unigram(model: ModelJson, steps: Sequence[PreTokenizer], is_live: bool) -> 
     listed = decode_json(
         model.vocab or b"null", list[_Scored], "model.vocab", float if is_live else read_score
     )
-    if not all(type(each.score) in (int, float) and abs(each.score) < 1e308 for each in listed):
+    numbers = [each.score for each in listed]
+    if not {*map(type, numbers)} <= {int, float} or max(map(abs, numbers), default=0) >= 1e308:
         raise FormatError("a score in model.vocab is not a finite number")
     if model.unk_id is not None and model.unk_id >= len(listed):
         raise FormatError(f"the unk_id {model.unk_id} is not in the vocabulary")
     tokens = [each.token for each in listed]
-    scores = np.array([each.score for each in listed], np.float64)
+    scores = np.array(numbers, np.float64)
     unigram = Unigram(
-        Vocabulary.of_texts(tokens, range(len(tokens))),
+        Vocabulary.of_texts(tokens),
         scores,
         np.ones(len(tokens), bool),
         model.unk_id,
@@ -116,7 +118,7 @@ def _bpe(model: ModelJson, steps: Sequence[PreTokenizer], ids: dict[str, int]) -
         raise UnsupportedError("BPE with dropout is not supported, since its ids are random")
     tokens, numbers = list(ids), list(ids.values())
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
-    merges = find_merges(*_halves(model.merges), tokens, prefix)
+    merges = find_merges(_halves(model.merges), tokens, prefix)
     whole_words = bool(model.ignore_merges)
 
     missing, unknown_id = Missing.DROPPED, 0
@@ -154,16 +156,12 @@ def _has_plain_gaps(model: ModelJson, ids: dict[str, int], merges: Merges) -> bo
     return not model.byte_fallback and unknown not in merges.lefts and unknown not in merges.rights
 
 
-def _halves(merges: msgspec.Raw) -> tuple[list[str], list[str]]:
-    pairs = []
-    for number, merge in enumerate(
-        decode_json(merges or b"null", list[_Pair | str], "model.merges"), 1
-    ):
-        if not isinstance(merge, str):
-            pairs.append(merge)
-        elif not merge.startswith("#version"):
-            parts = merge.split(" ")
-            if len(parts) != 2:
-                raise FormatError(f"merge {number} ({merge!r}) is not two tokens and one space")
-            pairs.append(_Pair(*parts))
-    return [pair.left for pair in pairs], [pair.right for pair in pairs]
+def _halves(merges: msgspec.Raw) -> Halves:
+    listed = decode_json(merges or b"null", list[_Pair | str], "model.merges")
+    lines = [merge for merge in listed if isinstance(merge, str)]
+    if len(lines) == len(listed):
+        return halves_of_lines([line for line in lines if not line.startswith("#version")])
+    if lines:
+        raise FormatError("model.merges has both pairs and strings")
+    pairs = cast(list[_Pair], listed)
+    return _native.pack_texts([part for pair in pairs for part in (pair.left, pair.right)])

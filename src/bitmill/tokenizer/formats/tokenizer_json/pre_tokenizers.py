@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from bitmill.tokenizer import unicode
 from bitmill.tokenizer.formats.tokenizer_json.stage import Component, Json, components
 from bitmill.tokenizer.patterns import well_known
+from bitmill.tokenizer.patterns.classes import class_pattern
 from bitmill.tokenizer.spec import (
     Behavior,
     ByteLevel,
@@ -104,5 +105,4 @@ def _at_char(char: str, behavior: Behavior) -> Split:
 
 
 def _at_class(name: str, behavior: Behavior) -> Split:
-    ranges = (rf"\x{{{start:x}}}-\x{{{stop - 1:x}}}" for start, stop in unicode.named(name).spans())
-    return Split(Pattern(f"[{''.join(ranges)}]", Dialect.RUST), behavior)
+    return Split(class_pattern(unicode.named(name)), behavior)

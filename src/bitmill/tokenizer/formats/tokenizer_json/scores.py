@@ -9,6 +9,8 @@ _SURE_DIGITS = 19  # so many always fit into 64 bits
 
 
 def read_score(text: str) -> float:
+    if len(text) <= _SURE_DIGITS + 1 and "e" not in text and "E" not in text:
+        return int(text.replace(".", "")) / _POWERS[len(text) - 1 - text.index(".")]
     mantissa, _, exponent = text.lower().partition("e")
     whole, _, fraction = mantissa.lstrip("-").partition(".")
     digits = (whole + fraction).lstrip("0") or "0"
