@@ -84,7 +84,8 @@ def test_fork_while_threads_are_at_work():
 
 
 INTERRUPTED = """
-import sys, bitmill
+import signal, sys, bitmill
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 tok = bitmill.load(sys.argv[1], pattern="[ab]+| ")
 texts = ["ab" * 50_000] * 2_000_000
 print(flush=True)
