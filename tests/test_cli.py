@@ -4,6 +4,7 @@ import pty
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import gguf
 import pytest
@@ -133,6 +134,17 @@ def test_compile():
     assert json.loads(run("compile -t plain.bitmill --json").stdout)["family"] == "byte-level BPE"
     for arguments in ("compile -t plain -o plain", "compile", "verify one"):
         assert run(arguments).returncode == 2
+    assert run("compile -t plain -o /dev/stdout").stdout == Path("plain.bitmill").read_bytes()
+
+
+def test_compile_spares_a_folder_and_needs_somewhere_to_write(monkeypatch):
+    Path("m").mkdir()
+    Path("m/vocab.txt").write_text("[UNK]\na")
+    Path("m/tokenizer_config.json").write_text("{}")
+    for file in ("vocab.txt", "tokenizer_config.json"):
+        assert b"own files" in run(f"compile -t m -o m/{file}").stderr
+    monkeypatch.setenv("BITMILL_CACHE", "one/cache")
+    assert b"give --out" in run("compile -t m").stderr
 
 
 @pytest.mark.parametrize(

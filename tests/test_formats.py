@@ -115,9 +115,83 @@ def test_vocab_json_with_merges(tmp_path):
         tok = bitmill.load(source)
         assert same_ids(tok, real("gpt2").encode, "a<|endoftext|>")
         assert tok.eos_id == 50256
-    (tmp_path / "merges.txt").write_bytes(merges[: merges.index(b"\n", 5000) + 1])
+    (tmp_path / "merges.txt").write_bytes(merges[: merges.index(b"\n", -5000) + 1])
     with pytest.raises(FormatError, match="truncated"):
         bitmill.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("bert-base-uncased", {"added_tokens.json": {"<new>": 30522}}),
+        (
+            "bert-base-uncased",
+            {"special_tokens_map.json": {"additional_special_tokens": ["[unused1]"]}},
+        ),
+        (
+            "gpt2",
+            {"tokenizer_config.json": {"tokenizer_class": "GPT2Tokenizer", "add_bos_token": True}},
+        ),
+        (
+            "gpt2",
+            {
+                "tokenizer_config.json": {
+                    "tokenizer_class": "RobertaTokenizer",
+                    "cls_token": "!",
+                    "sep_token": "$",
+                }
+            },
+        ),
+    ],
+)
+def test_bare_folders_as_transformers_reads_them(tmp_path, name, files):
+    import transformers
+
+    for file in ("vocab.json", "merges.txt") if name == "gpt2" else ("vocab.txt",):
+        shutil.copy(vocabularies.original(name, file), tmp_path)
+    usual = {"tokenizer_config.json": {"tokenizer_class": "BertTokenizer"}}
+    for file, content in (usual | files).items():
+        (tmp_path / file).write_text(json.dumps(content))
+    text = "A <NEW> [unused1] text"
+    assert bitmill.load(tmp_path).encode(text) == transformers.AutoTokenizer.from_pretrained(
+        tmp_path
+    ).encode(text)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"tokenizer_class": "BertJapaneseTokenizer"},
+        {"tokenizer_class": "BertTokenizer", "do_basic_tokenize": False},
+    ],
+)
+def test_a_config_that_a_bare_vocabulary_cannot_follow(tmp_path, settings):
+    (tmp_path / "vocab.txt").write_text("[UNK]\na" + " " * 4000 + "b \nc")
+    assert bitmill.load(tmp_path).encode("c") == [2]
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    with pytest.raises(UnsupportedError, match=r"BertJapanese|do_basic_tokenize"):
+        bitmill.load(tmp_path)
+
+
+def test_an_eos_that_only_the_config_has(tmp_path):
+    shutil.copy(vocabularies.original("mistral-v1"), tmp_path / "m.model")
+    (tmp_path / "._m.model").write_bytes(b"\0\5\26\7")
+    settings = {"eos_token": "<|im_end|>", "x": {"m": float("inf")}, "y": 1}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    assert bitmill.load(tmp_path).eos_id is None
+    settings["added_tokens_decoder"] = {"32000": {"content": "<|im_end|>"}}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    tok = bitmill.load(tmp_path)
+    assert (tok.eos_id, tok.decode([32000])) == (32000, "<|im_end|>")
+    assert 32000 not in tok.encode("<|im_end|>")
+
+
+def test_components_without_a_type():
+    content = json.loads(vocabularies.original("bert-base-uncased").read_bytes())
+    del content["normalizer"]["type"]
+    content["post_processor"] = {"sep": ["b", 1], "cls": ["a", 0]}
+    reference = tokenizers.Tokenizer.from_str(json.dumps(content))
+    assert load(content).encode("É b") == reference.encode("É b").ids
 
 
 def test_a_vocab_json_of_another_kind(tmp_path):

@@ -1,8 +1,10 @@
+import os
 from pathlib import Path
 
 import click
 
 import bitmill
+from bitmill.cache import CacheEntry
 from bitmill.cli.options import tokenizer_options
 from bitmill.cli.terminal import printable, write, write_json
 
@@ -21,11 +23,20 @@ def compile_image(
     source: str, revision: str | None, pattern: str | None, out: Path | None, as_json: bool
 ) -> None:
     """Compile a tokenizer into an image that loads at once, and describe it."""
-    if out and out.exists() and Path(source).exists() and out.samefile(source):
-        raise click.UsageError("--out is the tokenizer's own file; choose another")
-    tokenizer = bitmill.load(source, revision=revision, pattern=pattern)
+    from bitmill.tokenizer.formats.detection import Format
+    from bitmill.tokenizer.formats.finding import fetch
+
+    found = fetch(source, revision)
+    if out and out.exists() and any(map(out.samefile, found.paths)):
+        raise click.UsageError("--out is one of the tokenizer's own files; choose another")
+    tokenizer = bitmill.load(found, pattern=pattern)
+    found = found.with_options(pattern, None)
     if out:
         tokenizer.save(out)
+        if os.path.samestat(out.stat(), os.fstat(1)):
+            return  # the image is the output
+    elif not (found.format is Format.IMAGE or CacheEntry(found.contents()).read()):
+        raise click.ClickException("the cache is off, too small or read-only; give --out")
     lines = tokenizer.describe().splitlines()
     if as_json:
         facts = {name: fact.strip() for name, _, fact in (line.partition(":") for line in lines)}

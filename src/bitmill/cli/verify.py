@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import bitmill
 from bitmill.cli.options import Common, input_options, tokenizer_options
 from bitmill.cli.terminal import printable, write, write_json
 from bitmill.errors import InputError, blaming
@@ -31,10 +32,10 @@ def verify(**options: Any) -> None:
     from bitmill.tokenizer.references import reference_for
 
     job = Common(**options)
-    tokenizer = job.tokenizer()
-    source = fetch(job.source, job.revision).with_options(job.pattern, None)
+    source = fetch(job.source, job.revision)  # once, as it may be a pipe
+    tokenizer = bitmill.load(source, pattern=job.pattern)
     with blaming(source.name):
-        reference = reference_for(source)
+        reference = reference_for(source.with_options(job.pattern, None))
 
     records = []
     for name, data in job.documents():
@@ -112,4 +113,4 @@ def _speeds(records: list[dict[str, Any]], reference: str) -> str:
         megabytes / max(sum(record["seconds"][side] for record in records), 1e-9)
         for side in ("bitmill", "reference")
     )
-    return f"bitmill: {ours:.1f} MB/s\n{reference}: {theirs:.1f} MB/s\n"
+    return f"bitmill: {ours:.2f} MB/s\n{reference}: {theirs:.2f} MB/s\n"

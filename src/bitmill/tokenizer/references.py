@@ -1,6 +1,7 @@
 """Runs the library whose ids a file means. Only `bitmill verify` imports any of them."""
 
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -68,7 +69,9 @@ def _tokenizers(data: bytes) -> Reference:
     try:
         tokenizer = library.Tokenizer.from_str(data.decode())
     except Exception as error:  # tokenizers raises nothing narrower
-        raise UnsupportedError(f"{name} cannot load it ({error})") from None
+        is_newer = re.search(rb'"version"\s*:\s*"2', data[:1000])
+        cause = "tokenizers 1.0 saved it; install that version to verify it" if is_newer else error
+        raise UnsupportedError(f"{name} cannot load it ({cause})") from None
     if hasattr(tokenizer, "compile"):
         tokenizer.padding = tokenizer.truncation = None
         compiled = tokenizer.compile()
@@ -103,9 +106,10 @@ def _llama_cpp(path: str) -> Reference:
     options = ["--stdin", "--ids", "--log-disable", "--no-bos", "--no-escape"]
 
     def encode(text: str) -> list[int]:
-        done = subprocess.run(
-            [program, "-m", model, *options], input=text.encode(), capture_output=True
-        )
+        with tempfile.TemporaryFile() as file:  # a pipe would break if the program failed early
+            file.write(text.encode())
+            file.seek(0)
+            done = subprocess.run([program, "-m", model, *options], stdin=file, capture_output=True)
         if done.returncode:
             raise RuntimeError(done.stderr.decode(errors="replace").strip()[-200:])
         return list(json.loads(done.stdout))

@@ -38,7 +38,7 @@ class Pattern(Struct, frozen=True):
 
 
 class AddedToken(Struct, frozen=True, omit_defaults=True):
-    text: str
+    text: Annotated[str, Meta(min_length=1)]
     id: Id
     special: bool = True
     normalized: bool = False  # sought after the normalizer, not before it
@@ -382,6 +382,7 @@ def to_plain(part: Struct) -> Any:
 
 def from_plain(plain: Any, shape: type[T]) -> T:
     try:
+        msgspec.json.encode(plain, enc_hook=len)  # which no lone surrogate survives
         return msgspec.convert(plain, shape)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise FormatError(f"the image's description of its model is damaged: {error}") from None

@@ -40,7 +40,7 @@ def compile_spec(spec: Spec, max_table_bytes: int) -> Compiled:
     model = _compile_model(spec.model, space, image)
     image.add({"model": model.tables, "fold": model.fold, "cuts": model.cuts})
     image.add(splitter_tables(steps, model.seams, any_bytes=isinstance(spec.model, LongestMatch)))
-    image.check_room(spec.vocab_size * ROW_BYTES)
+    image.check_room(spec.vocab_size * ROW_BYTES)  # again, now that the model has taken its share
     decoder, decoding = compile_decoder(spec, normalized_tokens, model.reachable)
     template = {
         "prefix": np.array(spec.prefix, np.uint32),

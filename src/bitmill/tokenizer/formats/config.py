@@ -9,7 +9,8 @@ from bitmill.errors import FormatError
 from bitmill.marks import to_plain_utf8
 from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.source import CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, Source
-from bitmill.tokenizer.spec import Spec
+from bitmill.tokenizer.spec import AddedToken, Spec
+from bitmill.tokenizer.vocabulary import check_id
 
 T = TypeVar("T", bound=msgspec.Struct)
 
@@ -18,6 +19,9 @@ CUSTOMARY = {
     "eos": {"</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>", "<｜end▁of▁sentence｜>"},
     "pad": {"<pad>", "[PAD]", "<|pad|>", "<|padding|>", "<｜▁pad▁｜>"},
 }
+
+
+_STRING_OR_NON_NUMBER = rb'("(?:[^"\\]++|\\.)*+"?)|-?Infinity|NaN'
 
 
 class Token(msgspec.Struct):
@@ -41,6 +45,7 @@ class Config(msgspec.Struct):
     chat_template: str | list[_NamedTemplate] | dict[str, str] | None = None
     add_bos_token: bool | None = None
     add_eos_token: bool | None = None
+    added_tokens_decoder: dict[int, Token] | None = None
 
 
 def read_config(source: Source) -> Config:
@@ -59,7 +64,7 @@ def settings(source: Source, shape: type[T]) -> T:
     for name in (SPECIAL_TOKENS_MAP, CONFIG):
         data = to_plain_utf8(source.companions.get(name, b"{}"))
         # Python writes these for an unlimited length, though JSON has no such numbers.
-        data = re.sub(rb"(:\s*)(-?Infinity|NaN)(?=\s*[,}]\s*(\"|\}|\Z))", rb"\1null", data)
+        data = re.sub(_STRING_OR_NON_NUMBER, lambda found: found[1] or b"null", data)
         values = msgspec.structs.asdict(decode_json(data, shape, name))
         found |= {key: value for key, value in values.items() if value is not None}
     return shape(**found)
@@ -71,11 +76,13 @@ def text_of(token: str | Token) -> str:
 
 def with_config(spec: Spec, config: Config) -> Spec:
     """A role is the config's, else the file's, else that of the one token with a customary name."""
+    spec = _with_named_tokens(spec, config)
 
     def find(role: str, from_file: int | None, named: str | Token | None) -> int | None:
-        from_config = None if named is None else id_of(text_of(named), spec)
-        if named is not None or from_file is not None:
-            return from_file if from_config is None else from_config
+        if named is not None:
+            return id_of(text_of(named), spec)
+        if from_file is not None:
+            return from_file
         found = [t.id for t in spec.added_tokens if t.special and t.text in CUSTOMARY[role]]
         return found[0] if len(found) == 1 else None
 
@@ -93,6 +100,21 @@ def with_config(spec: Spec, config: Config) -> Spec:
         pad_id=find("pad", spec.pad_id, config.pad_token),
         chat_templates=spec.chat_templates | templates,
     )
+
+
+def _with_named_tokens(spec: Spec, config: Config) -> Spec:
+    """A fine-tuned model may keep its file, and have a new EOS only in its config."""
+    if spec.parses_special_tokens:  # one more would change the ids of some text
+        return spec
+    named = {text_of(t) for t in (config.bos_token, config.eos_token, config.pad_token) if t}
+    new = [
+        AddedToken(token.content, check_id(number))
+        for number, token in (config.added_tokens_decoder or {}).items()
+        if token.content in named
+        and number >= spec.vocab_size
+        and id_of(token.content, spec) is None
+    ]
+    return msgspec.structs.replace(spec, added_tokens=(*spec.added_tokens, *new))
 
 
 def id_of(text: str, spec: Spec) -> int | None:

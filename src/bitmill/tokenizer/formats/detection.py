@@ -8,10 +8,10 @@ from bitmill.image_file import MAGIC
 from bitmill.marks import to_plain_utf8
 
 _HEAD_BYTES = 4096
+_FIRST_PIECE = rb"(?s)\n.{1,2}\n.{1,8002}[\x15\x18]"  # its text, then its score or type
 
 _NOT_MODELS = {
     rb"\s*\Z": "the file is empty; download it again",
-    rb"version https://git-lfs": "this is a Git LFS pointer, not the file; run `git lfs pull`",
     rb"(?i)\s*<(!doctype|html|head|body|\?xml|!--)": (
         "this is an HTML or XML page, not a tokenizer; download the raw file, not the page about it"
     ),
@@ -39,13 +39,16 @@ def binary_format(head: bytes) -> Format | None:
     return Format.IMAGE if head[:4] == MAGIC[:4] else None
 
 
+def refuse_pointer(data: bytes) -> None:
+    if data.startswith(b"version https://git-lfs"):
+        raise FormatError("this is a Git LFS pointer, not the file; run `git lfs pull`")
+
+
 def detect(data: bytes) -> tuple[Format, bytes]:
     """The format, and the data without a byte order mark if it is text."""
     if found := binary_format(data):
         return found, data
-    if re.match(
-        rb"(?s)\n.{1,2}\n.{1,200}[\x15\x18]", data
-    ):  # a piece's text, then its score or type
+    if re.match(_FIRST_PIECE, data):
         return Format.SENTENCEPIECE, data
     data = to_plain_utf8(data)
     head = data.lstrip()[:_HEAD_BYTES] if data[:1].isspace() else data[:_HEAD_BYTES]
@@ -53,17 +56,20 @@ def detect(data: bytes) -> tuple[Format, bytes]:
         # The first three values of a vocab.json are ids, which is so of no other JSON of a model.
         entry = rb'\s*"(\\.|[^"\\])*"\s*:\s*\d+\s*'
         is_vocab = re.match(rb"\{(%s,){0,2}%s\}|\{(%s,){3}" % (entry, entry, entry), head)
-        return Format.VOCAB_JSON if is_vocab else Format.JSON, data
+        is_config = b'"model_max_length"' in head[:64]
+        return Format.VOCAB_JSON if is_vocab and not is_config else Format.JSON, data
     if re.match(rb"\d+ b?['\"].*['\"] \d+[ \t]*(\r|\n|\Z)", head):
         return Format.RWKV, data
     if re.match(rb"[A-Za-z0-9+/=]+[ \t]+-?\d+[ \t]*(\r|\n|\Z)", head):
         return Format.RANK_FILE, data
     if head.startswith(b"#version"):
         return Format.MERGES, data
+    refuse_pointer(head)
     for signature, cause in _NOT_MODELS.items():
         if re.match(signature, head):
             raise FormatError(cause)
-    if b"\0" not in head and re.search(rb"(?m)^(\[UNK\]|<unk>)[ \t\r]*$", data):
+    is_prose = 2 * len(re.findall(rb"(?m)^\S+ \S", head)) >= len(head.splitlines())
+    if b"\0" not in head and not is_prose and re.search(rb"(?mi)^[\[<]unk[\]>][ \t\r]*$", data):
         return Format.VOCAB_TXT, data
     readable = ", ".join(each for each in Format if each is not Format.MERGES)
     raise FormatError(f"the format is unknown (the file begins {head[:24]!r}); it is no {readable}")

@@ -8,8 +8,9 @@ from typing import BinaryIO
 
 from bitmill.errors import FormatError, InputError, LimitError, blaming
 from bitmill.image_file import map_file
-from bitmill.tokenizer.formats.detection import Format, binary_format, detect
+from bitmill.tokenizer.formats.detection import Format, binary_format, detect, refuse_pointer
 from bitmill.tokenizer.formats.source import (
+    ADDED_TOKENS,
     CHAT_TEMPLATE,
     CONFIG,
     MAX_FILE_BYTES,
@@ -33,7 +34,16 @@ MODEL_FILES = (
     "rwkv_vocab_v20230424.txt",
 )
 # And after them in a folder, the only file that matches the first of these to match any.
-MODEL_PATTERNS = ("*.tiktoken", "*.model", "*.model.v*", "rwkv_vocab*.txt", "*.gguf", "*.bitmill")
+MODEL_PATTERNS = (
+    "*.tiktoken",
+    "*.model",
+    "*.model.v*",
+    "rwkv_vocab*.txt",
+    "*.gguf",
+    "*.bitmill",
+    "*vocab.json",
+    "encoder.json",
+)
 
 _HUB_ID = r"(\w[\w.-]*/)?\w[\w.-]*"
 _FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt", ".gguf", ".bitmill")
@@ -44,6 +54,8 @@ _Beside = Callable[[str], Path | None]
 
 
 def fetch(source: object, revision: str | None) -> Source:
+    if isinstance(source, Source):
+        return source
     if isinstance(source, str | os.PathLike):
         name = os.fsdecode(source)
         if not isinstance(source, str) or os.path.lexists(name):
@@ -100,9 +112,9 @@ def _model_in(folder: Path) -> Path:
         if (folder / name).is_file():
             return folder / name
     for pattern in MODEL_PATTERNS:
-        # Of a GGUF model in several parts, the first has the tokenizer.
-        later_part = r".*-(?!00001)\d{5}-of-\d{5}\.gguf"
-        found = sorted(p for p in folder.glob(pattern) if not re.fullmatch(later_part, p.name))
+        # Hidden files are no models, and of a GGUF in several parts the first has the tokenizer.
+        other = r"\..*|.*-(?!00001)\d{5}-of-\d{5}\.gguf"
+        found = sorted(p for p in folder.glob(pattern) if not re.fullmatch(other, p.name))
         if len(found) > 1:
             raise InputError(
                 f"{folder} holds {' and '.join(p.name for p in found)}; name one of them"
@@ -137,20 +149,27 @@ def _read(name: str, path: Path, beside: _Beside, *, with_config: bool) -> Sourc
 
             data = header_of(data)
 
-    companions = {}
+    paths: dict[str, Path | None] = {}
     if found is Format.MERGES:
-        vocab = _partner(name, path, beside, {merges: vocab for vocab, merges in _PARTNERS.items()})
-        companions[MERGES] = bytes(data)
-        with blaming(str(vocab)):
-            found, data = detect(_whole(vocab))
+        paths[MERGES] = path
+        path = _partner(name, path, beside, {merges: vocab for vocab, merges in _PARTNERS.items()})
+        with blaming(str(path)):
+            found, data = detect(_whole(path))
     elif found is Format.VOCAB_JSON:
-        companions[MERGES] = _whole(_partner(name, path, beside, _PARTNERS))
-    if found is not Format.IMAGE and (
-        with_config or found in (Format.VOCAB_JSON, Format.VOCAB_TXT)
-    ):
-        paths = {other: beside(other) for other in (CONFIG, SPECIAL_TOKENS_MAP, CHAT_TEMPLATE)}
-        companions |= {other: _whole(path) for other, path in paths.items() if path}
-    return Source(name, found, data, companions)
+        paths[MERGES] = _partner(name, path, beside, _PARTNERS)
+    is_bare = found in (Format.VOCAB_JSON, Format.VOCAB_TXT)
+    if is_bare or (with_config and found is not Format.IMAGE):
+        others = (CONFIG, SPECIAL_TOKENS_MAP, CHAT_TEMPLATE, *[ADDED_TOKENS] * is_bare)
+        paths |= {other: beside(other) for other in others}
+    companions = {other: _companion(file) for other, file in paths.items() if file}
+    return Source(name, found, data, companions, paths=(path, *filter(None, paths.values())))
+
+
+def _companion(path: Path) -> bytes:
+    data = _whole(path)
+    with blaming(str(path)):
+        refuse_pointer(data)
+    return data
 
 
 def _partner(name: str, path: Path, beside: _Beside, partners: dict[str, str]) -> Path:

@@ -24,10 +24,11 @@ def read_rwkv(data: bytes) -> Spec:
     check_count(data.count(b"\n"))
     entries, ids = [], []
     for number, line in enumerate(data.splitlines(), 1):
-        if found := _LINE.fullmatch(line):
-            entries.append(_value(found[2]))
+        found = _LINE.fullmatch(line)
+        if found and len(entry := _value(found[2])) == int(found[3]):
+            entries.append(entry)
             ids.append(int(found[1]))
-        if len(entries[-1]) != int(found[3]) if found else line.strip():
+        elif line.strip():
             raise FormatError(f"line {number} is not an id, a token and its size: {line[:60]!r}")
     return Spec("rwkv 0.8", LongestMatch(Vocabulary.of_bytes(entries, ids), unknown_id=None))
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from bitmill.tokenizer.formats.detection import Format
 
 CONFIG = "tokenizer_config.json"
 SPECIAL_TOKENS_MAP = "special_tokens_map.json"
+ADDED_TOKENS = "added_tokens.json"
 CHAT_TEMPLATE = "chat_template.jinja"
 MERGES = "merges.txt"
 
@@ -25,6 +27,7 @@ class Source(NamedTuple):
     special_tokens: Mapping[str, int] | None = None
     is_live: bool = False  # an object wrote `data`
     parses_special_tokens: bool | None = None  # None: as the format's library does
+    paths: tuple[Path, ...] = ()  # the files that were read
 
     def with_options(self, pattern: str | None, special_tokens: Mapping[str, int] | None) -> Source:
         return self._replace(

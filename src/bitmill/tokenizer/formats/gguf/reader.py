@@ -177,7 +177,7 @@ def _rwkv(file: Metadata) -> Spec:
 
 def _literal(file: Metadata) -> Vocabulary:
     vocabulary = Vocabulary.of_bytes(file.tokens)
-    return replace(vocabulary, literal=~vocabulary.literal)
+    return replace(vocabulary, literal=np.ones(len(vocabulary), bool))
 
 
 def _decoders(drops_space: bool) -> tuple[Decoder, ...]:

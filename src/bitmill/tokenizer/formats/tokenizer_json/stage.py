@@ -15,6 +15,15 @@ T = TypeVar("T")
 
 _REQUIRED: Any = object()
 
+# The oldest files leave out the type of these.
+_TELLING_FIELDS = {
+    "clean_text": "BertNormalizer",
+    "strip_left": "Strip",
+    "normalizers": "Sequence",
+    "cls": "BertProcessing",
+    "single": "TemplateProcessing",
+}
+
 
 class _Regex(msgspec.Struct):
     pattern: str
@@ -30,7 +39,8 @@ class Component:
     """One normalizer, pre-tokenizer, post-processor or decoder."""
 
     def __init__(self, fields: Json, stage: str) -> None:
-        self.fields, self.stage, self.type = fields, stage, fields.get("type")
+        told = (kind for field, kind in _TELLING_FIELDS.items() if field in fields)
+        self.fields, self.stage, self.type = fields, stage, fields.get("type") or next(told, None)
 
     @overload
     def get(self, name: str, shape: type[T], default: T = ...) -> T: ...
