@@ -108,9 +108,17 @@ class Unigram final : public Model {
     Place* const places = scratch.start(text, start);
     for (size_t at = 0; at < text.size();) {
       scratch.lattice.clear();
-      at = scratch.lattice.add(text, at);
+      const size_t begin = at, period = scratch.lattice.add(text, begin) - begin;
       find_entries(scratch.lattice);
-      advance(text, places, scratch.lattice, 0, scratch.lattice.size());
+      // In a long run the same entries serve again, wherever all that a search saw is repeated.
+      const size_t seen = period + longest_entry_;
+      do {
+        const size_t shift = at - begin;
+        advance(text.first(text.size() - shift), places + shift, scratch.lattice, 0,
+                scratch.lattice.size());
+        at += period;
+      } while (at + seen <= text.size() &&
+               same_bytes(text.subspan(begin, seen), text.subspan(at, seen)));
     }
     return places[text.size()].best;
   }
