@@ -66,6 +66,13 @@ def test_long_pieces(name):
         assert real(name).encode(piece) == right_ids(name, False, piece)
 
 
+@pytest.mark.parametrize("unit", ["a", "ab", "abc", "é", "哈"])
+def test_long_words_that_repeat_under_unigram(unit):
+    for count in (255, 256, 700, 5001):
+        text = f"x{unit * count}zq{unit * count}"
+        assert real("xlm-roberta-base").encode(text) == right_ids("xlm-roberta-base", False, text)
+
+
 def test_runs_on_which_the_reference_gives_up():
     tok = real("llama3")
     for unit in ("a", " ", "\n"):

@@ -21,7 +21,9 @@ class Indices {
  public:
   Indices(const u8* data, size_t size, bool wide) : data_(data), size_(size), wide_(wide) {}
 
+  const u8* data() const { return data_; }
   size_t size() const { return size_; }
+  bool is_wide() const { return wide_; }
   u32 operator[](size_t at) const {
     return wide_ ? load<u32>(data_ + 4 * at) : load<u16>(data_ + 2 * at);
   }

@@ -66,5 +66,6 @@ class HeldImage {
 void bind_builders(nb::module_& module);
 void bind_decoder(nb::module_& module);
 void bind_encoder(nb::module_& module);
+void bind_forest(nb::module_& module);
 
 }  // namespace bitmill::python

@@ -34,4 +34,5 @@ NB_MODULE(_native, module) {
   bind_builders(module);
   bind_decoder(module);
   bind_encoder(module);
+  bind_forest(module);
 }

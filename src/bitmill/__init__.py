@@ -1,4 +1,4 @@
-"""Exact tokenizers on bit-parallel kernels. Start with `bitmill.load`.
+"""Exact tokenizers and tree ensembles. Start with `bitmill.load` or `bitmill.forest.load`.
 
 The names in `__all__` are the public interface. The modules behind them are not.
 """
@@ -10,6 +10,7 @@ from bitmill import cache, runtime  # noqa: F401 - all that a load needs but for
 from bitmill.errors import BitmillError, FormatError, InputError, LimitError, UnsupportedError
 
 if TYPE_CHECKING:
+    from bitmill import forest
     from bitmill.tokenizer.batch import Batch
     from bitmill.tokenizer.loading import load
     from bitmill.tokenizer.tokenizer import Tokenizer
@@ -22,6 +23,7 @@ __all__ = [
     "LimitError",
     "Tokenizer",
     "UnsupportedError",
+    "forest",
     "load",
 ]
 
@@ -35,6 +37,8 @@ _LAZY = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "forest":
+            return import_module(f"{__name__}.forest")
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -97,3 +97,37 @@ class Decoder:
     def decode(
         self, ids: list[int] | _I64, skip_special: bool, skip_unknown: bool, output: Literal[2], /
     ) -> str | None: ...
+
+class _Scorer:
+    def __init__(self, arrays: _Arrays, instruction_set: str, way: int, /) -> None: ...
+    def score(
+        self,
+        matrix: NDArray[np.floating[Any]],
+        places: _U32 | None,
+        shared: NDArray[np.float64] | None,
+        group_ends: NDArray[np.uint64] | None,
+        tree_count: int,
+        threads: int,
+    ) -> NDArray[np.floating[Any]]: ...
+    def rows_scored(self, way: int, /) -> int: ...
+
+class FloatScorer(_Scorer): ...
+class DoubleScorer(_Scorer): ...
+
+class CategorySets:
+    def __init__(self, starts: _U32, codes: _U32, code_count: int, /) -> None: ...
+    def chains(self, attempts: int, /) -> tuple[_U32, _U32]: ...
+    def count_exceptions(self, sets: _U32, slots: _U32, /) -> _U32: ...
+    def write_exceptions(
+        self,
+        sets: _U32,
+        slots: _U32,
+        units: _U32,
+        defaults: _U32,
+        starts: _U32,
+        to_slots: NDArray[np.uint16] | _U32,
+        to_words: _U32,
+        /,
+    ) -> None: ...
+
+def logf(value: float, /) -> float: ...

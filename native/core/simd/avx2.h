@@ -119,6 +119,42 @@ class Block {
   __m256i low_, high_;
 };
 
+class ByteLanes {
+ public:
+  ByteLanes() : bytes_(_mm256_setzero_si256()) {}
+
+  static ByteLanes above(const i8* values, i8 bound) {
+    return ByteLanes(_mm256_cmpgt_epi8(load32(values), _mm256_set1_epi8(bound)));
+  }
+
+  // Vectors compare with a sign, so both sides have their top bit flipped.
+  static ByteLanes above(const u32* words, u32 shift, u32 bound) {
+    const __m256i top = _mm256_set1_epi32(1 << 31), shifts = _mm256_set1_epi32(shift);
+    __m256i eights[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      const __m256i shifted = _mm256_sllv_epi32(load32(words + 8 * i), shifts);
+      eights[i] = _mm256_cmpgt_epi32(shifted ^ top, _mm256_set1_epi32(bound) ^ top);
+    }
+    const __m256i shuffled = _mm256_packs_epi16(_mm256_packs_epi32(eights[0], eights[1]),
+                                                _mm256_packs_epi32(eights[2], eights[3]));
+    return ByteLanes(
+        _mm256_permutevar8x32_epi32(shuffled, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  }
+
+  void replace(u8 from, u8 to, const ByteLanes& mask) {
+    const __m256i moving = _mm256_cmpeq_epi8(bytes_, each_byte(from)) & mask.bytes_;
+    bytes_ = _mm256_blendv_epi8(bytes_, each_byte(to), moving);
+  }
+
+  void store(u8* to) const { store32(to, bytes_); }
+
+ private:
+  explicit ByteLanes(__m256i bytes) : bytes_(bytes) {}
+
+  __m256i bytes_;
+};
+
 // Reduces each half of four vectors with `combine`, to one lane of that half of the result.
 template <class Combine>
 inline __m256i reduce_halves(const __m256i* four, Combine combine) {

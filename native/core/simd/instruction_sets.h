@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
+
+#include "core/errors.h"
 
 namespace bitmill {
 
@@ -19,4 +22,26 @@ inline std::vector<std::string> instruction_sets() {
   return sets;
 }
 
+inline const std::string& runnable(const std::string& set) {
+  if (std::ranges::count(instruction_sets(), set) == 0) {
+    throw InputError("this CPU cannot run " + set + " kernels");
+  }
+  return set;
+}
+
 }  // namespace bitmill
+
+// An engine has a table of kernels in each set's namespace, all under one name.
+#define BITMILL_DECLARE_FOR_EACH_SET(Type, name) \
+  namespace portable {                           \
+  extern const Type name;                        \
+  }                                              \
+  namespace avx2 {                               \
+  extern const Type name;                        \
+  }
+
+#ifdef BITMILL_HAS_AVX2
+#define BITMILL_OF_SET(set, name) (runnable(set) == "avx2" ? avx2::name : portable::name)
+#else
+#define BITMILL_OF_SET(set, name) (runnable(set), portable::name)
+#endif

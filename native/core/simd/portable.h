@@ -65,6 +65,35 @@ class Block {
   u8 bytes_[64];
 };
 
+// A byte for each of 32 rows, at first zero.
+class ByteLanes {
+ public:
+  // All ones in the rows whose value is above `bound`.
+  static ByteLanes above(const i8* values, i8 bound) {
+    ByteLanes mask;
+    for (int i = 0; i < 32; ++i) mask.bytes_[i] = -(values[i] > bound);
+    return mask;
+  }
+
+  // The same for words, each of which is first shifted left.
+  static ByteLanes above(const u32* words, u32 shift, u32 bound) {
+    ByteLanes mask;
+    for (int i = 0; i < 32; ++i) mask.bytes_[i] = -(words[i] << shift > bound);
+    return mask;
+  }
+
+  // Sets the bytes that are `from` to the larger `to`, in the rows of `mask`.
+  void replace(u8 from, u8 to, const ByteLanes& mask) {
+    for (int i = 0; i < 32; ++i)
+      bytes_[i] = std::max<u8>(bytes_[i], -(bytes_[i] == from) & mask.bytes_[i] & to);
+  }
+
+  void store(u8* to) const { std::memcpy(to, bytes_, 32); }
+
+ private:
+  u8 bytes_[32]{};
+};
+
 // For each of eight words text[begins[i], ends[i]), cut to 32 bytes and padded with zeros:
 // the sum of its size and of its 16 pairs of bytes times `weights`, all times `multiplier`.
 inline void weigh_words(const u8* text, const u32* begins, const u32* ends, const i16* weights,

@@ -11,18 +11,19 @@ from bitmill.cli.compile import compile_image
 from bitmill.cli.count import count
 from bitmill.cli.decode import decode
 from bitmill.cli.encode import encode
+from bitmill.cli.score import score
 from bitmill.cli.terminal import printable
 from bitmill.cli.verify import verify
 from bitmill.errors import BitmillError
 
 
 @click.group(
-    commands=[encode, decode, count, verify, compile_image],
+    commands=[encode, decode, count, verify, compile_image, score],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="bitmill", message="bitmill %(version)s")
 def commands() -> None:
-    """Exact, fast tokenizers."""
+    """Exact, fast tokenizers and tree ensembles."""
 
 
 def main() -> None:

@@ -87,7 +87,8 @@ class Compiled(NamedTuple):
 
 
 def spec_of(plain: Plain) -> Spec:
-    from bitmill.tokenizer.spec import Spec, from_plain
+    from bitmill.plain import from_plain
+    from bitmill.tokenizer.spec import Spec
 
     return from_plain(plain, Spec)
 
@@ -97,8 +98,9 @@ def make_splitter(
 ) -> _native.Splitter:
     matchers = []
     for plain in splits:
+        from bitmill.plain import from_plain
         from bitmill.tokenizer.patterns.backtracking import BacktrackingMatcher
-        from bitmill.tokenizer.spec import Split, from_plain
+        from bitmill.tokenizer.spec import Split
 
         split = from_plain(plain, Split)
         matchers.append(BacktrackingMatcher(split.pattern, bytewise=split.bytewise))

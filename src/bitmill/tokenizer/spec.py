@@ -4,17 +4,14 @@ Saved images hold a Spec under these names, so each name and field is part of th
 """
 
 from enum import Enum, IntEnum, StrEnum
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
-import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from bitmill.errors import FormatError
-from bitmill.tokenizer.vocabulary import MAX_ID, U8, U32, Vocabulary, check_array
-
-T = TypeVar("T")
+from bitmill.plain import check_array
+from bitmill.tokenizer.vocabulary import MAX_ID, U8, U32, Vocabulary
 
 Id = Annotated[int, Meta(ge=0, le=MAX_ID)]
 Count = Annotated[int, Meta(ge=0)]
@@ -373,16 +370,3 @@ class Spec(Struct, frozen=True, eq=False):
     def vocab_size(self) -> int:
         highest = int(self.model.vocabulary.ids.max()) if len(self.model.vocabulary) else -1
         return 1 + max([highest, *(token.id for token in self.added_tokens)])
-
-
-def to_plain(part: Struct) -> Any:
-    """As dicts, lists, strings, numbers and arrays."""
-    return msgspec.to_builtins(part, builtin_types=(np.ndarray,))
-
-
-def from_plain(plain: Any, shape: type[T]) -> T:
-    try:
-        msgspec.json.encode(plain, enc_hook=len)  # which no lone surrogate survives
-        return msgspec.convert(plain, shape)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise FormatError(f"the image's description of its model is damaged: {error}") from None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from bitmill import _native
 from bitmill.errors import FormatError, LimitError
+from bitmill.plain import check_array
 from bitmill.tokenizer import alphabet
 
 MAX_ID = 2**24 - 1
@@ -138,12 +138,3 @@ def check_id(token_id: int) -> int:
     if token_id > MAX_ID:
         raise LimitError(f"the id {token_id} is above the limit of {MAX_ID:,}")
     return token_id
-
-
-def check_array(
-    array: NDArray[Any], dtype: type, size: int | None = None, below: int | None = None
-) -> None:
-    """For the arrays of a saved Spec, which native code will index by."""
-    fits = array.dtype == dtype and size in (None, len(array))
-    if not fits or (below is not None and len(array) and array.max() >= below):
-        raise FormatError("the model's arrays do not fit together")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bitmill.image import Image
+from bitmill.plain import to_plain
 from bitmill.tokenizer.compiled import Compiled
 from bitmill.tokenizer.compiler.byte_bpe import compile_byte_bpe
 from bitmill.tokenizer.compiler.char_bpe import compile_char_bpe, compile_scored_bpe
@@ -27,7 +28,6 @@ from bitmill.tokenizer.spec import (
     Unigram,
     WordLevel,
     WordPiece,
-    to_plain,
 )
 
 

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bitmill.image import Image, Tables
+from bitmill.plain import to_plain
 from bitmill.tokenizer.compiled import make_splitter
 from bitmill.tokenizer.compiler.added_tokens import added_tokens_step
 from bitmill.tokenizer.compiler.normalizers import normalizer_steps
 from bitmill.tokenizer.compiler.pre_tokenizers import pre_tokenizer_steps
 from bitmill.tokenizer.compiler.seams import ModelCuts, seam_tables
 from bitmill.tokenizer.compiler.step import Step
-from bitmill.tokenizer.spec import Normalizer, Spec, to_plain
+from bitmill.tokenizer.spec import Normalizer, Spec
 
 
 class Plan(NamedTuple):

@@ -6,6 +6,7 @@ from enum import StrEnum
 from bitmill.errors import FormatError
 from bitmill.image_file import MAGIC
 from bitmill.marks import to_plain_utf8
+from bitmill.reading import refuse_pointer
 
 _HEAD_BYTES = 4096
 _FIRST_PIECE = rb"(?s)\n.{1,2}\n.{1,8002}[\x15\x18]"  # its text, then its score or type
@@ -37,11 +38,6 @@ def binary_format(head: bytes) -> Format | None:
     if head[:4] == b"GGUF":
         return Format.GGUF
     return Format.IMAGE if head[:4] == MAGIC[:4] else None
-
-
-def refuse_pointer(data: bytes) -> None:
-    if data.startswith(b"version https://git-lfs"):
-        raise FormatError("this is a Git LFS pointer, not the file; run `git lfs pull`")
 
 
 def detect(data: bytes) -> tuple[Format, bytes]:

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
 
-from bitmill.errors import FormatError, InputError, LimitError, blaming
+from bitmill.errors import FormatError, InputError, blaming
 from bitmill.image_file import map_file
-from bitmill.tokenizer.formats.detection import Format, binary_format, detect, refuse_pointer
+from bitmill.reading import read_rest, refuse_pointer
+from bitmill.tokenizer.formats.detection import Format, binary_format, detect
 from bitmill.tokenizer.formats.source import (
     ADDED_TOKENS,
     CHAT_TEMPLATE,
@@ -143,7 +143,7 @@ def _read(name: str, path: Path, beside: _Beside, *, with_config: bool) -> Sourc
         if (found := binary_format(head)) and path.is_file():
             data = map_file(file)
         else:
-            found, data = detect(_read_rest(file, head))
+            found, data = detect(read_rest(file, MAX_FILE_BYTES, head))
         if found is Format.GGUF:
             from bitmill.tokenizer.formats.gguf.header import header_of
 
@@ -184,16 +184,4 @@ def _partner(name: str, path: Path, beside: _Beside, partners: dict[str, str]) -
 
 def _whole(path: Path) -> bytes:
     with blaming(str(path)), path.open("rb") as file:
-        return _read_rest(file)
-
-
-def _read_rest(file: BinaryIO, head: bytes = b"") -> bytes:
-    """All of a file of which `head` has been read."""
-    if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
-        if file.seekable():
-            file.seek(0)
-            head = b""
-        data = head + file.read(MAX_FILE_BYTES + 1)  # a pipe has no size
-        if len(data) <= MAX_FILE_BYTES:
-            return data
-    raise LimitError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
+        return read_rest(file, MAX_FILE_BYTES)

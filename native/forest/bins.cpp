@@ -1,0 +1,137 @@
+#include "forest/bins.h"
+
+#include <cmath>
+#include <limits>
+
+namespace bitmill::forest {
+namespace {
+
+constexpr size_t kSearchLanes = 8;
+constexpr size_t kWordsPerStore =
+    8;  // a copy sets so many words in the time of one scattered store
+
+// For each value, how many of the keys are below it. The searches advance together.
+template <size_t Lanes, class Key>
+void count_below(std::span<const Key> keys, const Key* values, u32* counts) {
+  size_t at[Lanes]{};
+  for (size_t size = keys.size(); size > 1; size -= size / 2) {
+    for (size_t i = 0; i < Lanes; ++i)
+      at[i] += (keys[at[i] + size / 2 - 1] < values[i]) * (size / 2);
+  }
+  for (size_t i = 0; i < Lanes; ++i) counts[i] = at[i] + (!keys.empty() && keys[at[i]] < values[i]);
+}
+
+template <class Key>
+void count_below(std::span<const Key> keys, const Key* values, size_t count, u32* counts) {
+  size_t row = 0;
+  for (; row + kSearchLanes <= count; row += kSearchLanes)
+    count_below<kSearchLanes>(keys, values + row, counts + row);
+  for (; row < count; ++row) count_below<1>(keys, values + row, counts + row);
+}
+
+void find_codes(std::span<const u32> ids, double least, const double* values, size_t count,
+                u32* codes) {
+  const auto is_id = [=](double value) { return value >= least && value < 0x1p32; };
+  u32 sought[kMaxBlockRows];
+  for (size_t row = 0; row < count; ++row)
+    sought[row] = is_id(values[row]) ? static_cast<u32>(values[row]) : 0;
+  count_below(ids, sought, count, codes);
+  for (size_t row = 0; row < count; ++row) {
+    const u32 at = codes[row];
+    const bool is_listed = is_id(values[row]) && at < ids.size() && ids[at] == sought[row];
+    codes[row] = is_listed ? at + 2 : std::isnan(values[row]) ? kMissing : kUnlisted;
+  }
+}
+
+}  // namespace
+
+// The stride is no power of two, or one row's words would compete for a few sets of the cache.
+Bins::Bins(const RankTables& tables, size_t capacity)
+    : tables_(tables),
+      capacity_(capacity),
+      stride_(capacity + capacity / 8),
+      memory_(stride_ * (tables.slot_count() * sizeof(u32) + tables.numeric_end) + kSlack, 0),
+      words_(reinterpret_cast<u32*>(memory_.data())),
+      bytes_(reinterpret_cast<i8*>(words_ + stride_ * tables.slot_count())),
+      last_codes_(tables.inputs.size() * capacity, kUnlisted) {
+  for (size_t slot = tables.numeric_end; slot < tables.slot_count(); ++slot)
+    std::fill_n(words_ + slot * stride_, capacity, tables.defaults[slot]);
+}
+
+void Bins::fill(size_t index, const Rows& rows, size_t first, size_t count) {
+  const Input& input = tables_.inputs[index];
+  double values[kMaxBlockRows];
+  rows.columns[input.column].read(first, count, values);
+  if (tables_.rounds_to_float) {
+    for (size_t row = 0; row < count; ++row) values[row] = static_cast<float>(values[row]);
+  }
+  if (input.has_missing_range) {
+    for (double& value : std::span(values, count)) {
+      if (value >= tables_.least_missing && value <= tables_.most_missing)
+        value = std::numeric_limits<double>::quiet_NaN();
+    }
+  }
+  if (!input.is_categorical) return fill_numeric(input, values, count);
+
+  u32 codes[kMaxBlockRows];
+  const auto ids = tables_.ids.subspan(input.first_key, input.key_count);
+  find_codes(ids, tables_.least_category, values, count, codes);
+  u32* last_codes = &last_codes_[index * capacity_];
+  if (tables_.has_wide_slots) return fill_codes<u32>(input, codes, count, last_codes);
+  fill_codes<u16>(input, codes, count, last_codes);
+}
+
+void Bins::fill_numeric(const Input& input, const double* values, size_t count) {
+  u32* const left = words_ + input.first_slot * stride_;
+  u32* const right = left + stride_;
+  count_below(tables_.thresholds.subspan(input.first_key, input.key_count), values, count, left);
+  const u32 greatest = input.key_count + 1;
+  for (size_t row = 0; row < count; ++row) {
+    const u32 word = left[row] + 1;
+    const bool is_missing = std::isnan(values[row]);
+    left[row] = is_missing ? 0 : word;
+    right[row] = is_missing ? greatest : word;
+  }
+  i8* const bytes = bytes_ + input.first_slot * stride_;
+  std::transform(left, left + count, bytes, to_byte);
+  std::transform(right, right + count, bytes + stride_, to_byte);
+}
+
+template <class Slot>
+void Bins::fill_codes(const Input& input, const u32* codes, size_t count, u32* last_codes) {
+  const Slot* const slots = static_cast<const Slot*>(tables_.exception_slots);
+  const u32* const exceptions = tables_.exception_words.data();
+  const u32* const starts = &tables_.exception_starts[input.first_code];
+  const u32* const defaults = tables_.defaults.data() + input.first_slot;
+  const size_t stride = stride_;
+  u32* const words = words_ + input.first_slot * stride;
+
+  // A copy spares the restoring of the rows that change, and wastes the words of the others.
+  i64 spared = 0;
+  for (size_t row = 0; row < count; ++row) {
+    const i64 size = starts[last_codes[row] + 1] - starts[last_codes[row]];
+    spared += codes[row] == last_codes[row] ? -size : size;
+  }
+  const size_t stores = stride == 1 ? input.slot_count / kWordsPerStore
+                                    : input.slot_count * (count / kWordsPerStore + 1);
+  if (spared > static_cast<i64>(stores)) {
+    if (stride == 1) {
+      std::copy_n(defaults, input.slot_count, words);
+    } else {
+      for (size_t slot = 0; slot < input.slot_count; ++slot)
+        std::fill_n(words + slot * stride, count, defaults[slot]);
+    }
+    std::fill_n(last_codes, count, kUnlisted);
+  }
+
+  for (size_t row = 0; row < count; ++row) {
+    const u32 code = codes[row], last = std::exchange(last_codes[row], code);
+    if (code == last) continue;
+    for (size_t at = starts[last], end = starts[last + 1]; at < end; ++at)
+      words[slots[at] * stride + row] = defaults[slots[at]];
+    for (size_t at = starts[code], end = starts[code + 1]; at < end; ++at)
+      words[slots[at] * stride + row] = exceptions[at];
+  }
+}
+
+}  // namespace bitmill::forest

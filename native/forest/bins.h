@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "core/system.h"
+#include "forest/rank_tables.h"
+#include "forest/rows.h"
+
+namespace bitmill::forest {
+
+inline constexpr size_t kMaxBlockRows = 256;
+
+// The words of some rows, slot by slot: that of a slot and a row is at `slot * stride + row`.
+class Bins {
+ public:
+  // A numeric slot also has a byte for each row, in which larger words become this one.
+  static constexpr u32 kLargestByte = 255;
+  static i8 to_byte(u32 word) { return static_cast<i8>(std::min(word, kLargestByte) - 128); }
+
+  Bins(const RankTables& tables, size_t capacity);
+
+  size_t stride() const { return stride_; }
+  u32 numeric_end() const { return tables_.numeric_end; }
+  const u32* words() const { return words_; }
+  const i8* bytes() const { return bytes_; }
+
+  // Sets one input's slots for the first `count` rows here, from the caller's rows at `first`.
+  void fill(size_t input, const Rows& rows, size_t first, size_t count);
+
+ private:
+  void fill_numeric(const Input& input, const double* values, size_t count);
+  template <class Slot>
+  void fill_codes(const Input& input, const u32* codes, size_t count, u32* last_codes);
+
+  const RankTables& tables_;
+  size_t capacity_, stride_;
+  Pages memory_;
+  u32* words_;
+  i8* bytes_;
+  std::vector<u32> last_codes_;  // by input and row
+};
+
+}  // namespace bitmill::forest

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "forest/costs.h"
+#include "forest/kernels.h"
+
+namespace bitmill::forest {
+
+// A checked view of a forest's image. Its leaves are added up as `Sum`.
+template <class Sum>
+struct Model {
+  Model(const Image& image, const std::string& instruction_set)
+      : kernels(Kernels::of(instruction_set)),
+        tables(image.section("ranks"), image.section("reading")),
+        start(image.array<Sum>("start")),
+        trees(image.section("trees"), tables.slot_count(), start.size()),
+        values(image.array<Sum>("values", trees.leaf_count * trees.leaf_width)),
+        costs(image.section("costs"), tables.inputs.size()),
+        block_rows(image.scalar("block_rows", kMaxBlockRows)) {
+    check_table(block_rows >= 32 && std::has_single_bit(block_rows), "block_rows");
+  }
+
+  const Kernels& kernels;
+  RankTables tables;
+  std::span<const Sum> start;  // by output
+  Trees trees;
+  std::span<const Sum> values;
+  Costs costs;
+  size_t block_rows;
+};
+
+}  // namespace bitmill::forest

@@ -1,0 +1,45 @@
+// The caller's feature values, where they lie.
+#pragma once
+
+#include <vector>
+
+#include "core/types.h"
+
+namespace bitmill::forest {
+
+struct Column {
+  const u8* data;
+  std::ptrdiff_t stride;  // in bytes; 0 if all rows share one value
+  bool is_double;
+
+  void read(size_t first, size_t count, double* to) const {
+    const u8* at = row(first);
+    for (size_t i = 0; i < count; ++i, at += stride)
+      to[i] = is_double ? load<double>(at) : load<float>(at);
+  }
+
+  // Bits are compared, so that NaN equals NaN.
+  bool is_constant(size_t first, size_t count) const {
+    return stride == 0 || (is_double ? repeats<u64>(first, count) : repeats<u32>(first, count));
+  }
+
+ private:
+  const u8* row(size_t index) const { return data + static_cast<std::ptrdiff_t>(index) * stride; }
+
+  template <class Bits>
+  bool repeats(size_t first, size_t count) const {
+    const Bits value = load<Bits>(row(first));
+    for (size_t i = 1; i < count; ++i) {
+      if (load<Bits>(row(first + i)) != value) return false;
+    }
+    return true;
+  }
+};
+
+struct Rows {
+  std::vector<Column> columns;  // one for each of the model's features
+  size_t count;
+  std::span<const u64> group_ends;  // ascending, up to `count`
+};
+
+}  // namespace bitmill::forest

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+
+#include "core/parallel.h"
+#include "core/pool.h"
+#include "forest/worker.h"
+
+namespace bitmill::forest {
+
+// Shares rows among threads. Any number of callers may use it at once.
+template <class Sum>
+class Scorer {
+ public:
+  Scorer(const Image& image, const std::string& instruction_set) : model_(image, instruction_set) {}
+
+  size_t output_count() const { return model_.start.size(); }
+  size_t column_count() const { return model_.tables.column_count; }
+  u64 rows_scored(Way way) const { return done_[static_cast<size_t>(way)]; }
+
+  void score(const Request<Sum>& request, size_t threads, Poll poll) const {
+    const Rows& rows = request.rows;
+    if (rows.columns.size() != column_count() || request.tree_count > model_.trees.roots.size() ||
+        !std::ranges::is_sorted(rows.group_ends) ||
+        (rows.group_ends.empty() ? 0 : rows.group_ends.back()) != rows.count) {
+      throw InputError("the rows do not fit the model's tables");
+    }
+    const size_t size = task_rows(request, threads);
+    if (rows.count <= size) return run(request, 0, rows.count);
+    const auto task = [&](size_t index, size_t) {
+      run(request, boundary(rows, index * size, size), boundary(rows, (index + 1) * size, size));
+    };
+    run_in_parallel((rows.count + size - 1) / size, threads, task, poll);
+  }
+
+ private:
+  // Each task prunes for itself, and a thread must repay its start.
+  size_t task_rows(const Request<Sum>& request, size_t threads) const {
+    constexpr size_t kMostBlocks = 16, kLeastRowsTimesTrees = 1 << 18;
+    const size_t block = model_.block_rows;
+    const size_t rows = std::max(request.rows.count / std::max<size_t>(threads, 1),
+                                 kLeastRowsTimesTrees / (request.tree_count + 1));
+    return std::clamp<size_t>((rows + block - 1) / block, 1, kMostBlocks) * block;
+  }
+
+  // The end of the group that holds a row if that is near, and otherwise the row.
+  static size_t boundary(const Rows& rows, size_t row, size_t task_rows) {
+    if (row == 0 || row >= rows.count) return std::min(row, rows.count);
+    const size_t end = *std::ranges::lower_bound(rows.group_ends, row);
+    return end - row < task_rows / 2 ? end : row;
+  }
+
+  void run(const Request<Sum>& request, size_t first, size_t last) const {
+    const RowsByWay done = workers_.borrow_or_make(&model_)->score(request, first, last);
+    for (size_t way = 0; way < done.size(); ++way) {
+      if (done[way]) done_[way].fetch_add(done[way], std::memory_order_relaxed);
+    }
+  }
+
+  Model<Sum> model_;
+  mutable Pool<Worker<Sum>> workers_;
+  mutable std::array<std::atomic<u64>, std::tuple_size_v<RowsByWay>> done_{};
+};
+
+}  // namespace bitmill::forest

@@ -1,0 +1,135 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <cmath>
+
+#include "forest/chains.h"
+#include "forest/scorer.h"
+#include "python/convert.h"
+#include "python/gil.h"
+
+namespace bitmill::python {
+namespace {
+
+using namespace forest;
+using namespace nb::literals;
+
+using Matrix = nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu>;
+template <class T>
+using ArrayOut = nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+// A feature's place is a column of `matrix`, or past those a value of `shared`.
+std::vector<Column> columns_of(const Matrix& matrix, const std::optional<ArrayIn<u32>>& places,
+                               const std::optional<ArrayIn<double>>& shared) {
+  const bool is_double = matrix.dtype() == nb::dtype<double>();
+  if (!is_double && matrix.dtype() != nb::dtype<float>()) throw nb::type_error("floats are needed");
+  const size_t width = matrix.shape(1);
+  const std::ptrdiff_t item = matrix.itemsize();
+  std::vector<Column> columns(places ? places->size() : width);
+  for (size_t feature = 0; feature < columns.size(); ++feature) {
+    const size_t place = places ? (*places)(feature) : feature;
+    if (place < width) {
+      const std::ptrdiff_t offset = static_cast<std::ptrdiff_t>(place) * matrix.stride(1) * item;
+      columns[feature] = {static_cast<const u8*>(matrix.data()) + offset, matrix.stride(0) * item,
+                          is_double};
+    } else if (shared && place - width < shared->size()) {
+      columns[feature] = {reinterpret_cast<const u8*>(shared->data() + (place - width)), 0, true};
+    } else {
+      throw nb::index_error("a feature has no place");
+    }
+  }
+  return columns;
+}
+
+template <class Sum>
+class HeldScorer {
+ public:
+  HeldScorer(const nb::dict& arrays, const std::string& instruction_set, u8 way)
+      : image_(arrays), scorer_(*image_, instruction_set), way_(static_cast<Way>(way)) {}
+
+  nb::object score(const Matrix& matrix, const std::optional<ArrayIn<u32>>& places,
+                   const std::optional<ArrayIn<double>>& shared,
+                   const std::optional<ArrayIn<u64>>& group_ends, size_t tree_count,
+                   size_t threads) const {
+    const u64 count = matrix.shape(0);
+    const Rows rows{columns_of(matrix, places, shared), count,
+                    group_ends ? view(*group_ends) : std::span(&count, 1)};
+    Buffer<Sum> scores;
+    scores.room(count * scorer_.output_count());
+    scores.advance(count * scorer_.output_count());
+    {
+      const WithoutGil released;
+      scorer_.score({rows, tree_count, way_, scores.data()}, threads, Poll(check_signals));
+    }
+    return to_array(std::move(scores));
+  }
+
+  static void bind(nb::module_& module, const char* name) {
+    nb::class_<HeldScorer>(module, name)
+        .def(nb::init<const nb::dict&, const std::string&, u8>())
+        .def("score", &HeldScorer::score, "matrix"_a, "places"_a.none(), "shared"_a.none(),
+             "group_ends"_a.none(), "tree_count"_a, "threads"_a)
+        .def("rows_scored", [](const HeldScorer& self, u8 way) {
+          return way < static_cast<u8>(Way::kCheapest) ? self.scorer_.rows_scored(Way{way}) : 0;
+        });
+  }
+
+ private:
+  HeldImage image_;
+  Scorer<Sum> scorer_;
+  Way way_;
+};
+
+// Only the compiler calls these, with arrays of its own making.
+class HeldSets {
+ public:
+  HeldSets(ArrayIn<u32> starts, ArrayIn<u32> codes, size_t code_count)
+      : starts_(starts), codes_(codes), sets_{view(starts_), view(codes_), code_count} {}
+
+  nb::tuple chains(size_t attempts) const {
+    Chains found = find_chains(sets_, attempts);
+    return nb::make_tuple(to_array(std::move(found.chains)), to_array(std::move(found.ranks)));
+  }
+
+  nb::object count_exceptions(ArrayIn<u32> sets, ArrayIn<u32> slots) const {
+    std::vector<u32> counts(sets_.code_count);
+    for_each_member(sets_, {view(sets), view(slots)},
+                    [&](u32 code, u32, bool is_new) { counts[code] += is_new; });
+    return to_array(std::move(counts));
+  }
+
+  // A rank is the number of its chain's sets that lack the code, so each that has it takes one off.
+  template <class Slot>
+  void write_exceptions(ArrayIn<u32> sets, ArrayIn<u32> slots, ArrayIn<u32> units,
+                        ArrayIn<u32> defaults, ArrayIn<u32> starts, ArrayOut<Slot> to_slots,
+                        ArrayOut<u32> to_words) const {
+    std::vector<u32> ends(starts.data(), starts.data() + starts.size());
+    for_each_member(sets_, {view(sets), view(slots)}, [&](u32 code, u32 index, bool is_new) {
+      if (is_new) {
+        to_slots(ends[code]) = static_cast<Slot>(slots(index));
+        to_words(ends[code]++) = defaults(slots(index));
+      }
+      to_words(ends[code] - 1) -= units(index);
+    });
+  }
+
+ private:
+  ArrayIn<u32> starts_, codes_;
+  Sets sets_;
+};
+
+}  // namespace
+
+void bind_forest(nb::module_& module) {
+  HeldScorer<float>::bind(module, "FloatScorer");
+  HeldScorer<double>::bind(module, "DoubleScorer");
+  nb::class_<HeldSets>(module, "CategorySets")
+      .def(nb::init<ArrayIn<u32>, ArrayIn<u32>, size_t>())
+      .def("chains", &HeldSets::chains)
+      .def("count_exceptions", &HeldSets::count_exceptions)
+      .def("write_exceptions", &HeldSets::write_exceptions<u16>)
+      .def("write_exceptions", &HeldSets::write_exceptions<u32>);
+  module.def("logf", [](float value) { return std::log(value); });
+}
+
+}  // namespace bitmill::python

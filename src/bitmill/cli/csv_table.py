@@ -1,0 +1,154 @@
+"""Finds the table in a CSV as people save it: its separator, its header and its rows."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from bitmill.cli.csv_cells import Cells, is_number, read_labels, read_numbers
+from bitmill.errors import InputError
+from bitmill.forest import Forest
+from bitmill.marks import to_plain_utf8
+
+_SEPARATORS = "\t;|,"  # the comma last, since it may be a decimal mark
+_ROWS_ABOVE_HEADER = 50
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class _Start(NamedTuple):
+    separator: str
+    row: _Row
+    is_header: bool = True
+
+
+def read_csv(
+    content: bytes, model: Forest, group_by: str | None, decimal: str | None
+) -> dict[str, Any]:
+    """The columns by name. Those that the model does not read are left as text."""
+    text = _text(content)
+    start = _named_start(text, model.feature_names) if model.feature_names else None
+    start = start or _first_full_row(text, model.feature_count)
+    if model.feature_names and not start.is_header:
+        raise InputError(
+            f"there is no header with the model's features, such as {model.feature_names[0]!r}"
+        )
+    names = _names(start, model.feature_count)
+    rows = [
+        row for row in _rows(text, start.separator) if row.line >= start.row.line + start.is_header
+    ]
+    least = max((at + 1 for at, name in enumerate(names) if name), default=0)
+    for line, cells in rows:
+        if len(cells) < least or any(map(str.strip, cells[len(names) :])):
+            raise InputError(
+                f"line {line} has {len(cells)} cells, and line {start.row.line} has {len(names)}"
+            )
+
+    lines = [row.line for row in rows]
+    columns = {
+        name: Cells(name, [row.cells[at] for row in rows], lines)
+        for at, name in enumerate(names)
+        if name
+    }
+    features = _features(list(columns), model, group_by)
+    labels = {name: model.category_labels.get(feature, ()) for name, feature in features.items()}
+    worded = [name for name in features if any(isinstance(label, str) for label in labels[name])]
+    numbers = read_numbers([columns[name] for name in features if name not in worded], decimal)
+    words = {name: read_labels(columns[name], set(labels[name])) for name in worded}
+    return {name: cells.as_text() for name, cells in columns.items()} | numbers | words
+
+
+def _text(content: bytes) -> str:
+    if content.startswith((b"PK\x03\x04", b"\x1f\x8b")):
+        raise InputError("this is a workbook or a compressed file; save or unpack it as CSV")
+    content = to_plain_utf8(content)
+    try:
+        text = content.decode()
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line} is not UTF-8; save the file as CSV UTF-8") from None
+    if "\0" in text[:1000]:
+        raise InputError("this is no CSV in UTF-8, and no Parquet; save it as one of those")
+    return text.rstrip("\x1a")
+
+
+def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[_Row]:
+    """Without the blank ones."""
+    csv.field_size_limit(2**31 - 1)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
+    )
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield _Row(reader.line_num, cells)
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num} is no CSV ({error}); check its quotes") from None
+
+
+def _top_rows(text: str, separator: str) -> Iterator[_Row]:
+    return islice(_rows(text[: 2**24], separator, strict=False), _ROWS_ABOVE_HEADER)
+
+
+def _named_start(text: str, names: tuple[str, ...]) -> _Start | None:
+    """The row with the most of the names."""
+    wanted = {name.replace(" ", "_") for name in names}
+
+    def matches(start: _Start) -> int:
+        return len(wanted & {cell.strip().replace(" ", "_") for cell in start.row.cells})
+
+    starts = [
+        _Start(separator, row) for separator in _SEPARATORS for row in _top_rows(text, separator)
+    ]
+    best = max(starts, key=lambda start: (matches(start), len(start.row.cells)), default=None)
+    # A label may happen to be a feature's name too.
+    return best if best and matches(best) > any(map(is_number, best.row.cells)) else None
+
+
+def _first_full_row(text: str, width: int) -> _Start:
+    """A row above it is a title: a single cell of words."""
+    starts = []
+    for separator in _SEPARATORS:
+        for row in _top_rows(text, separator):
+            filled = list(filter(None, map(str.strip, row.cells)))
+            if len(filled) > 1 or width == 1 or is_number(filled[0]):
+                is_numbering = len(filled) > 2 and filled == list(map(str, range(len(filled))))
+                starts.append(
+                    _Start(separator, row, is_numbering or not any(map(is_number, filled)))
+                )
+                break
+    if not starts:
+        raise InputError(
+            "there is no table with commas, semicolons, tabs or bars between its cells"
+        )
+    wide_enough = [start for start in starts if len(start.row.cells) >= max(width, 2)]
+    return wide_enough[0] if wide_enough else max(starts, key=lambda start: len(start.row.cells))
+
+
+def _names(start: _Start, width: int) -> list[str]:
+    """Empty for a column that is to be left out."""
+    cells = list(map(str.strip, start.row.cells))
+    if not start.is_header:
+        return [f"#{at + 1}" if cell or at < width else "" for at, cell in enumerate(cells)]
+    for name in set(filter(None, cells)):
+        if cells.count(name) > 1:
+            raise InputError(f"line {start.row.line} has two columns named {name!r}")
+    return cells
+
+
+def _features(names: list[str], model: Forest, group_by: str | None) -> dict[str, int]:
+    """The columns that the model reads, and as which feature."""
+    if model.feature_names:
+        indices = {name.replace(" ", "_"): at for at, name in enumerate(model.feature_names)}
+        found = {name: indices.get(name.replace(" ", "_")) for name in names}
+        return {name: feature for name, feature in found.items() if feature is not None}
+    for prefix in ("Column_", "f"):
+        stand_ins = {f"{prefix}{feature}": feature for feature in range(model.feature_count)}
+        if stand_ins.keys() <= set(names):
+            return stand_ins
+    others = names if len(names) == model.feature_count else [n for n in names if n != group_by]
+    return {name: feature for feature, name in enumerate(others)}

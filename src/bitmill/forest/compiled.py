@@ -1,0 +1,50 @@
+"""What the compiler hands to a Forest, and how that is saved."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill.errors import FormatError
+from bitmill.forest.spec import Spec
+from bitmill.plain import from_plain, to_plain
+
+# Raise it whenever a table changes its layout or meaning. Older images are then compiled again from
+# their Spec.
+TABLES_VERSION = 1
+
+
+class Way(IntEnum):
+    """How rows are scored, as forest/costs.h numbers it. It changes speed, never scores."""
+
+    ROW_BY_ROW = 0
+    DESCEND = 1
+    SWEEP = 2
+    PRUNE = 3
+    CHEAPEST = 4
+
+
+class Compiled(NamedTuple):
+    spec: Spec
+    tables: dict[str, NDArray[Any]]
+
+    @staticmethod
+    def from_sections(sections: dict[str, Any]) -> Compiled:
+        tables = sections.get("tables")
+        if not isinstance(tables, dict) or not all(type(t) is np.ndarray for t in tables.values()):
+            raise FormatError("the image is damaged: it lacks its tables")
+        return Compiled(from_plain(sections.get("spec"), Spec), tables)
+
+    def to_sections(self) -> dict[str, Any]:
+        return {
+            "kind": "forest",
+            "spec": to_plain(self.spec),
+            "tables_version": TABLES_VERSION,
+            "tables": self.tables,
+        }
+
+    def bytes_of(self, prefix: str) -> int:
+        return sum(table.nbytes for name, table in self.tables.items() if name.startswith(prefix))

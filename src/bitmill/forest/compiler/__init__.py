@@ -1,0 +1,50 @@
+"""Spec -> Image. Each module names the C++ file that reads its tables."""
+
+import numpy as np
+
+from bitmill.forest.compiled import Compiled
+from bitmill.forest.compiler.costs import block_rows, cost_tables
+from bitmill.forest.compiler.layout import lay_out
+from bitmill.forest.compiler.rank_tables import compile_ranks
+from bitmill.forest.spec import Flag, Spec
+from bitmill.image import Image
+
+
+def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True) -> Compiled:
+    """Without `packing` each category set has a slot of its own, which tests use to make many."""
+    trees, features = spec.trees, spec.features
+    layout = lay_out(trees, features.count)
+    is_leaf = trees.has(Flag.LEAF)
+    splits = layout.order[~is_leaf[layout.order]]
+    ranks = compile_ranks(trees, splits, max_rank_table_bytes, packing=packing)
+
+    tests = ranks.tests
+    tests[is_leaf, 1] = np.arange(np.count_nonzero(is_leaf))
+    nodes = np.empty((len(layout.order), 3), np.uint32)
+    nodes[:, :2], nodes[:, 2] = tests.take(layout.order, axis=0), layout.lefts
+
+    image = Image()
+    image.add(
+        {
+            "ranks": ranks.tables,
+            "reading": {
+                "column_count": features.count,
+                "rounds_to_float": features.rounds_to_float,
+                "least_category": float(features.least_category),
+                "least_missing": float(features.missing_range[0]),
+                "most_missing": float(features.missing_range[1]),
+            },
+            "trees": {
+                "nodes": nodes,
+                "roots": layout.roots,
+                "outputs": trees.outputs,
+                "leaf_count": int(np.count_nonzero(is_leaf)),
+                "leaf_width": trees.leaf_width,
+            },
+            "values": trees.values,
+            "start": spec.output.start,
+            "costs": cost_tables(layout, ranks, trees.leaf_width),
+            "block_rows": block_rows(ranks.slot_count),
+        }
+    )
+    return Compiled(spec, image.arrays)

@@ -1,0 +1,55 @@
+"""Hands a file or an object to the reader of its library. Quirks of a format end there."""
+
+import re
+from typing import Any
+
+from bitmill.errors import FormatError, UnsupportedError
+from bitmill.forest.formats import lightgbm, sklearn, treelite, xgboost
+from bitmill.forest.spec import Spec
+from bitmill.marks import to_plain_utf8
+from bitmill.reading import refuse_pointer
+
+_REFUSED = {
+    rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]": (
+        "this is a pickle, which can run code; unpickle it yourself and pass the object"
+    ),
+    rb"\x1f\x8b|PK\x03\x04": "this is a compressed archive; unpack it first",
+    rb"binf": "XGBoost's old binary format is not supported; save the model as .json or .ubj",
+    rb'\s*\{\s*"name"\s*:\s*"tree"': "this is LightGBM's dump_model; write it with save_model",
+    rb'\s*(\[\s*\{\s*"nodeid"|booster\[0\])': "this is XGBoost's dump_model; use save_model",
+}
+
+
+def read_file(data: bytes) -> Spec:
+    if re.match(rb"\{[LlIUi]", data):
+        return xgboost.read_ubjson(data)
+    if re.match(rb"(?s)[\x03-\x09]\0\0\0.\0\0\0.\0\0\0", data):  # three parts of a version
+        return treelite.read_checkpoint(data)
+    for signature, cause in _REFUSED.items():
+        if re.match(signature, data):
+            raise UnsupportedError(cause)
+    data = to_plain_utf8(data).lstrip()
+    if re.match(rb"tree\s", data):
+        return lightgbm.read_text(data)
+    if data.startswith(b"{"):
+        return xgboost.read_json(data)
+    refuse_pointer(data)
+    if not data:
+        raise FormatError("the file is empty")
+    raise FormatError(
+        f"the format is unknown (the file begins {data[:24]!r}); it is no model of LightGBM, "
+        "XGBoost or Treelite, and no compiled image"
+    )
+
+
+def read_object(model: Any) -> Spec:
+    """LightGBM's and XGBoost's estimators derive from scikit-learn's, so that is asked last."""
+    libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    for reader in (lightgbm, xgboost, treelite, sklearn):
+        if reader.__name__.rpartition(".")[2] in libraries:
+            spec: Spec = reader.read_object(model)
+            return spec
+    raise TypeError(
+        "source must be a path, or a model of LightGBM, XGBoost, scikit-learn or Treelite, not "
+        f"{type(model).__name__}"
+    )

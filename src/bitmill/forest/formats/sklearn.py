@@ -1,0 +1,152 @@
+"""Reads scikit-learn's fitted trees, forests and boosting. It has no file format but pickle."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bitmill.errors import InputError, UnsupportedError
+from bitmill.forest.formats.trees import Array, Tree, even_rounds, join, set_bits
+from bitmill.forest.spec import Average, Features, Labels, Link, Output, Spec
+
+_REFERENCE = "scikit-learn"
+_LINKS = {
+    "IdentityLink": (Link.IDENTITY, 1.0),
+    "LogLink": (Link.EXP, 1.0),
+    "LogitLink": (Link.SIGMOID, 1.0),
+    "HalfLogitLink": (Link.SIGMOID, 2.0),
+    "MultinomialLogit": (Link.SOFTMAX, 1.0),
+}
+
+
+def read_object(model: Any) -> Spec:
+    kinds = {kind.__name__ for kind in type(model).__mro__}
+    if kinds & {"ForestRegressor", "ForestClassifier"}:
+        return _forest(model, _fitted(model, "estimators_"))
+    if "BaseDecisionTree" in kinds:
+        _fitted(model, "tree_")
+        return _forest(model, [model])
+    if "BaseGradientBoosting" in kinds:
+        return _boosting(model)
+    if "BaseHistGradientBoosting" in kinds:
+        return _histogram_boosting(model)
+    raise UnsupportedError(
+        "of scikit-learn, only decision trees, random forests, extra trees, GradientBoosting and "
+        "HistGradientBoosting are supported"
+    )
+
+
+def _fitted(model: Any, attribute: str) -> Any:
+    if not hasattr(model, attribute):
+        raise InputError("it is no fitted model")
+    return getattr(model, attribute)
+
+
+def _features(model: Any, **rules: Any) -> Features:
+    names = getattr(model, "feature_names_in_", None)
+    return Features(int(model.n_features_in_), None if names is None else tuple(names), **rules)
+
+
+def _link(model: Any) -> tuple[Link, float]:
+    if (name := type(model._loss.link).__name__) not in _LINKS:
+        raise UnsupportedError(f"the link {name} is not supported")
+    if name == "MultinomialLogit" and hasattr(model, "estimators_"):
+        return Link.PAIRWISE_SOFTMAX, 1.0  # its scores lie row by row, which NumPy adds in pairs
+    return _LINKS[name]
+
+
+def _tree(estimator: Any) -> Tree:
+    nodes = estimator.tree_
+    is_leaf = nodes.children_left < 0
+    return Tree(
+        is_leaf,
+        nodes.feature,
+        nodes.threshold,
+        nodes.children_left,
+        nodes.children_right,
+        nodes.value[is_leaf],
+        missing_left=nodes.missing_go_to_left != 0,
+    )
+
+
+def _forest(model: Any, estimators: list[Any]) -> Spec:
+    if hasattr(model, "classes_") and model.n_outputs_ > 1:
+        raise UnsupportedError("a classifier with several outputs is not supported")
+    width = estimators[0].tree_.value[0].size
+    output = Output(np.zeros(width), even_rounds(len(estimators), 1), average=Average.ALWAYS)
+    trees = join(map(_tree, estimators), np.float64, width)
+    return Spec(_REFERENCE, _features(model, rounds_to_float=True), trees, output)
+
+
+def _boosting(model: Any) -> Spec:
+    stages = _fitted(model, "estimators_")
+    if model.init_ != "zero" and (
+        not type(model.init_).__name__.startswith("Dummy") or model.init_.strategy == "stratified"
+    ):
+        raise UnsupportedError(f"the initial estimator {model.init_!r} is not supported")
+    start = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
+    trees = (
+        tree._replace(values=model.learning_rate * tree.values, missing_left=False, output=output)
+        for stage in stages
+        for output, tree in enumerate(map(_tree, stage))
+    )
+    output = Output(
+        np.array(start, np.float64), even_rounds(stages.size, len(start)), *_link(model)
+    )
+    return Spec(_REFERENCE, _features(model, rounds_to_float=True), join(trees, np.float64), output)
+
+
+def _histogram_boosting(model: Any) -> Spec:
+    """Its trees see the categorical features first, and as the codes of an encoder."""
+    stages = _fitted(model, "_predictors")
+    labels = tuple(_labels(model))
+    labelled = [each.feature for each in labels]
+    features = np.array(labelled + sorted(set(range(model.n_features_in_)) - set(labelled)))
+    trees = (
+        _histogram_tree(predictor, features)._replace(output=output)
+        for stage in stages
+        for output, predictor in enumerate(stage)
+    )
+    start = np.array(model._baseline_prediction, np.float64).ravel()
+    return Spec(
+        _REFERENCE,
+        _features(model, labels=labels, labels_in_matrices=True),
+        join(trees, np.float64),
+        Output(start, even_rounds(len(stages) * len(start), len(start)), *_link(model)),
+    )
+
+
+def _labels(model: Any) -> Iterator[Labels]:
+    if model._preprocessor is None:
+        return
+    encoder = model._preprocessor.named_transformers_["encoder"]
+    features = np.flatnonzero(model.is_categorical_).tolist()
+    for feature, categories in zip(features, encoder.categories_, strict=True):
+        values = [v.item() if isinstance(v, np.generic) else v for v in categories]
+        if not all(isinstance(value, str | int | float | None) for value in values):
+            raise UnsupportedError(
+                f"feature {feature} has labels that are neither text nor numbers"
+            )
+        yield Labels(tuple(value for value in values if value == value), feature)  # all but NaN
+
+
+def _histogram_tree(predictor: Any, features: Array) -> Tree:
+    nodes = predictor.nodes
+    is_leaf = nodes["is_leaf"] != 0
+    is_categorical = (nodes["is_categorical"] != 0) & ~is_leaf
+    bitsets = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][is_categorical]]
+    set_sizes, members = set_bits(
+        bitsets.ravel(), bitsets.shape[1] * np.arange(1, len(bitsets) + 1)
+    )
+    return Tree(
+        is_leaf,
+        features[nodes["feature_idx"]],
+        nodes["num_threshold"],
+        nodes["left"],
+        nodes["right"],
+        nodes["value"][is_leaf],
+        missing_left=nodes["missing_go_to_left"] != 0,
+        is_categorical=is_categorical,
+        set_sizes=set_sizes,
+        members=members,
+    )

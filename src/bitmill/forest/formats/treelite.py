@@ -1,0 +1,117 @@
+"""Reads Treelite's models, as its GTIL predicts from input of the model's own precision."""
+
+from typing import Any
+
+import numpy as np
+
+from bitmill.errors import FormatError, UnsupportedError
+from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, just_below
+from bitmill.forest.spec import Average, Features, Link, Output, Spec, check_counts
+
+_LEAF, _NUMERIC, _CATEGORICAL = 0, 1, 2
+_EQUAL, _BELOW, _AT_MOST, _ABOVE, _AT_LEAST = 1, 2, 3, 4, 5
+
+_LINKS = {
+    "identity": Link.IDENTITY,
+    "identity_multiclass": Link.IDENTITY,
+    "sigmoid": Link.SIGMOID,
+    "multiclass_ova": Link.SIGMOID,
+    "softmax": Link.SOFTMAX,
+    "exponential": Link.EXP,
+    "logarithm_one_plus_exp": Link.SOFTPLUS,
+    "signed_square": Link.SIGNED_SQUARE,
+    "hinge": Link.STEP,
+}
+
+
+def read_checkpoint(data: bytes) -> Spec:
+    try:
+        import treelite
+    except ImportError:
+        raise UnsupportedError(
+            "this is a Treelite checkpoint; run `pip install 'bitmill[treelite]'` to read it"
+        ) from None
+    try:
+        model = treelite.Model.deserialize_bytes(data)
+    except treelite.TreeliteError as error:
+        raise FormatError(f"Treelite cannot read it: {str(error).splitlines()[0]}") from None
+    with damage_to("the model"):
+        return read_object(model)
+
+
+def read_object(model: Any) -> Spec:
+    if not hasattr(model, "get_header_accessor"):
+        raise UnsupportedError("of Treelite, only a Model of version 4.1 or later is supported")
+    header = model.get_header_accessor().get_field
+    if (link := _LINKS.get(header("postprocessor"))) is None:
+        raise UnsupportedError(f"the postprocessor {header('postprocessor')!r} is not supported")
+    targets, classes = len(header("num_class")), int(header("num_class").max())
+    if targets > 1 and classes > 1:
+        raise UnsupportedError("several targets with several classes are not supported")
+    check_counts(model.num_feature, targets * classes)
+
+    precision = np.dtype(model.output_type).type
+    width = int(header("leaf_vector_shape").prod())
+    outputs = np.maximum(header("target_id" if targets > 1 else "class_id"), 0)
+    averages = bool(header("average_tree_output")[0])
+    if averages and width == 1 and np.ptp(np.bincount(outputs, minlength=targets * classes)):
+        raise UnsupportedError("averages over unequal numbers of trees are not supported")
+    trees = (
+        _tree(model.get_tree_accessor(number).get_field, width)._replace(output=output)
+        for number, output in enumerate(outputs.tolist())
+    )
+    return Spec(
+        "Treelite",
+        Features(model.num_feature, rounds_to_float=model.input_type == "float32"),
+        join(trees, precision, width),
+        Output(
+            np.zeros(targets * classes, precision),
+            even_rounds(len(outputs), _period(outputs)),
+            link,
+            float(header("sigmoid_alpha")[0]),
+            Average.ALWAYS if averages else Average.NEVER,
+            offset=header("base_scores").astype(np.float64),
+        ),
+    )
+
+
+def _period(outputs: Array) -> int:
+    """Treelite has no iterations. They are taken to be the shortest cycle of the trees' outputs."""
+    count = len(outputs)
+    cycles = (
+        n for n in range(1, count + 1) if count % n == 0 and (outputs[n:] == outputs[:-n]).all()
+    )
+    return next(cycles, 1)
+
+
+def _tree(field: Any, width: int) -> Tree:
+    """The arrays are views into the model, of which `join` makes copies."""
+    kinds, comparisons = field("node_type"), field("cmp")
+    is_leaf, is_categorical = kinds == _LEAF, kinds == _CATEGORICAL
+    if ((kinds == _NUMERIC) & (comparisons == _EQUAL)).any():
+        raise UnsupportedError("splits that test for equality are not supported")
+
+    def gathered(name: str, nodes: Array) -> tuple[Array, Array]:
+        items = field(name)
+        spans = zip(field(f"{name}_begin")[nodes], field(f"{name}_end")[nodes], strict=True)
+        parts = [items[begin:end] for begin, end in spans]
+        return np.array(list(map(len, parts)), np.int64), np.concatenate([items[:0], *parts])
+
+    has_vectors = width > 1 or len(field("leaf_vector"))
+    set_sizes, members = gathered("category_list", is_categorical)
+    is_strict = np.isin(comparisons, [_BELOW, _AT_LEAST])
+    return Tree(
+        is_leaf,
+        field("split_index"),
+        np.where(is_strict, just_below(field("threshold")), field("threshold")),
+        field("cleft"),
+        field("cright"),
+        gathered("leaf_vector", is_leaf)[1] if has_vectors else field("leaf_value")[is_leaf],
+        missing_left=field("default_left") != 0,
+        is_categorical=is_categorical,
+        set_sizes=set_sizes,
+        members=members,
+        is_mirrored=np.where(
+            is_categorical, field("category_list_right_child") != 0, comparisons >= _ABOVE
+        ),
+    )

@@ -1,0 +1,187 @@
+"""Reads XGBoost's JSON and UBJSON, as its Booster predicts from them."""
+
+import json
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from msgspec import convert
+from msgspec.structs import replace
+
+from bitmill import _native
+from bitmill.errors import FormatError, InputError, UnsupportedError
+from bitmill.forest.formats import ubjson
+from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, just_below
+from bitmill.forest.spec import Features, Label, Labels, Link, Output, Spec, check_counts
+
+_LEAST_PROBABILITY = np.float32(1e-6)
+_UNLINKED = (
+    "reg:squarederror reg:linear reg:squaredlogerror reg:pseudohubererror reg:absoluteerror "
+    "reg:quantileerror binary:logitraw rank:ndcg rank:map rank:pairwise"
+)
+_LOGARITHMIC = "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"
+_LINKS = {
+    **dict.fromkeys(_UNLINKED.split(), Link.IDENTITY),
+    **dict.fromkeys(_LOGARITHMIC.split(), Link.EXP),
+    **dict.fromkeys(["binary:logistic", "reg:logistic"], Link.CAPPED_SIGMOID),
+    **dict.fromkeys(["multi:softprob", "multi:softmax"], Link.SOFTMAX),
+    "binary:hinge": Link.STEP,
+}
+
+Json = dict[str, Any]
+
+
+def read_json(data: bytes) -> Spec:
+    """The standard parser, since XGBoost writes NaN and Infinity."""
+    with damage_to("the model"):
+        try:
+            return _read(json.loads(data))
+        except json.JSONDecodeError as error:
+            raise FormatError(f"the model's JSON is truncated or damaged: {error}") from None
+
+
+def read_ubjson(data: bytes) -> Spec:
+    with damage_to("the model"):
+        return _read(ubjson.decode(data))
+
+
+def read_object(model: Any) -> Spec:
+    """Unlike a Booster, an estimator stops at its best iteration and has a missing value."""
+    booster = getattr(model, "_Booster", model)
+    if not hasattr(booster, "save_raw"):
+        raise InputError("it is no fitted model")
+    file = ubjson.decode(bytes(booster.save_raw("ubj")))
+    if booster is model:
+        return _read(file)
+    spec = _read(file, missing=math.nan if model.missing is None else model.missing, in_place=True)
+    best = booster.attr("best_iteration")
+    return replace(spec, output=replace(spec.output, best_iteration=best and int(best) + 1))
+
+
+def _read(file: Json, *, missing: float = math.nan, in_place: bool = False) -> Spec:
+    if "learner" not in file.get("Model", file):
+        raise FormatError("this is no model of XGBoost, as it holds no learner")
+    learner = file.get("Model", file)["learner"]
+    booster, shape = learner["gradient_booster"], learner["learner_model_param"]
+    if booster["name"] not in ("gbtree", "dart"):
+        raise UnsupportedError(f"the booster {booster['name']!r} is not supported")
+    if (objective := learner["objective"]["name"]) not in _LINKS:
+        raise UnsupportedError(f"the objective {objective!r} is not supported")
+    model = booster.get("gbtree", booster)["model"]
+    count = int(shape["num_feature"])
+    outputs = max(int(shape["num_class"]), int(shape.get("num_target", 1)))
+    check_counts(count, outputs)
+
+    base = np.array(shape["base_score"].strip("[]").split(","), np.float32)
+    start = np.broadcast_to(_margins(base, _LINKS[objective]), outputs).copy()
+    widths = {max(int(t["tree_param"].get("size_leaf_vector", 1)), 1) for t in model["trees"]}
+    if len(widths) > 1:
+        raise UnsupportedError(
+            "a mix of trees with vector leaves and with scalar ones is not supported"
+        )
+    width = max(widths, default=1)
+    trees = list(_trees(model, width, has_missing_range=not math.isnan(missing)))
+    if "weight_drop" in booster:
+        weights = np.asarray(booster["weight_drop"], np.float32)
+        for tree, weight in zip(trees, weights, strict=True):
+            # Predicting in place, it adds each leaf to the base and takes that off again.
+            base = start[tree.output] * in_place
+            tree.values[:] = (tree.values + base - base) * weight
+
+    if "iteration_indptr" in model:
+        round_ends = np.asarray(model["iteration_indptr"][1:], np.uint32)
+    else:
+        parallel = int(model["gbtree_model_param"].get("num_parallel_tree", 1))
+        round_ends = even_rounds(len(trees), parallel * outputs // width)
+    if [0, *round_ends][-1] != len(trees):
+        raise FormatError("the model is damaged: it has not the trees that it lists")
+    features = Features(
+        count,
+        convert(learner.get("feature_names", ()), tuple[str, ...]) or None,
+        rounds_to_float=True,
+        missing_range=(float(np.float32(missing)),) * 2,
+        labels=tuple(_labels(model.get("cats", {}).get("enc", []))),
+        refuses_new_labels=True,
+    )
+    output = Output(start, round_ends, _LINKS[objective])
+    return Spec("XGBoost", features, join(trees, np.float32, width), output)
+
+
+def _margins(base: Array, link: Link) -> Array:
+    """With the C library's logarithm, to get its last bit."""
+    if link is Link.CAPPED_SIGMOID:
+        odds = 1 / base.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY) - 1
+        return -np.array(list(map(_native.logf, odds.tolist())), np.float32)
+    if link is Link.EXP:
+        return np.array(list(map(_native.logf, base.tolist())), np.float32)
+    return base
+
+
+def _trees(model: Json, width: int, *, has_missing_range: bool) -> Iterator[Tree]:
+    for number, (fields, output) in enumerate(zip(model["trees"], model["tree_info"], strict=True)):
+        with damage_to(f"tree {number}"):
+            tree = _tree(fields, width)
+        yield tree._replace(output=int(output), has_missing_range=has_missing_range)
+
+
+def _tree(fields: Json, width: int) -> Tree:
+    def array(name: str, dtype: type = np.int64) -> Array:
+        found: Array = np.asarray(fields.get(name, ()) if "categ" in name else fields[name], dtype)
+        return found.ravel()
+
+    lefts, rights = array("left_children"), array("right_children")
+    conditions, is_leaf = array("split_conditions", np.float32), lefts == -1
+    if width == 1:
+        values = conditions[is_leaf]
+    elif "leaf_weights" in fields:
+        values = array("leaf_weights", np.float32).reshape(-1, width)[rights[is_leaf]]
+    else:
+        values = array("base_weights", np.float32).reshape(-1, width)[is_leaf]
+
+    # A split that training has pruned to a leaf keeps its set.
+    nodes, sizes = array("categories_nodes"), array("categories_sizes")
+    in_order = (np.diff(nodes, prepend=-1) > 0).all()
+    if not (in_order and np.array_equal(array("categories_segments"), sizes.cumsum() - sizes)):
+        raise ValueError("its category sets are out of order")
+    if sizes.sum() != len(array("categories")) or sizes.max(initial=0) > sizes.sum():
+        raise ValueError("it has not the categories that it lists")
+    is_categorical = np.zeros(len(lefts), bool)
+    is_categorical[nodes] = True
+    return Tree(
+        is_leaf,
+        array("split_indices"),
+        just_below(conditions),
+        lefts,
+        rights,
+        values,
+        missing_left=array("default_left", np.bool_),
+        is_categorical=is_categorical,
+        set_sizes=sizes[~is_leaf[nodes]],
+        members=array("categories")[~is_leaf[nodes].repeat(sizes)],
+        is_mirrored=is_categorical,
+    )
+
+
+def _labels(columns: list[Json]) -> Iterator[Labels]:
+    for feature, column in enumerate(columns):
+        values = np.asarray(column["values"])
+        if "offsets" not in column:
+            yield Labels(convert(values.tolist(), tuple[Label, ...]), feature)
+        elif len(column["offsets"]):
+            spans = list(pairwise(map(int, column["offsets"])))
+            yield _words(values.astype(np.uint8).tobytes(), spans, feature)
+
+
+def _words(data: bytes, spans: list[tuple[int, int]], feature: int) -> Labels:
+    """From pandas, XGBoost 3.2 counts characters for bytes, and so garbles labels beyond ASCII."""
+    stored = [data[first:last] for first, last in spans]
+    try:
+        words = tuple(word.decode() for word in stored)
+    except UnicodeDecodeError:
+        text = data.decode(errors="ignore")
+        words = tuple(text[first:last] for first, last in spans if last <= len(text))
+    return Labels(
+        words, feature, () if data.isascii() else tuple(w.decode("latin-1") for w in stored)
+    )

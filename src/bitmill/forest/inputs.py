@@ -1,0 +1,190 @@
+"""Lines the caller's matrices and frames up with a model's features."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill.errors import InputError, blaming
+from bitmill.forest.columns import Column, Frame, frame_of, to_codes, to_numbers
+from bitmill.forest.spec import U32, Features, Floats, Labels
+
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_MOST_NAMES_SHOWN = 8
+
+
+class Rows(NamedTuple):
+    matrix: Floats
+    places: U32 | None = None  # by feature: a column of `matrix`, or past those a shared value
+    shared: NDArray[np.float64] | None = None
+
+
+class Arranger:
+    def __init__(self, features: Features) -> None:
+        self._features = features
+        self._indices = {name: index for index, name in enumerate(features.names or ())}
+        self._codes = {
+            id(each): {label: code for code, label in enumerate(each.values)}
+            for each in features.labels
+        }
+        self._takes_matrices_as_is = not (features.labels_in_matrices and features.labels)
+
+    def rows(self, X: Any) -> Rows:
+        is_plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.flags.aligned
+        if is_plain and X.shape[1:] == (self._features.count,) and self._takes_matrices_as_is:
+            return Rows(X)
+        return self.candidates({}, X)
+
+    def candidates(self, context: Mapping[Any, Any], X: Any) -> Rows:
+        shared = self._shared(context)
+        own = [feature for feature in range(self._features.count) if feature not in shared]
+        frame = frame_of(X)
+        matrix = None if frame else self._matrix(X, len(own), bool(shared))
+        if frame:
+            columns = self._matched(frame, own, shared)
+        elif matrix is not None and (matrix.dtype == object or not self._takes_matrices_as_is):
+            columns = dict(zip(own, map(Column, matrix.T), strict=True))
+        else:
+            columns = {}
+
+        labels = self._labels_for(columns, shared, in_frame=bool(frame))
+        if frame or columns:
+            matrix = np.empty((_length(columns, frame), len(own)), order="F")
+            for place, (feature, column) in enumerate(columns.items()):
+                matrix[:, place] = self._numbers(feature, column, labels.get(feature))
+        assert matrix is not None
+        if not shared:
+            return Rows(matrix)
+        values = [
+            value
+            if type(value) in (int, float) and feature not in labels
+            else self._numbers(feature, Column.of_one(value), labels.get(feature))[0]
+            for feature, value in shared.items()
+        ]
+        return Rows(matrix, np.argsort([*own, *shared]).astype(np.uint32), np.array(values, float))
+
+    def _shared(self, context: Mapping[Any, Any]) -> dict[int, Any]:
+        if not hasattr(context, "items"):
+            raise TypeError(
+                f"context must map feature names or indices to values, "
+                f"not be a {type(context).__name__}"
+            )
+        shared = {}
+        for key, value in context.items():
+            feature = self._index(key) if isinstance(key, str) else operator.index(key)
+            if feature is None or not 0 <= feature < self._features.count:
+                raise InputError(f"the context has {key!r}, which is no feature of the model")
+            if feature in shared:
+                raise InputError(f"the context has {self._name(feature)} twice")
+            shared[feature] = value
+        return shared
+
+    def _matrix(self, X: Any, width: int, has_context: bool) -> NDArray[Any]:
+        if hasattr(X, "toarray"):
+            raise TypeError(
+                "a sparse matrix is not supported, as the libraries differ on its zeros"
+            )
+        if isinstance(X, np.ma.MaskedArray):
+            X = np.ma.filled(X.astype(np.result_type(X, np.float32)), np.nan)
+        try:
+            matrix = np.asarray(X)
+        except ValueError:
+            raise InputError("the rows are not all of one length") from None
+        if matrix.ndim == 0 or matrix.dtype.kind not in "biufOU":
+            raise TypeError(
+                f"the rows must be a matrix of numbers or a frame, "
+                f"not {type(X).__name__} of {matrix.dtype}"
+            )
+        if matrix.ndim != 2:
+            raise InputError(
+                f"the rows have shape {matrix.shape}, and need two dimensions; "
+                "write one row as [row]"
+            )
+        self._check_width(matrix.shape[1], width, has_context)
+        if matrix.dtype.kind in "OU":
+            return np.asarray(X, object)
+        if matrix.dtype in _FLOATS and matrix.flags.aligned:
+            return matrix
+        rounds = self._features.rounds_integers and matrix.dtype.kind != "f"
+        return matrix.astype(np.float32 if rounds else np.float64)
+
+    def _check_width(self, found: int, width: int, has_context: bool) -> None:
+        if found != width:
+            besides = " besides the context" * has_context
+            raise InputError(
+                f"the rows have {found:,} columns, and the model has {width:,} features{besides}"
+            )
+
+    def _matched(self, frame: Frame, own: list[int], shared: dict[int, Any]) -> dict[int, Column]:
+        """A model without names takes the columns in order, unless they have the stand-in names."""
+        places: dict[int, int] = {}
+        for place, name in enumerate(frame.names):
+            if (feature := self._index(name)) in places:
+                raise InputError(f"there are two columns for {self._name(feature)}")
+            if feature is not None:
+                places[feature] = place
+        if twice := places.keys() & shared.keys():
+            raise InputError(
+                f"{self._listed(sorted(twice))} is in the context and in the candidates"
+            )
+        if absent := [feature for feature in own if feature not in places]:
+            if self._features.names is not None:
+                raise InputError(f"there is no column {self._listed(absent)}")
+            self._check_width(len(frame.names), len(own), bool(shared))
+            places = {feature: place for place, feature in enumerate(own)}
+        return {feature: frame.column(places[feature]) for feature in own}
+
+    def _labels_for(
+        self, columns: dict[int, Column], shared: dict[int, Any], *, in_frame: bool
+    ) -> dict[int, Labels]:
+        """The features that are given as labels. Beside a matrix, numbers are codes."""
+        features = self._features
+        if not features.labels:
+            return {}
+        worded = [feature for feature, column in columns.items() if column.holds_labels]
+        worded += (feature for feature, value in shared.items() if isinstance(value, str))
+        if features.labels_in_order and len(worded) == len(features.labels):
+            return dict(zip(sorted(worded), features.labels, strict=True))
+        known = {each.feature: each for each in features.labels if each.feature is not None}
+        if len(known) < len(features.labels) and (in_frame or worded):
+            raise InputError(
+                f"the model was trained on {len(features.labels)} columns of labels and does not "
+                f"say which, and {len(worded)} are given; give just those a categorical type"
+            )
+        if in_frame or features.labels_in_matrices:
+            return known
+        return {feature: known[feature] for feature in worded if feature in known}
+
+    def _numbers(self, feature: int, column: Column, labels: Labels | None) -> NDArray[Any]:
+        with blaming(f"column {self._name(feature)}"):
+            if labels is None:
+                return to_numbers(column)
+            return to_codes(
+                column, labels, self._codes[id(labels)], strict=self._features.refuses_new_labels
+            )
+
+    def _index(self, name: str) -> int | None:
+        """LightGBM writes each space in a name as an underscore."""
+        if self._features.names is not None:
+            return self._indices.get(name, self._indices.get(name.replace(" ", "_")))
+        digits = name.removeprefix("Column_" if name.startswith("C") else "f")
+        is_stand_in = digits != name and digits.isdecimal() and len(digits) < 9
+        return int(digits) if is_stand_in and int(digits) < self._features.count else None
+
+    def _name(self, feature: int) -> str:
+        return repr(self._features.names[feature]) if self._features.names else str(feature)
+
+    def _listed(self, features: Sequence[int]) -> str:
+        more = len(features) - _MOST_NAMES_SHOWN
+        return ", ".join(map(self._name, features[:_MOST_NAMES_SHOWN])) + f" and {more} more" * (
+            more > 0
+        )
+
+
+def _length(columns: dict[int, Column], frame: Frame | None) -> int:
+    shapes = {column.values.shape for column in columns.values()}
+    if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
+        raise InputError("the columns must have one dimension, and all the same length")
+    return int(shapes.pop()[0]) if shapes else frame.length if frame else 0

@@ -1,0 +1,55 @@
+"""`forest.load`: the whole road from a file or an object to a Forest."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from bitmill.errors import FormatError, blaming
+from bitmill.forest.compiled import TABLES_VERSION, Compiled
+from bitmill.forest.compiler import compile_spec
+from bitmill.forest.compiler.rank_tables import check_size
+from bitmill.forest.forest import Forest
+from bitmill.forest.formats import read_file, read_object
+from bitmill.forest.spec import Spec
+from bitmill.image_file import MAGIC, map_file, read_image
+from bitmill.plain import from_plain
+from bitmill.reading import read_rest
+from bitmill.runtime import whole_number
+
+MAX_FILE_BYTES = 2**32
+
+
+def load(
+    source: str | os.PathLike[str] | object, *, max_rank_table_bytes: int = 256 * 2**20
+) -> Forest:
+    """Load a tree ensemble. A file's format is told by its content.
+
+    Args:
+        source: A model file of LightGBM (text), XGBoost (JSON or UBJSON) or Treelite, or a saved
+            image. Or a fitted model of LightGBM, XGBoost, scikit-learn or Treelite.
+        max_rank_table_bytes: Refuse a model whose rank tables would be larger.
+    """
+    limit = whole_number("max_rank_table_bytes", max_rank_table_bytes)
+    if not isinstance(source, str | os.PathLike):
+        with blaming(f"the {type(source).__name__} object"):
+            return Forest(compile_spec(read_object(source), limit))
+
+    path = Path(os.path.expanduser(os.fsdecode(source)))  # noqa: PTH111 - Path's can raise
+    with blaming(os.fsdecode(source)), path.open("rb") as file:
+        head = file.read(len(MAGIC))
+        if head == MAGIC and path.is_file():
+            return _from_image(read_image(map_file(file)), limit)
+        data = read_rest(file, MAX_FILE_BYTES, head)
+        if head == MAGIC:
+            return _from_image(read_image(data), limit)
+        return Forest(compile_spec(read_file(data), limit))
+
+
+def _from_image(sections: dict[str, Any], limit: int) -> Forest:
+    if (kind := str(sections.get("kind"))) != "forest":
+        raise FormatError(f"this is the image of a {kind[:40]!r}, not of a forest")
+    if str(sections.get("tables_version")) != str(TABLES_VERSION):
+        return Forest(compile_spec(from_plain(sections.get("spec"), Spec), limit))
+    compiled = Compiled.from_sections(sections)
+    check_size(compiled.bytes_of("ranks."), limit)
+    return Forest(compiled)

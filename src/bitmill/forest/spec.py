@@ -1,0 +1,155 @@
+"""What a tree ensemble does, whatever library made it.
+
+Saved images hold a Spec under these names, so each name and field is part of their format.
+"""
+
+from enum import IntFlag, StrEnum
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from bitmill.errors import FormatError, LimitError
+from bitmill.plain import check_array
+
+MAX_FEATURES = 2**20
+MAX_OUTPUTS = 2**16
+MAX_NODES = 2**31
+
+U32 = NDArray[np.uint32]
+Floats = NDArray[np.floating[Any]]
+Label = str | int | float | bool | None
+Count = Annotated[int, Meta(ge=0)]
+
+
+class Flag(IntFlag):
+    LEAF = 1
+    CATEGORICAL = 2  # the members of its set go left; otherwise values up to its threshold do
+    MISSING_LEFT = 4
+    MISSING_RANGE = 8  # values in `Features.missing_range` are missing, as NaN is
+
+
+class Trees(Struct, frozen=True, eq=False):
+    """All nodes end to end. A tree's first is its root, and children count from there."""
+
+    starts: U32  # of each tree, and the end of the last
+    outputs: U32  # by tree: the first to which it adds
+    flags: NDArray[np.uint8]
+    features: U32
+    thresholds: NDArray[np.float64]  # NaN sends no number left
+    lefts: U32
+    rights: U32
+    set_starts: U32  # of each categorical node's members, and the end of the last
+    members: U32
+    values: Floats  # `leaf_width` for each leaf, in the precision of the sums
+    leaf_width: Count = 1
+
+    def has(self, flag: Flag) -> NDArray[np.bool_]:
+        return (self.flags & np.uint8(flag)).astype(bool)
+
+
+class Labels(Struct, frozen=True):
+    """What a column's codes stood for in training."""
+
+    values: tuple[Label, ...]
+    feature: Count | None  # None: the file does not say
+    garbled: tuple[str, ...] = ()  # as XGBoost may have stored them, with a character for each byte
+
+
+class Features(Struct, frozen=True):
+    count: Count
+    names: tuple[str, ...] | None = None
+    rounds_to_float: bool = False  # each value, before any split sees it
+    rounds_integers: bool = False  # only those of a matrix of integers
+    missing_range: tuple[float, float] = (0.0, 0.0)
+    least_category: float = 0.0  # a category is a value from here up, without its fraction
+    labels: tuple[Labels, ...] = ()
+    labels_in_order: bool = False  # they belong to a frame's label columns, whichever those are
+    labels_in_matrices: bool = False  # a matrix holds labels too, and not codes
+    refuses_new_labels: bool = False  # or else they are missing
+
+
+class Link(StrEnum):
+    IDENTITY = "identity"
+    SIGMOID = "sigmoid"
+    CAPPED_SIGMOID = "capped sigmoid"
+    SOFTMAX = "softmax"
+    PAIRWISE_SOFTMAX = "pairwise softmax"  # with NumPy's order of adding
+    EXP = "exp"
+    SOFTPLUS = "softplus"
+    SIGNED_SQUARE = "signed square"
+    STEP = "step"
+
+
+class Average(StrEnum):
+    NEVER = "never"
+    ALWAYS = "always"
+    UNLESS_RAW = "unless raw"
+
+
+class Output(Struct, frozen=True, eq=False):
+    """A score is the sum from `start` on, then averaged, then offset, then linked."""
+
+    start: Floats  # by output
+    round_ends: U32  # the number of trees after each iteration
+    link: Link = Link.IDENTITY
+    slope: float = 1.0  # of a sigmoid
+    average: Average = Average.NEVER
+    offset: NDArray[np.float64] | None = None
+    best_iteration: Count | None = None  # so many count by default, and not all
+
+
+class Spec(Struct, frozen=True, eq=False):
+    reference: str  # the library whose scores these are
+    features: Features
+    trees: Trees
+    output: Output
+
+    def __post_init__(self) -> None:
+        """The shapes only. The compiler checks the trees as it walks them."""
+        features, trees, output = self.features, self.trees, self.output
+        check_counts(features.count, len(output.start))
+        for name in features.names or ():
+            if not name.isascii() and name != name.encode(errors="replace").decode():
+                raise FormatError(f"the feature name {name!r} is no valid text")
+        if features.names is not None and len(features.names) != features.count:
+            raise FormatError(
+                f"there are {len(features.names)} names for {features.count} features"
+            )
+        if any((labels.feature or 0) >= features.count for labels in features.labels):
+            raise FormatError("there are labels for a feature that the model lacks")
+
+        precision = np.float32 if trees.values.dtype == np.float32 else np.float64
+        leaves, sets = (np.count_nonzero(trees.has(f)) for f in (Flag.LEAF, Flag.CATEGORICAL))
+        _check_starts(trees.starts, len(trees.outputs), len(trees.flags))
+        _check_starts(trees.set_starts, int(sets), len(trees.members))
+        check_array(trees.outputs, np.uint32, below=len(output.start) - trees.leaf_width + 1)
+        check_array(trees.thresholds, np.float64, len(trees.flags))
+        for column in (trees.features, trees.lefts, trees.rights):
+            check_array(column, np.uint32, len(trees.flags))
+        check_array(trees.members, np.uint32)
+        check_array(trees.values, precision, int(leaves) * trees.leaf_width)
+        check_array(output.round_ends, np.uint32, below=len(trees.outputs) + 1)
+        check_array(output.start, precision)
+        if output.offset is not None:
+            check_array(output.offset, np.float64, len(output.start))
+        if (output.best_iteration or 0) > len(output.round_ends):
+            raise FormatError("the best iteration is past the last one")
+
+
+def check_counts(features: int, outputs: int) -> None:
+    for name, count, limit in (
+        ("features", features, MAX_FEATURES),
+        ("outputs", outputs, MAX_OUTPUTS),
+    ):
+        if count < 1:
+            raise FormatError(f"the model has no {name}")
+        if count > limit:
+            raise LimitError(f"the model has {count:,} {name}, and the limit is {limit:,}")
+
+
+def _check_starts(starts: U32, count: int, total: int) -> None:
+    check_array(starts, np.uint32, count + 1)
+    if starts[0] != 0 or starts[-1] != total or (starts[1:] < starts[:-1]).any():
+        raise FormatError("the model's arrays do not fit together")
