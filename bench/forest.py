@@ -22,6 +22,7 @@ Call = Callable[[Rows], Any]
 Table = Iterator[list[str]]
 
 WIDTHS = (1, 32, 512, 1024)
+HEADINGS = ("1 row", "32 rows", "512 rows", "1,024 rows")
 SHARED = ["month", "day", "hour", "origin", "temp", "wind_speed", "precip", "visib", "pressure"]
 OWN = ["carrier", "tailnum", "dest", "distance"]
 CATEGORIES = ["origin", "carrier", "tailnum", "dest"]
@@ -86,7 +87,7 @@ def libraries() -> Table:
     """Microseconds a call, and the ratio to the model's own library."""
     rows, models = trained()
     shared = slice(len(SHARED))
-    yield ["model", *(f"{width:,} rows" for width in WIDTHS), "10,000 unrelated"]
+    yield ["model", *HEADINGS, "10,000 unrelated"]
     for name, (booster, theirs) in models.items():
         calls = {"bitmill": scoring(forest.load(booster)), name: theirs}
         shapes = [*(requests(rows, width, shared) for width in WIDTHS), requests(rows, 10_000, [])]
@@ -150,7 +151,7 @@ def slots() -> Table:
     tables = narrow._compiled.tables | {name: narrow._compiled.tables[name].astype(np.uint32)}
     wide = forest.Forest(narrow._compiled._replace(tables=tables))
     calls = {f"{model.slot_bits} bits": scoring(model) for model in (narrow, wide)}
-    yield ["slots", *(f"{width:,} rows" for width in WIDTHS)]
+    yield ["slots", *HEADINGS]
     yield from by_call((microseconds(calls, large_requests(w)) for w in WIDTHS), "{:,.0f}".format)
 
 

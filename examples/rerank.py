@@ -28,7 +28,7 @@ def read_flights() -> pd.DataFrame:
     days = weather.groupby(QUERY).agg(rain=("precip", "sum"), wind=("wind_speed", "median"))
     flights = flights.join(days, on=QUERY).sort_values(QUERY)
     return flights.astype(dict.fromkeys(LABELS, "category")).assign(
-        weekday=pd.to_datetime(flights[["year", "month", "day"]]).dt.weekday,
+        weekday=pd.to_datetime(flights[["year", "month", "day"]]).dt.day_of_week,
         on_time=flights.arr_delay <= 0,
     )
 

@@ -25,7 +25,11 @@ def test_demo():
     assert printed.endswith("the same text: True\n")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference.md"])
+def test_reranker():
+    assert run("examples/rerank.py").endswith("the same scores: True\n")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/reference.md", "docs/forest.md"])
 def test_manual(page):
     from_hub("openai-community/gpt2", "tokenizer.json")
     text = (ROOT / page).read_text(encoding="utf-8").replace("```", "")

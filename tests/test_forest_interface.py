@@ -243,6 +243,20 @@ def test_csv_as_people_save_it(score):
     assert json.loads(score(clean, "--json").splitlines()[1]) == {"score": expected[1]}
 
 
+def test_labels_too_long_for_a_float(score):
+    ids = pd.array(2**62 + X[:, 1].astype(int), "Int64")
+    ids[::9] = None
+    plain = FRAME.assign(kind=ids)
+    frame = plain.assign(
+        kind=pd.Categorical.from_codes(pd.Categorical(ids).codes, 2**62 + np.arange(5))
+    )
+    train(frame).save_model("long")
+    model, expected = forest.load("long"), train(frame).predict(frame)
+    for same in (frame, plain, pl.from_pandas(plain), pa.Table.from_pandas(frame)):
+        same_bits(model.predict(same), expected)
+    same_bits(score(plain.to_csv(), model="long"), expected)
+
+
 def test_csv_for_a_model_without_names(score):
     expected = train(X).predict(X)
     for same in (

@@ -35,7 +35,7 @@ class Costs {
   double of(Way way, size_t rows) const {
     if (way == Way::kRowByRow) return rows * lone_row_;
     if (way == Way::kDescend) return block_ + rows * descent_;
-    return (vectors(rows) + 1) * sweep_ + rows * addition_;
+    return (vectors(rows) + kReading) * sweep_ + rows * addition_;
   }
 
   Way for_unrelated(size_t rows) const {
@@ -51,10 +51,12 @@ class Costs {
   double of_pruned(size_t rows, double varying) const {
     const double leaves = pruned_leaves(varying);
     const double visits = leaves + (varying > 0 ? (leaves - 1) / varying : levels_);
-    return visits * visit_ + (vectors(rows) + 1) * leaves * step_ + rows * addition_;
+    return visits * visit_ + (vectors(rows) + kReading) * leaves * step_ + rows * addition_;
   }
 
  private:
+  static constexpr double kReading = 2.5;  // to read a step takes as long as so many vectors do
+
   static size_t vectors(size_t rows) { return (rows + 31) / 32; }
 
   std::span<const double> shares_;

@@ -12,7 +12,7 @@ namespace bitmill::forest {
 // Where one row stands in one tree.
 struct Lane {
   u32 node;
-  u32 index;  // which row, or which tree
+  u32 index;  // which row, tree or branch
 };
 
 // What is left of some trees for rows that share some of their features.
@@ -21,6 +21,7 @@ struct Lane {
 // right to the new branch n + 1. After the last step, each branch is a leaf.
 struct Plan {
   static constexpr size_t kMaxSteps = 255;  // so that a branch fits into a byte
+  static constexpr u32 kUnplanned = ~u32{0};
 
   struct Step {
     Test test;
@@ -36,6 +37,7 @@ struct Plan {
   Buffer<Tree> trees;
   Buffer<Step> steps;
   Buffer<u32> leaves;  // by branch
+  Buffer<u8> scratch;
 };
 
 // Moves each lane down to its leaf, whose number it writes at the lane's index. With a stride of 1,

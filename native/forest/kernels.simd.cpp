@@ -1,8 +1,6 @@
 // No loop here branches on a row's values, so the cache misses of many lanes overlap.
 #include "forest/kernels.h"
 
-#include <memory>
-
 #include "core/simd/simd.h"
 
 BITMILL_KERNEL_BEGIN
@@ -16,11 +14,14 @@ void descend_lanes(const Node* nodes, const Bins& bins, Lane* lanes, size_t coun
   const size_t stride = bins.stride();
   while (count) {
     size_t kept = 0;
-    for (const auto [at, index] : std::span(lanes, count)) {
-      const auto [test, left] = nodes[at];
-      const u32 word = words[OneRow ? test.slot() : test.slot() * stride + index];
-      leaves[index] = test.bound;
-      lanes[kept] = {left + test.goes_right(word), index};
+    for (const Lane& lane : std::span(lanes, count)) {
+      const u32 at = lane.node, index = lane.index;
+      const Node& node = nodes[at];
+      const u32 left = node.left, slot = node.test.slot();
+      const u32 child = left + node.test.goes_right(words[OneRow ? slot : slot * stride + index]);
+      if (OneRow) prefetch(nodes + child);
+      leaves[index] = node.test.bound;
+      lanes[kept] = {child, index};
       kept += left != at;
     }
     count = kept;
@@ -32,43 +33,86 @@ void descend(const Node* nodes, const Bins& bins, Lane* lanes, size_t count, u32
                                                                     leaves);
 }
 
-// Some trees are pruned together, a level at a time.
-struct Pruning {
-  static constexpr size_t kTrees = 32, kBranches = Plan::kMaxSteps + 3;
+// Some trees are pruned together, a level at a time. Their branches are numbered in common: first
+// the roots, and then one for each fork.
+class Pruning {
+ public:
+  static constexpr size_t kTrees = 32;
 
-  struct Branch {
-    u32 node;
-    u16 tree, number;
-  };
-
-  Branch levels[2][kTrees * kBranches];
-  Plan::Step steps[kTrees][kBranches];
-  u32 leaves[kTrees][kBranches];
-  u32 step_counts[kTrees];
-
-  void run(const Node* nodes, std::span<const u32> roots, const u32* shared, const u8* varies) {
-    Branch *level = levels[0], *next = levels[1];
-    for (u16 tree = 0; tree < roots.size(); ++tree) level[tree] = {roots[tree], tree, 0};
-    std::fill_n(step_counts, kTrees, 0);
-    for (size_t count = roots.size(); count; std::swap(level, next)) {
-      size_t kept = 0;
-      for (const auto [at, tree, number] : std::span(level, count)) {
-        const auto [test, left] = nodes[at];
-        prefetch(nodes + left);
-        const u32 made = step_counts[tree];
-        const bool goes_on = (left != at) & (made <= Plan::kMaxSteps);
-        const u32 forks = goes_on & varies[test.slot()];
-        leaves[tree][number] = test.bound;  // a branch's last node is its leaf
-        steps[tree][made] = {test, number};
-        step_counts[tree] = made + forks;
-        next[kept] = {left + (test.goes_right(shared[test.slot()]) & ~forks), tree, number};
-        kept += goes_on;
-        next[kept] = {left + 1, tree, static_cast<u16>(made + 1)};
+  void walk(const Node* nodes, std::span<const u32> roots, const u32* shared, const u8* varies) {
+    Lane *level = levels_[0], *next = levels_[1];
+    size_t count = roots.size(), made = roots.size();
+    for (u32 tree = 0; tree < count; ++tree) level[tree] = {roots[tree], tree};
+    for (; count && made <= kMostBranches; std::swap(level, next)) {
+      Lane* kept = next;
+      for (const Lane& lane : std::span(level, count)) {
+        const u32 at = lane.node, branch = lane.index;
+        const Node& node = nodes[at];
+        const u32 left = node.left, forks = varies[node.test.slot()];
+        const u32 child = left + (node.test.goes_right(shared[node.test.slot()]) > forks);
+        prefetch(nodes + child);
+        leaves_[branch] = node.test.bound;  // a branch's last node is its leaf
+        forks_[made] = lane;
+        *kept = {child, branch};
+        kept += left != at;
+        *kept = {left + 1, static_cast<u32>(made)};
         kept += forks;
+        made += forks;
       }
-      count = kept;
+      count = kept - next;
+    }
+    tree_count_ = roots.size();
+    branch_count_ = made;
+    unfinished_ = {level, count};
+  }
+
+  // Sorts the branches by tree.
+  void add_to(Plan& plan, const Node* nodes) {
+    u32 step_counts[kTrees]{};
+    for (u32 tree = 0; tree < tree_count_; ++tree) places_[tree] = {tree, 0};
+    for (size_t branch = tree_count_; branch < branch_count_; ++branch) {
+      const u32 tree = places_[forks_[branch].index].tree;
+      places_[branch] = {tree, ++step_counts[tree]};
+    }
+    for (const Lane& lane : unfinished_) step_counts[places_[lane.index].tree] = Plan::kUnplanned;
+
+    Plan::Tree* const trees = plan.trees.room(kTrees);
+    Plan::Step* const steps = plan.steps.room(branch_count_) - plan.steps.size();
+    u32* const leaves = plan.leaves.room(branch_count_) - plan.leaves.size();
+    for (size_t i = 0; i < tree_count_; ++i) {
+      trees[i] = {static_cast<u32>(plan.steps.size()), step_counts[i],
+                  static_cast<u32>(plan.leaves.size())};
+      if (!trees[i].is_planned()) continue;
+      leaves[trees[i].first_leaf] = leaves_[i];
+      plan.steps.advance(step_counts[i]);
+      plan.leaves.advance(step_counts[i] + 1);
+    }
+    plan.trees.advance(tree_count_);
+    for (size_t branch = tree_count_; branch < branch_count_; ++branch) {
+      const auto [tree, number] = places_[branch];
+      if (!trees[tree].is_planned()) continue;
+      const auto [node, parent] = forks_[branch];
+      steps[trees[tree].first_step + number - 1] = {nodes[node].test, places_[parent].number};
+      leaves[trees[tree].first_leaf + number] = leaves_[branch];
     }
   }
+
+ private:
+  // A level begins with no more than so many, and at most doubles them.
+  static constexpr size_t kMostBranches = kTrees * (Plan::kMaxSteps + 1);
+  static constexpr size_t kRoom = 2 * kMostBranches + 1;
+
+  struct Place {
+    u32 tree, number;
+  };
+
+  Lane levels_[2][kRoom];
+  // By branch.
+  Lane forks_[kRoom];
+  u32 leaves_[kRoom];
+  Place places_[kRoom];
+  size_t tree_count_, branch_count_;
+  std::span<const Lane> unfinished_;
 };
 
 void prune(const Node* nodes, std::span<const u32> roots, const Bins& shared, const u8* varies,
@@ -76,18 +120,11 @@ void prune(const Node* nodes, std::span<const u32> roots, const Bins& shared, co
   plan.trees.clear();
   plan.steps.clear();
   plan.leaves.clear();
-  const std::unique_ptr<Pruning> pruning(new Pruning);
+  Pruning* const pruning = new (plan.scratch.reuse(sizeof(Pruning))) Pruning;
   for (size_t first = 0; first < roots.size(); first += Pruning::kTrees) {
     const size_t count = std::min(Pruning::kTrees, roots.size() - first);
-    pruning->run(nodes, roots.subspan(first, count), shared.words(), varies);
-    for (size_t i = 0; i < count; ++i) {
-      const Plan::Tree tree{static_cast<u32>(plan.steps.size()), pruning->step_counts[i],
-                            static_cast<u32>(plan.leaves.size())};
-      plan.trees.push(tree);
-      if (!tree.is_planned()) continue;
-      plan.steps.append({pruning->steps[i], tree.step_count});
-      plan.leaves.append({pruning->leaves[i], tree.step_count + 1});
-    }
+    pruning->walk(nodes, roots.subspan(first, count), shared.words(), varies);
+    pruning->add_to(plan, nodes);
   }
 }
 

@@ -14,6 +14,7 @@ _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"}
 _WORDS = {"true": 1.0, "false": 0.0, **dict.fromkeys(_MISSING, math.nan)}
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.I | re.A)
+_WHOLE = re.compile(r"[+-]?[0-9]{1,30}")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _MARKS = {"point": ".", "comma": ","}
 
@@ -46,6 +47,12 @@ def read_labels(cells: Cells, known: Collection[object]) -> NDArray[Any]:
         return None if text.lower() in _MISSING else text
 
     return np.array(list(map(label, cells.texts)), object)
+
+
+def read_ids(cells: Cells, numbers: NDArray[Any]) -> NDArray[Any]:
+    """Whole numbers exactly, as a label may be too long for a float."""
+    pairs = zip(map(str.strip, cells.texts), numbers.tolist(), strict=True)
+    return np.array([int(text) if _WHOLE.fullmatch(text) else n for text, n in pairs], object)
 
 
 def read_numbers(columns: list[Cells], decimal: str | None) -> dict[str, NDArray[Any]]:

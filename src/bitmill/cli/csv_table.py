@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from bitmill.cli.csv_cells import Cells, is_number, read_labels, read_numbers
+from bitmill.cli.csv_cells import Cells, is_number, read_ids, read_labels, read_numbers
 from bitmill.errors import InputError
 from bitmill.forest import Forest
 from bitmill.marks import to_plain_utf8
@@ -59,7 +59,8 @@ def read_csv(
     worded = [name for name in features if any(isinstance(label, str) for label in labels[name])]
     numbers = read_numbers([columns[name] for name in features if name not in worded], decimal)
     words = {name: read_labels(columns[name], set(labels[name])) for name in worded}
-    return {name: cells.as_text() for name, cells in columns.items()} | numbers | words
+    ids = {name: read_ids(columns[name], numbers[name]) for name in numbers if labels[name]}
+    return {name: cells.as_text() for name, cells in columns.items()} | numbers | words | ids
 
 
 def _text(content: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from numbers import Number
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from bitmill.errors import InputError
 from bitmill.forest.spec import Label, Labels
 
+_LEAST_INEXACT = 2**53  # of the integers as a float
+
 
 class Column(NamedTuple):
     values: NDArray[Any]
@@ -20,16 +23,27 @@ class Column(NamedTuple):
 
     @staticmethod
     def of(series: Any) -> "Column":
-        values = np.asarray(series)
-        kind = str(getattr(series, "dtype", None) or getattr(series, "type", "")).lower()
-        categories = series.dtype.categories if kind == "category" else ()
-        return Column(values, kind.startswith(("categor", "enum", "dictionary")), categories)
+        dtype = series.type if hasattr(series, "to_pylist") else getattr(series, "dtype", None)
+        kind = type(dtype).__name__
+        is_categorical = kind.startswith(("Categorical", "Enum", "Dictionary"))
+        is_categorical |= kind == "ArrowDtype" and "dictionary" in str(dtype)
+        values = series.to_numpy() if hasattr(series, "to_physical") else np.asarray(series)
+        if values.dtype == np.float64 and (np.abs(values) >= _LEAST_INEXACT).any():
+            # These may be long ids, which a missing value among them has turned into floats.
+            lists = (getattr(series, name, None) for name in ("to_pylist", "to_list"))
+            values = np.array(next(filter(None, lists), lambda: series)(), object)
+        categories = getattr(dtype, "categories", ()) if kind == "CategoricalDtype" else ()
+        return Column(values, is_categorical, categories)
 
     @staticmethod
     def of_one(value: Any) -> "Column":
         values = np.empty(1, object)
         values[0] = value
         return Column(values)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.values.dtype.kind in "biuf" and not self.is_categorical
 
     @property
     def holds_labels(self) -> bool:
@@ -40,32 +54,43 @@ class Column(NamedTuple):
 
 class Frame(NamedTuple):
     names: Sequence[str]
-    column: Callable[[int], Column]
+    columns: Callable[[list[int]], list[Column]]  # those at some places
     length: int
 
 
 def frame_of(X: Any) -> Frame | None:
+    def one_by_one(series: Callable[[int], Any]) -> Callable[[list[int]], list[Column]]:
+        return lambda places: [Column.of(series(place)) for place in places]
+
     if isinstance(X, Mapping):
-        values = list(X.values())
-        return Frame(list(map(str, X)), lambda at: Column.of(values[at]), 0)
+        return Frame(list(map(str, X)), one_by_one(list(X.values()).__getitem__), 0)
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return Frame(list(map(str, X.columns.tolist())), partial(_pandas_columns, X), len(X))
     if hasattr(X, "column_names") and hasattr(X, "column"):  # Arrow
-        return Frame(X.column_names, lambda at: Column.of(X.column(at)), len(X))
+        return Frame(X.column_names, one_by_one(X.column), len(X))
     if hasattr(X, "to_series") and hasattr(X, "get_columns"):  # Polars
-        return Frame(X.columns, lambda at: Column.of(X.to_series(at)), len(X))
-    if hasattr(X, "iloc") and hasattr(X, "columns"):  # pandas
-        keys = X.columns.tolist()
-        return Frame(list(map(str, keys)), lambda at: Column.of(X[keys[at]]), len(X))
+        return Frame(X.columns, one_by_one(X.to_series), len(X))
     return None
 
 
+def _pandas_columns(X: Any, places: list[int]) -> list[Column]:
+    """To take one column costs pandas as much as to take all those of one type together."""
+    dtypes = X.dtypes.tolist()
+    taken: dict[int, NDArray[Any]] = {}
+    for dtype in {each for each in dtypes if isinstance(each, np.dtype) and each.kind in "biuf"}:
+        alike = [at for at in places if isinstance(dtypes[at], np.dtype) and dtypes[at] == dtype]
+        part = X if alike == list(range(len(dtypes))) else X.take(alike, axis=1)
+        taken.update(zip(alike, part.to_numpy().T, strict=True))
+    return [Column(taken[at]) if at in taken else Column.of(X.iloc[:, at]) for at in places]
+
+
 def to_numbers(column: Column) -> NDArray[Any]:
+    """For a column that is not plain."""
     if column.is_categorical:
         raise InputError(
             "it is categorical, and the model has no labels to match; pass the numbers that it was "
             "trained on"
         )
-    if column.values.dtype.kind in "biuf":
-        return column.values
     if column.values.dtype.kind not in "OUT":
         raise InputError(f"it holds {column.values.dtype}, and the model needs numbers")
     numbers = np.empty(len(column.values))

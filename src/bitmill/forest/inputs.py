@@ -12,6 +12,7 @@ from bitmill.forest.columns import Column, Frame, frame_of, to_codes, to_numbers
 from bitmill.forest.spec import U32, Features, Floats, Labels
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_NUMBERS = (float, int, np.floating, np.integer)
 _MOST_NAMES_SHOWN = 8
 
 
@@ -44,7 +45,7 @@ class Arranger:
         matrix = None if frame else self._matrix(X, len(own), bool(shared))
         if frame:
             columns = self._matched(frame, own, shared)
-        elif matrix is not None and (matrix.dtype == object or not self._takes_matrices_as_is):
+        elif matrix is not None and matrix.dtype == object:
             columns = dict(zip(own, map(Column, matrix.T), strict=True))
         else:
             columns = {}
@@ -59,7 +60,7 @@ class Arranger:
             return Rows(matrix)
         values = [
             value
-            if type(value) in (int, float) and feature not in labels
+            if isinstance(value, _NUMBERS) and feature not in labels
             else self._numbers(feature, Column.of_one(value), labels.get(feature))[0]
             for feature, value in shared.items()
         ]
@@ -103,7 +104,7 @@ class Arranger:
                 "write one row as [row]"
             )
         self._check_width(matrix.shape[1], width, has_context)
-        if matrix.dtype.kind in "OU":
+        if matrix.dtype.kind in "OU" or not self._takes_matrices_as_is:
             return np.asarray(X, object)
         if matrix.dtype in _FLOATS and matrix.flags.aligned:
             return matrix
@@ -134,7 +135,7 @@ class Arranger:
                 raise InputError(f"there is no column {self._listed(absent)}")
             self._check_width(len(frame.names), len(own), bool(shared))
             places = {feature: place for place, feature in enumerate(own)}
-        return {feature: frame.column(places[feature]) for feature in own}
+        return dict(zip(own, frame.columns([places[feature] for feature in own]), strict=True))
 
     def _labels_for(
         self, columns: dict[int, Column], shared: dict[int, Any], *, in_frame: bool
@@ -158,6 +159,8 @@ class Arranger:
         return {feature: known[feature] for feature in worded if feature in known}
 
     def _numbers(self, feature: int, column: Column, labels: Labels | None) -> NDArray[Any]:
+        if labels is None and column.is_plain:
+            return column.values
         with blaming(f"column {self._name(feature)}"):
             if labels is None:
                 return to_numbers(column)
@@ -168,7 +171,7 @@ class Arranger:
     def _index(self, name: str) -> int | None:
         """LightGBM writes each space in a name as an underscore."""
         if self._features.names is not None:
-            return self._indices.get(name, self._indices.get(name.replace(" ", "_")))
+            return self._indices.get(name if name in self._indices else name.replace(" ", "_"))
         digits = name.removeprefix("Column_" if name.startswith("C") else "f")
         is_stand_in = digits != name and digits.isdecimal() and len(digits) < 9
         return int(digits) if is_stand_in and int(digits) < self._features.count else None

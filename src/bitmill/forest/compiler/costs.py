@@ -12,11 +12,11 @@ from bitmill.forest.compiler.layout import Layout
 from bitmill.forest.compiler.rank_tables import Ranks
 from bitmill.image import Tables
 
-_LONE_LEVEL = 3.0  # a level of one row's descent, whose nodes are seldom in the nearest cache
-_LEVEL = 1.3  # a level of a row's descent within a block
-_FETCH = 10.0  # for each level, to bring the tree's nodes near for a block
-_BYTE_STEP, _WORD_STEP = 0.5, 1.5  # a split, applied to 32 rows
-_VISIT = 4.0  # a node, while pruning
+_LONE_LEVEL = 3.2  # a level of one row's descent, whose nodes are seldom in the nearest cache
+_LEVEL = 2.1  # a level of a row's descent within a block
+_FETCH = 17.0  # for each level, to bring the tree's nodes near for a block
+_BYTE_STEP, _WORD_STEP = 0.4, 1.2  # a split, applied to 32 rows
+_VISIT = 6.0  # a node, while pruning
 _ADDITION = 0.4
 
 _MOST_STEPS = 255

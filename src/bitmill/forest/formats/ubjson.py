@@ -1,8 +1,4 @@
-"""Universal Binary JSON, with each typed array as a view for NumPy.
-
-The libraries for it make a Python object of every number, and the one that is kept up has changed
-its byte order.
-"""
+"""Universal Binary JSON, with each typed array as a view for NumPy."""
 
 from typing import Any
 
