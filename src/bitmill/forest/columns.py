@@ -27,6 +27,8 @@ class Column(NamedTuple):
         kind = type(dtype).__name__
         is_categorical = kind.startswith(("Categorical", "Enum", "Dictionary"))
         is_categorical |= kind == "ArrowDtype" and "dictionary" in str(dtype)
+        if kind == "DictionaryType":  # whose own conversion loses nulls
+            series = series.cast(series.type.value_type)
         values = series.to_numpy() if hasattr(series, "to_physical") else np.asarray(series)
         if values.dtype == np.float64 and (np.abs(values) >= _LEAST_INEXACT).any():
             # These may be long ids, which a missing value among them has turned into floats.
