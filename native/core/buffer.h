@@ -37,6 +37,7 @@ class Buffer {
     return data_ + size_;
   }
   void advance(size_t count) { size_ += count; }
+  void truncate(size_t size) { size_ = size; }
   void clear() { size_ = 0; }
 
   // Room for `count` values in place of the present ones.

@@ -9,33 +9,11 @@
 
 #include "python/gil.h"
 #include "python/id_lists.h"
+#include "python/texts.h"
+#include "tokenizer/aligner.h"
 
 namespace bitmill::python {
 namespace {
-
-// Below this many units, encoding is over sooner than another thread could make use of the GIL.
-constexpr size_t kKeepGilBelow = 4096;
-
-// Views a str or bytes in place. `index` is its place in a batch.
-Text text_of(nb::handle object, std::optional<size_t> index = {}) {
-  PyObject* const text = object.ptr();
-  if (PyUnicode_Check(text)) {
-#if PY_VERSION_HEX < 0x030C0000
-    if (PyUnicode_READY(text) < 0) nb::raise_python_error();
-#endif
-    const Text::Form form = PyUnicode_IS_ASCII(text)    ? Text::Form::kAscii
-                            : PyUnicode_KIND(text) == 1 ? Text::Form::kLatin1
-                            : PyUnicode_KIND(text) == 2 ? Text::Form::kUcs2
-                                                        : Text::Form::kUcs4;
-    return {PyUnicode_DATA(text), static_cast<size_t>(PyUnicode_GET_LENGTH(text)), form};
-  }
-  if (PyBytes_Check(text)) {
-    return {PyBytes_AS_STRING(text), static_cast<size_t>(PyBytes_GET_SIZE(text)),
-            Text::Form::kUtf8};
-  }
-  const std::string name = index ? "text " + std::to_string(*index) : "a text";
-  nb::raise_type_error("%s must be str or bytes, not %s", name.c_str(), Py_TYPE(text)->tp_name);
-}
 
 Matcher matcher_of(nb::callable matcher) {
   const auto find = [matcher](Bytes text) {
@@ -55,6 +33,11 @@ class BoundSplitter {
 
   const Image& image() const { return *image_; }
   const Splitter& splitter() const { return splitter_; }
+
+  size_t next_seam(nb::handle object, size_t from) const {
+    const Text text = text_of(object);
+    return from >= text.size ? text.size : splitter_.seams().find(text, std::max<size_t>(from, 1));
+  }
 
   nb::list split(nb::handle object, nb::handle parse) const {
     const Text text = text_of(object);
@@ -112,13 +95,23 @@ class BoundEncoder {
     return to_array(std::move(ids));
   }
 
-  // A tuple, because no other thread can take a text out of one.
+  // Of text[begin, end), whose ends are seams, and without the template.
+  nb::object encode_part(nb::handle object, size_t begin, size_t end, nb::handle parse) const {
+    const Text text = text_of(object);
+    if (begin > end || end > text.size) throw nb::index_error();
+    const EncodeOptions options = options_of(Py_False, parse);
+    Buffer<u32> ids;
+    {
+      std::optional<WithoutGil> released;
+      if (end - begin >= kKeepGilBelow) released.emplace();
+      encoder_.encode(text, begin, end, options, *Encoder::Loan(encoder_), ids);
+    }
+    return to_array(std::move(ids));
+  }
+
   nb::tuple encode_batch(const nb::tuple& objects, nb::handle add, nb::handle parse,
                          size_t threads) const {
-    std::vector<Text> texts;
-    texts.reserve(objects.size());
-    for (const nb::handle object : objects) texts.push_back(text_of(object, texts.size()));
-    return as_tuple(encode_all(texts, options_of(add, parse), threads));
+    return as_tuple(encode_all(texts_of(objects), options_of(add, parse), threads));
   }
 
   nb::tuple encode_columns(const std::vector<Column>& columns, nb::handle add, nb::handle parse,
@@ -135,6 +128,8 @@ class BoundEncoder {
     }
     return as_tuple(encode_all(texts, options_of(add, parse), threads));
   }
+
+  const Encoder& encoder() const { return encoder_; }
 
   nb::dict counters() const {
     const Counters counters = encoder_.counters();
@@ -177,6 +172,43 @@ class BoundEncoder {
   size_t vocab_size_;
   bool parses_;
   nb::callable default_threads_;
+};
+
+// Its owner keeps the encoder alive, in a way that the garbage collector can follow.
+class BoundAligner {
+ public:
+  BoundAligner(const BoundEncoder& encoder, const nb::dict& arrays)
+      : image_(arrays), aligner_(*image_, encoder.encoder()) {}
+
+  nb::tuple align(nb::handle object, nb::handle parse, const std::vector<i64>& literal) const {
+    const Text text = text_of(object);
+    const bool parses = flag(parse, "parse_special_tokens");
+    Aligned aligned;
+    {
+      std::optional<WithoutGil> released;
+      if (text.size >= kKeepGilBelow) released.emplace();
+      aligner_.align(text, parses, literal, aligned);
+    }
+    return as_tuple(std::move(aligned));
+  }
+
+  nb::tuple align_batch(const nb::tuple& objects, nb::handle parse, size_t threads) const {
+    const std::vector<Text> texts = texts_of(objects);
+    const bool parses = flag(parse, "parse_special_tokens");
+    return as_tuple([&] {
+      const WithoutGil released;
+      return aligner_.align_batch(texts, parses, threads, Poll(check_signals));
+    }());
+  }
+
+ private:
+  static nb::tuple as_tuple(Aligned aligned) {
+    return nb::make_tuple(to_array(std::move(aligned.ids)), to_array(std::move(aligned.offsets)),
+                          to_array(std::move(aligned.words)), to_array(std::move(aligned.ends)));
+  }
+
+  HeldImage image_;
+  Aligner aligner_;
 };
 
 // `encode` and `encode_array` are called by the million on short texts, where a wrapper in Python,
@@ -254,13 +286,19 @@ void bind_encoder(nb::module_& module) {
   nb::class_<BoundSplitter>(module, "Splitter")
       .def(
           nb::init<const nb::dict&, const std::string&, const std::vector<nb::callable>&, size_t>())
+      .def("next_seam", &BoundSplitter::next_seam, any, nb::arg())
       .def("split", &BoundSplitter::split, any, any);
   nb::class_<BoundEncoder>(module, "Encoder", nb::type_slots(kEncoderSlots))
       .def(nb::init<const BoundSplitter&, size_t, size_t, size_t, bool, nb::callable>(),
            nb::keep_alive<1, 2>())
       .def("_encode_batch", &BoundEncoder::encode_batch, nb::arg(), any, any, nb::arg())
       .def("_encode_columns", &BoundEncoder::encode_columns, nb::arg(), any, any, nb::arg())
+      .def("_encode_part", &BoundEncoder::encode_part, any, nb::arg(), nb::arg(), any)
       .def("_counters", &BoundEncoder::counters);
+  nb::class_<BoundAligner>(module, "Aligner")
+      .def(nb::init<const BoundEncoder&, const nb::dict&>())
+      .def("align", &BoundAligner::align, any, any, nb::arg())
+      .def("align_batch", &BoundAligner::align_batch, nb::arg(), any, nb::arg());
 }
 
 }  // namespace bitmill::python

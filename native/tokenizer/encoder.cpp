@@ -15,8 +15,7 @@ void Encoder::encode(Text text, size_t begin, size_t end, EncodeOptions options,
                      Buffer<u32>& ids) const {
   if (options.add_special_tokens && begin == 0) ids.append(prefix_);
   worker.bench.parse_special_tokens = options.parse_special_tokens;
-  splitter_.for_each_window(text, begin, end, worker.bench,
-                            [&] { splitter_.kernels().emit_ids(words_, worker, ids); });
+  splitter_.for_each_window(text, begin, end, worker.bench, [&] { emit(worker, ids); });
   if (options.add_special_tokens && end == text.size) ids.append(suffix_);
 }
 

@@ -44,6 +44,13 @@ class Encoder {
   EncodedBatch encode_batch(std::span<const Text> texts, EncodeOptions options, size_t threads,
                             Poll poll) const;
 
+  // Appends the ids of the window on the worker's bench.
+  void emit(Worker& worker, Buffer<u32>& ids) const {
+    splitter_.kernels().emit_ids(words_, worker, ids);
+  }
+
+  const Splitter& splitter() const { return splitter_; }
+
   // About how many units of text a thread takes at a time.
   size_t task_size() const { return task_size_; }
 

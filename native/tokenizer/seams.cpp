@@ -47,6 +47,7 @@ Seams::Seams(const Image& image)
       exist_(std::ranges::any_of(image.array<u8>("allowed"), std::identity())) {}
 
 size_t Seams::find(Text text, size_t from) const {
+  if (!exist_) return text.size;
   switch (text.form) {
     case Text::Form::kUtf8:
       return scan(Utf8Reader{text.units<u8>(), text.size}, from);

@@ -15,11 +15,14 @@ class Seams {
   // The end of a part that begins at `begin` and is at least `size` units long: a seam, or the end
   // of the text.
   size_t end_of_part(Text text, size_t begin, size_t size) const {
-    return text.size - begin <= size + size / 2 || !exist_ ? text.size : find(text, begin + size);
+    return text.size - begin <= size + size / 2 ? text.size : find(text, begin + size);
   }
 
- private:
+  // The first seam at or after `from`, which is not 0, or the end of the text. It is one whatever
+  // follows the text.
   size_t find(Text text, size_t from) const;
+
+ private:
   template <class Reader>
   size_t scan(Reader reader, size_t from) const;
   bool is_seam(u32 left, u32 right, u32 following) const;

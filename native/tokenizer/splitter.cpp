@@ -1,5 +1,7 @@
 #include "tokenizer/splitter.h"
 
+#include <numeric>
+
 namespace bitmill {
 namespace {
 
@@ -60,6 +62,22 @@ StepPointer make_step(const Image& image, const Kernels& kernels,
   throw FormatError("the compiled tables name an unknown kind of step");
 }
 
+void number_characters(Workbench& bench) {
+  const Bytes text = bench.window.text.view();
+  u32* const sources = bench.window.sources.reuse(text.size() + 1);
+  u32 last = 0;
+  if (bench.window.is_ascii) {
+    std::iota(sources, sources + text.size(), 0);
+    last = static_cast<u32>(text.size() - 1);
+  } else {
+    sources[0] = 0;
+    for (size_t at = 1; at < text.size(); ++at)
+      sources[at] = last += !utf8::is_continuation(text[at]);
+  }
+  sources[text.size()] = last;
+  bench.characters_before += std::exchange(bench.characters, last + 1);
+}
+
 }  // namespace
 
 Splitter::Splitter(const Image& image, const Kernels& kernels, std::span<const Matcher> matchers,
@@ -102,6 +120,7 @@ void Splitter::prepare(Text part, size_t offset, Workbench& bench) const {
   window.start_whole();
   window.continued = offset > 0;
   window.origin = window.continued ? 0 : utf8::width(text[0]);
+  if (bench.tracks) number_characters(bench);
   for (const StepPointer& step : steps_) step->apply(bench);
 }
 

@@ -32,9 +32,10 @@ class Splitter {
     }
   }
 
- private:
+  // Puts one window on the bench. `offset` is its place in the text.
   void prepare(Text part, size_t offset, Workbench& bench) const;
 
+ private:
   const Kernels& kernels_;
   Seams seams_;
   std::vector<StepPointer> steps_;

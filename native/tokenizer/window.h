@@ -35,6 +35,8 @@ struct Window {
   bool continued = false;        // the caller's text began in an earlier window
   size_t origin = 0;  // so many leading bytes stem from the first character of the caller's text
 
+  Buffer<u32> sources;  // if tracked, by byte: the character of the first text that it stems from
+
   static void check_size(size_t bytes) {
     if (bytes > kMaxBytes) {
       throw LimitError("the text runs for over 2 GiB with no place to cut it; encode it in parts");
@@ -104,6 +106,7 @@ struct Window {
     text.trim();
     starts.trim();
     dropped.trim();
+    sources.trim();
     if (settled.capacity() > 1 << 16) settled = std::vector<Settled>();
   }
 };

@@ -1,4 +1,5 @@
 // SentencePiece's table of replacements, which two libraries apply in two ways.
+#include "tokenizer/steps/replaced_places.h"
 #include "tokenizer/steps/rewriter.h"
 #include "tokenizer/text/char_finder.h"
 #include "tokenizer/text/graphemes.h"
@@ -48,13 +49,19 @@ class ByGrapheme final : public CharMap {
     if (!bench.find(kernels_, suspects_)) return;
     if (!replace_in_place(bench)) return;
     const u8* const text = window.text.data();
-    Rewriter::run(bench, [&](size_t begin, size_t end, Rewriter& out) {
+    rewrite(bench, [&](size_t begin, size_t end, auto& out) {
+      const size_t first_written = out.written().size();
+      ReplacedPlaces places;
       const auto replace = [&](size_t start, size_t stop) {
         const u32 index = shortest(window.slice(start, stop));
         if (index == Trie::kNone) return false;
         out.keep(start);
         out.put(strings_[index]);
         out.skip(stop);
+        if constexpr (tracks<decltype(out)>) {
+          places.place(text, start, stop, strings_[index], out.written().subspan(first_written),
+                       out.places());
+        }
         // tokenizers loses count of what it removes from the very start.
         if (out.written().empty() && begin < window.origin && stop < end) {
           out.widen_origin(stop + utf8::width(text[stop]));
@@ -72,6 +79,10 @@ class ByGrapheme final : public CharMap {
         }
         if (stop - start >= kShort || start < out.at() || !replace(start, stop)) replace(at, after);
         at = std::max(after, out.at());
+      }
+      if constexpr (tracks<decltype(out)>) {
+        out.keep(end);
+        places.shift(text, begin, end, out.places().subspan(first_written));
       }
     });
   }
@@ -133,8 +144,7 @@ class ByLongestKey final : public CharMap {
 
   void apply(Workbench& bench) const override {
     kernels_.find_chars(suspects_, bench.window.text.view(), bench.candidates);
-    Rewriter::run(bench,
-                  [&](size_t begin, size_t end, Rewriter& out) { write(bench, begin, end, out); });
+    rewrite(bench, [&](size_t begin, size_t end, auto& out) { write(bench, begin, end, out); });
   }
 
  private:
@@ -143,7 +153,7 @@ class ByLongestKey final : public CharMap {
     Bytes text;
   };
 
-  void write(const Workbench& bench, size_t begin, size_t end, Rewriter& out) const {
+  void write(const Workbench& bench, size_t begin, size_t end, auto& out) const {
     const Window& window = bench.window;
     const size_t start = out.written().size();
     const bool continued = begin == 0 && window.continued;
@@ -195,7 +205,7 @@ class ByLongestKey final : public CharMap {
     return {utf8::width(rest[0]), rest.first(utf8::width(rest[0]))};
   }
 
-  void put_escaped(Bytes text, Rewriter& out) const {
+  void put_escaped(Bytes text, auto& out) const {
     for (auto from = text.begin();; ++from) {
       const auto space = std::find(from, text.end(), ' ');
       out.put({from, space});

@@ -15,7 +15,7 @@ class Prepend final : public Step {
   void apply(Workbench& bench) const override {
     const Window& window = bench.window;
     if (!unless_present_ && window.continued && window.settled.empty()) return;
-    Rewriter::run(bench, [&](size_t begin, size_t end, Rewriter& out) {
+    rewrite(bench, [&](size_t begin, size_t end, auto& out) {
       const bool has_it =
           unless_present_
               ? same_bytes(window.slice(begin, std::min(end, begin + prefix_.size())), prefix_)
@@ -39,7 +39,7 @@ class Strip final : public Step {
   void apply(Workbench& bench) const override {
     const Window& window = bench.window;
     const auto is_blank = [&](u32 code) { return blanks_[code] != 0; };
-    Rewriter::run(bench, [&](size_t begin, size_t end, Rewriter& out) {
+    rewrite(bench, [&](size_t begin, size_t end, auto& out) {
       const u8* const text = window.text.data();
       if (left_ && !(begin == 0 && window.continued)) {
         out.skip(utf8::skip_forward(text, begin, end, is_blank));

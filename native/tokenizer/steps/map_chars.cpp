@@ -34,7 +34,7 @@ class MapChars final : public Step {
     const u8* const text = window.text.data();
     const CodeTable actions = actions_.table;
     const Bytes common = strings_[0];
-    Rewriter::run(bench, [&](size_t, size_t end, Rewriter& out) {
+    rewrite(bench, [&](size_t, size_t end, auto& out) {
       out.for_each_unread(bench.candidates, end, [&](size_t at) {
         out.keep(at);
         const u8 action =
@@ -66,7 +66,7 @@ class MapChars final : public Step {
     kBytewise,  // and here each of its bytes does
   };
 
-  void put_listed(Bytes key, Rewriter& out) const {
+  void put_listed(Bytes key, auto& out) const {
     if (const u32 index = listed_.find(key); index != Trie::kNone) out.put(strings_[index]);
   }
 

@@ -39,8 +39,9 @@ class Marks final : public Step {
     if (next_suspect(bench, 0, size) == size) return;
 
     const u8* text = bench.window.text.data();
-    std::vector<u32> codes;
-    Rewriter::run(bench, [&](size_t, size_t end, Rewriter& out) {
+    std::vector<Character> codes;
+    std::vector<u32> originals;
+    rewrite(bench, [&](size_t begin, size_t end, auto& out) {
       for (size_t suspect; (suspect = next_suspect(bench, out.at(), end)) < end;) {
         // A cluster reaches from one inert character up to the next.
         size_t at = suspect;
@@ -48,21 +49,47 @@ class Marks final : public Step {
         }
         out.keep(at);
         codes.clear();
+        originals.assign(1, at - (at > begin));
         while (at < end && (at < suspect || traits_[utf8::code_at(text, at)])) {
-          decompose(utf8::read(text, at), codes);
+          const u32* const sources = bench.window.sources.data();
+          const bool is_added =
+              tracks<decltype(out)> && at > begin && sources[at] == sources[at - 1];
+          if (!is_added) originals.push_back(at);
+          decompose({utf8::read(text, at), !is_added}, codes);
         }
         reorder(codes);
         if (!pairs_.empty()) compose(codes);
         u8* const first = bench.scratch.reuse(4 * codes.size());
         u8* last = first;
-        for (const u32 code : codes) last = utf8::write(code, last);
+        for (const Character each : codes) last = utf8::write(each.code, last);
         out.put({first, last});
+        if constexpr (tracks<decltype(out)>)
+          place(codes, originals, out.places().last(last - first));
         out.skip(at);
       }
     });
   }
 
  private:
+  struct Character {
+    u32 code;
+    u32 originals;  // how many characters of the text it stands for
+  };
+
+  // As in tokenizers, the characters take the places of the originals in turn, however they moved.
+  // The first of `originals` lies before them all.
+  static void place(const std::vector<Character>& codes, const std::vector<u32>& originals,
+                    std::span<u32> places) {
+    u32* to = places.data();
+    size_t taken = 0;
+    for (const Character each : codes) {
+      u8 bytes[8];
+      to = std::fill_n(to, utf8::write(each.code, bytes) - bytes,
+                       originals[taken + (each.originals > 0)]);
+      taken += each.originals;
+    }
+  }
+
   // A character's traits: its place in the order of combining classes, and this flag if it may be
   // replaced or join the one before. A character without traits is inert.
   static constexpr u8 kMayChange = 0x80;
@@ -80,16 +107,17 @@ class Marks final : public Step {
     return end;
   }
 
-  void decompose(u32 code, std::vector<u32>& codes) const {
+  void decompose(Character character, std::vector<Character>& codes) const {
+    const u32 code = character.code;
     const auto found = std::ranges::lower_bound(decomposable_, code);
-    if (found == decomposable_.end() || *found != code) return codes.push_back(code);
+    if (found == decomposable_.end() || *found != code) return codes.push_back(character);
     const size_t index = found - decomposable_.begin();
     for (u32 at = part_starts_[index]; at < part_starts_[index + 1]; ++at)
-      codes.push_back(parts_[at]);
+      codes.push_back({parts_[at], std::exchange(character.originals, 0)});
   }
 
-  void reorder(std::vector<u32>& codes) const {
-    const auto order_of = [&](u32 code) { return order(code); };
+  void reorder(std::vector<Character>& codes) const {
+    const auto order_of = [&](Character each) { return order(each.code); };
     for (auto marks = codes.begin(); marks != codes.end();) {
       marks = std::find_if(marks, codes.end(), order_of);
       const auto end = std::find_if_not(marks, codes.end(), order_of);
@@ -106,17 +134,18 @@ class Marks final : public Step {
     return compose_hangul(first, second);
   }
 
-  void compose(std::vector<u32>& codes) const {
-    u32* starter = nullptr;
-    u32* kept = codes.data();
-    for (const u32 code : codes) {
-      const bool reaches = starter && (kept - 1 == starter || order(kept[-1]) < order(code));
-      if (const u32 both = reaches ? composite(*starter, code) : 0) {
-        *starter = both;
+  void compose(std::vector<Character>& codes) const {
+    Character* starter = nullptr;
+    Character* kept = codes.data();
+    for (const Character each : codes) {
+      const bool reaches =
+          starter && (kept - 1 == starter || order(kept[-1].code) < order(each.code));
+      if (const u32 both = reaches ? composite(starter->code, each.code) : 0) {
+        *starter = {both, starter->originals + each.originals};
         continue;
       }
-      if (order(code) == 0) starter = kept;
-      *kept++ = code;
+      if (order(each.code) == 0) starter = kept;
+      *kept++ = each;
     }
     codes.resize(kept - codes.data());
   }

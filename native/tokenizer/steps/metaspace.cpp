@@ -23,7 +23,7 @@ class Metaspace final : public Step {
     const Bytes marker = marker_;
     const bool splits = splits_;
 
-    Rewriter::run(bench, [&](size_t begin, size_t end, Rewriter& out) {
+    rewrite(bench, [&](size_t begin, size_t end, auto& out) {
       const size_t start = out.written().size();
       bool owes_marker = prepends_ == Prepends::kAlways ||
                          (prepends_ == Prepends::kFirst && begin < window.origin);

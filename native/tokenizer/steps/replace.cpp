@@ -12,7 +12,7 @@ class Replace final : public Step {
       : content_(Strings::one(image.section("content"), kernels)), matcher_(std::move(matcher)) {}
 
   void apply(Workbench& bench) const override {
-    Rewriter::run(bench, [&](size_t begin, size_t end, Rewriter& out) {
+    rewrite(bench, [&](size_t begin, size_t end, auto& out) {
       for (const auto& [start, stop] : matcher_.find(bench.window.slice(begin, end))) {
         out.keep(begin + start);
         out.skip(begin + stop);

@@ -4,10 +4,11 @@
 
 namespace bitmill {
 
-// Reads a window's text from left to right, and writes the text that takes its place.
+// Reads a window's text from left to right, and writes the text that takes its place. If it
+// `Tracks`, it notes for each byte written the place of the one that it stems from.
+template <bool Tracks>
 class Rewriter {
  public:
-  // Calls `write(begin, end, rewriter)` for each open piece. What that leaves unread is kept.
   template <class Write>
   [[gnu::flatten]] static void run(Workbench& bench, Write write) {
     Window &from = bench.window, &to = bench.spare;
@@ -34,6 +35,10 @@ class Rewriter {
     Window::check_size(out.size_);
     to.text.clear();
     to.text.advance(out.size_);
+    if constexpr (Tracks) {
+      out.places_[out.size_] = static_cast<u32>(from.text.size());
+      for (u32& place : std::span(out.places_, out.size_ + 1)) place = from.sources[place];
+    }
     std::swap(from, to);
     ++bench.counters[Counters::kRewrittenWindows];
   }
@@ -59,6 +64,7 @@ class Rewriter {
     if (at_ < origin_) [[unlikely]]
       to_.origin = size_ + std::min(until, origin_) - at_;
     copy({source_ + at_, until - at_});
+    if constexpr (Tracks) note(until - at_, at_, 1);
     at_ = until;
   }
 
@@ -67,6 +73,7 @@ class Rewriter {
   // Writes text that stems from what will be read next. It needs kSlack readable bytes after it.
   void put(Bytes text) {
     copy(text);
+    if constexpr (Tracks) note(text.size(), at_, 0);
     if (at_ < origin_) [[unlikely]]
       to_.origin = size_;
   }
@@ -74,8 +81,12 @@ class Rewriter {
   // The same for text that stems from what was read last.
   void put_after(Bytes text) {
     copy(text);
+    if constexpr (Tracks) note(text.size(), at_ - (at_ > 0), 0);
     if (at_ <= origin_ && origin_) to_.origin = size_;
   }
+
+  // The places of the bytes written, for a step that has its own rule for them.
+  std::span<u32> places() const { return {places_, size_}; }
 
   // Makes the text up to `until` count as the caller's first character.
   void widen_origin(size_t until) { origin_ = until; }
@@ -105,8 +116,17 @@ class Rewriter {
     size_ += text.size();
   }
 
+  // For the last `count` bytes, in whole vectors.
+  void note(size_t count, size_t first, u32 step) {
+    u32* const to = places_ + size_ - count;
+    for (size_t at = 0; at < count; at += 8) {
+      for (u32 i = 0; i < 8; ++i) to[at + i] = static_cast<u32>(first + at * step) + i * step;
+    }
+  }
+
   void reserve(size_t more) {
     room_ = grow(to_, size_, more);
+    if constexpr (Tracks) places_ = to_.sources.reuse(room_ + 1);
     text_ = to_.text.data();
     starts_ = to_.starts.words();
   }
@@ -126,7 +146,19 @@ class Rewriter {
   Window& to_;
   u8* text_;
   u64* starts_;
+  u32* places_ = nullptr;
   size_t size_ = 0, room_ = 0;
 };
+
+template <class Reference>
+inline constexpr bool tracks = std::is_same_v<Reference, Rewriter<true>&>;
+
+// Calls `write(begin, end, rewriter)` for each open piece. What that leaves unread is kept.
+template <class Write>
+void rewrite(Workbench& bench, Write write) {
+  if (bench.tracks) [[unlikely]]
+    return Rewriter<true>::run(bench, write);
+  Rewriter<false>::run(bench, write);
+}
 
 }  // namespace bitmill

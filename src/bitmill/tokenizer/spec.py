@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
+from bitmill.errors import UnsupportedError
 from bitmill.plain import check_array
 from bitmill.tokenizer.vocabulary import MAX_ID, U8, U32, Vocabulary
 
@@ -349,6 +350,14 @@ Decoder = (
 )
 
 
+class Piece(Struct, frozen=True, omit_defaults=True):
+    """Of a template: some ids, or the place of the first or the second text."""
+
+    ids: tuple[Id, ...] = ()
+    text: Annotated[int, Meta(ge=0, le=1)] | None = None
+    type_id: Id = 0
+
+
 class Spec(Struct, frozen=True, eq=False):
     reference: str  # the library whose ids these are
     model: Model
@@ -361,6 +370,14 @@ class Spec(Struct, frozen=True, eq=False):
     parses_special_tokens: bool = True  # by default
     prefix: tuple[Id, ...] = ()  # the ids that add_special_tokens puts around a text
     suffix: tuple[Id, ...] = ()
+    # The same with its types, and for a pair. None: as `prefix` and `suffix` imply.
+    single_template: tuple[Piece, ...] | None = None
+    pair_template: tuple[Piece, ...] | None = None  # empty: pairs are not supported
+    trims: tuple[bool, ...] = ()  # each takes spaces off the offsets; if true, not a text's first
+    max_length: Count | None = None
+    pads_left: bool = False
+    truncates_left: bool = False
+    named_tokens: dict[str, str] = {}  # such as "unk_token", for the chat template
     bos_id: Id | None = None
     eos_id: Id | None = None
     pad_id: Id | None = None
@@ -370,3 +387,21 @@ class Spec(Struct, frozen=True, eq=False):
     def vocab_size(self) -> int:
         highest = int(self.model.vocabulary.ids.max()) if len(self.model.vocabulary) else -1
         return 1 + max([highest, *(token.id for token in self.added_tokens)])
+
+    def pieces(self, *, is_pair: bool, with_ids: bool) -> list[Piece]:
+        pieces = self.pair_template if is_pair else self.single_template
+        if pieces is None:
+            pieces = tuple(
+                piece
+                for n in (0, 1)[: 1 + is_pair]
+                for piece in (
+                    Piece(self.prefix, None, n),
+                    Piece((), n, n),
+                    Piece(self.suffix, None, n),
+                )
+            )
+        if not pieces:
+            raise UnsupportedError(
+                "the tokenizer's template for pairs does not hold each text once"
+            )
+        return [piece for piece in pieces if piece.text is not None or (with_ids and piece.ids)]

@@ -5,17 +5,27 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, SupportsIndex
+from typing import TYPE_CHECKING, Any, AnyStr, Literal, NamedTuple, SupportsIndex
 
 from bitmill import _native, runtime
 from bitmill.errors import InputError
 from bitmill.image_file import write_image
 from bitmill.tokenizer import arrow
 from bitmill.tokenizer.batch import Batch
+from bitmill.tokenizer.budgets import Counter, truncate
 from bitmill.tokenizer.compiled import Compiled, make_splitter
 from bitmill.tokenizer.detokenizer import Detokenizer
 from bitmill.tokenizer.lexicon import Lexicon
+
+# These import the Spec's classes, which a load from the cache does without.
+if TYPE_CHECKING:
+    from bitmill.tokenizer.alignment import I64, Aligner
+    from bitmill.tokenizer.chunks import Chunk
+    from bitmill.tokenizer.encode_stream import EncodeStream
+    from bitmill.tokenizer.encoding import Encoding
+    from bitmill.tokenizer.model_inputs import Texts
 
 Ids = Iterable[SupportsIndex]
 UnknownIds = Literal["error", "skip"]
@@ -86,6 +96,89 @@ class Tokenizer(_native.Encoder):
         if (columns := arrow.text_columns(texts)) is not None:
             return Batch(*self._encode_columns(columns, *options))
         return Batch(*self._encode_batch(tuple(texts), *options))
+
+    def encode_with_offsets(
+        self,
+        text: str | bytes,
+        pair: str | bytes | None = None,
+        *,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+    ) -> Encoding:
+        """The ids of a text or a pair, with each token's place in the original text."""
+        from bitmill.tokenizer.encoding import Encoding, align_alone
+
+        spec, texts = self._lexicon.spec, [text] if pair is None else [text, pair]
+        pieces = spec.pieces(is_pair=pair is not None, with_ids=add_special_tokens)
+        aligned = [align_alone(self._aligner, spec, each, parse_special_tokens) for each in texts]
+        return Encoding(texts, aligned, pieces, self._lexicon.token_of)
+
+    def prepare(self, texts: Texts, pairs: Texts | None = None, **options: Any) -> dict[str, I64]:
+        """A model's inputs, as matrices under transformers' names.
+
+        The options are those of calling a tokenizer there, such as `max_length`, `truncation`,
+        `stride`, `padding` and `return_offsets_mapping`. Padding is on by default.
+        """
+        from bitmill.tokenizer.model_inputs import Options, prepare
+
+        return prepare(self, texts, pairs, Options(**options))
+
+    def count(
+        self,
+        text: str | bytes,
+        limit: int | None = None,
+        *,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+    ) -> int:
+        """The number of ids. Past `limit` it stops reading, and returns `limit + 1`."""
+        limit = limit if limit is None else runtime.whole_number("limit", limit)
+        return Counter(self, add_special_tokens, parse_special_tokens).count(text, limit)
+
+    def truncate(
+        self,
+        text: AnyStr,
+        max_tokens: int,
+        *,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+    ) -> AnyStr:
+        """A prefix of the text that encodes to at most `max_tokens`. The rest is not read."""
+        return truncate(Counter(self, add_special_tokens, parse_special_tokens), text, max_tokens)
+
+    def chunk(
+        self,
+        text: str,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+    ) -> list[Chunk]:
+        """Parts that cover the text, each of which encodes alone to at most `max_tokens`.
+
+        They end at a paragraph, sentence or word where they can, and share about `overlap` tokens.
+        """
+        from bitmill.tokenizer.chunks import Chunker
+
+        if not isinstance(text, str):
+            raise TypeError(f"chunk takes a str, not {type(text).__name__}")
+        counter = Counter(self, add_special_tokens, parse_special_tokens)
+        return list(Chunker(counter, text, max_tokens, overlap))
+
+    def encode_stream(
+        self, *, add_special_tokens: bool = True, parse_special_tokens: bool | None = None
+    ) -> EncodeStream:
+        """For a text that arrives in parts: `push` each, and then `flush`."""
+        from bitmill.tokenizer.encode_stream import EncodeStream
+
+        return EncodeStream(self, add_special_tokens, parse_special_tokens)
+
+    @cached_property
+    def _aligner(self) -> Aligner:
+        from bitmill.tokenizer.alignment import Aligner
+
+        return Aligner(self, self._lexicon.spec, self._compiled.space)
 
     def split(self, text: str | bytes, *, parse_special_tokens: bool | None = None) -> list[str]:
         """The pre-tokens and added tokens of a text, as slices of the normalized text."""

@@ -70,4 +70,6 @@ def _leave_spaces(spec: Spec) -> Fused:
         return Fused(spec)
     if earlier[-1:] == [Prepend(marker)]:
         earlier[-1] = Prepend(" ")
-    return Fused(replace(spec, normalizers=tuple(earlier)), marker)
+    # The text's own markers become spaces, so that a token has one size there.
+    unmark = Replace(Pattern(marker, Dialect.LITERAL), " ")
+    return Fused(replace(spec, normalizers=(*earlier, unmark)), marker)

@@ -1,7 +1,7 @@
 """What the files beside a model say: which tokens begin, end and pad a text, and how to chat."""
 
 import re
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -42,10 +42,21 @@ class Config(msgspec.Struct):
     bos_token: str | Token | None = None
     eos_token: str | Token | None = None
     pad_token: str | Token | None = None
+    unk_token: str | Token | None = None
+    sep_token: str | Token | None = None
+    cls_token: str | Token | None = None
+    mask_token: str | Token | None = None
+    model_max_length: Any = None  # a huge number stands for none
+    padding_side: str | None = None
+    truncation_side: str | None = None
     chat_template: str | list[_NamedTemplate] | dict[str, str] | None = None
     add_bos_token: bool | None = None
     add_eos_token: bool | None = None
     added_tokens_decoder: dict[int, Token] | None = None
+
+    def by_role(self) -> dict[str, str | Token]:
+        roles = (f"{role}_token" for role in ("bos", "eos", "unk", "sep", "cls", "pad", "mask"))
+        return {role: token for role in roles if (token := getattr(self, role))}
 
 
 def read_config(source: Source) -> Config:
@@ -93,11 +104,16 @@ def with_config(spec: Spec, config: Config) -> Spec:
             templates = {each.name: each.template for each in named}
         case by_name:
             templates = by_name or {}
+    length = config.model_max_length
     return msgspec.structs.replace(
         spec,
         bos_id=find("bos", spec.bos_id, config.bos_token),
         eos_id=find("eos", spec.eos_id, config.eos_token),
         pad_id=find("pad", spec.pad_id, config.pad_token),
+        max_length=int(length) if isinstance(length, int | float) and 0 < length < 2**31 else None,
+        pads_left=config.padding_side == "left" if config.padding_side else spec.pads_left,
+        truncates_left=config.truncation_side == "left",
+        named_tokens={role: text_of(token) for role, token in config.by_role().items()},
         chat_templates=spec.chat_templates | templates,
     )
 

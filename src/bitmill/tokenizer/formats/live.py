@@ -50,7 +50,9 @@ def _from_transformers(name: str, tokenizer: Any) -> Source:
         raise UnsupportedError(
             f"{name} is written in Python, and not backed by tokenizers; load its file instead"
         )
-    keys = ("bos_token", "eos_token", "pad_token", "chat_template", "split_special_tokens")
+    keys = [f"{role}_token" for role in ("bos", "eos", "unk", "sep", "cls", "pad", "mask")]
+    keys += ["chat_template", "split_special_tokens", "padding_side", "truncation_side"]
+    keys += ["model_max_length"] * (tokenizer.model_max_length < 2**31)
     return _from_tokenizers(name, backend, {key: getattr(tokenizer, key, None) for key in keys})
 
 

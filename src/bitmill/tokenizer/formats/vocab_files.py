@@ -33,10 +33,6 @@ _Named = str | Token | None
 
 class _Settings(Config):
     tokenizer_class: str | None = None
-    unk_token: _Named = None
-    sep_token: _Named = None
-    cls_token: _Named = None
-    mask_token: _Named = None
     additional_special_tokens: list[str | Token] | None = None
     extra_special_tokens: list[str | Token] | dict[str, str | Token] | None = None
     do_basic_tokenize: bool | None = None
@@ -46,10 +42,9 @@ class _Settings(Config):
     tokenize_chinese_chars: bool | None = None
 
     def named(self) -> list[str | Token]:
-        roles = ("bos", "eos", "unk", "sep", "cls", "pad", "mask")
         extra = self.extra_special_tokens or []
         return [
-            *(token for role in roles if (token := getattr(self, f"{role}_token"))),
+            *self.by_role().values(),
             *(self.additional_special_tokens or []),
             *(extra.values() if isinstance(extra, dict) else extra),
         ]

@@ -9,7 +9,7 @@ from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.tokenizer_json.decoders import read_decoders
 from bitmill.tokenizer.formats.tokenizer_json.models import ModelJson, read_model
 from bitmill.tokenizer.formats.tokenizer_json.normalizers import read_normalizers
-from bitmill.tokenizer.formats.tokenizer_json.post_processors import read_template
+from bitmill.tokenizer.formats.tokenizer_json.post_processors import read_templates
 from bitmill.tokenizer.formats.tokenizer_json.pre_tokenizers import read_pre_tokenizers
 from bitmill.tokenizer.formats.tokenizer_json.stage import Json
 from bitmill.tokenizer.spec import AddedToken, Spec
@@ -29,6 +29,7 @@ class _AddedToken(msgspec.Struct):
 
 class _Padding(msgspec.Struct):
     pad_token: str | None = None
+    direction: Any = None
 
 
 class _File(msgspec.Struct):
@@ -50,7 +51,8 @@ def read_tokenizer_json(data: bytes, *, is_live: bool = False) -> Spec:
         raise UnsupportedError(f"version {file.version!r} of tokenizer.json is not supported")
     normalizers = read_normalizers(file.normalizer)
     steps = read_pre_tokenizers(file.piece_normalizer, file.pre_tokenizer, file.model.byte_level)
-    prefix, suffix = read_template(file.post_processor)
+    single, pair, trims = read_templates(file.post_processor)
+    text_at = [piece.text for piece in single].index(0)
     decoders = read_decoders(file.decoder)
     model, pre_tokenizers, ids = read_model(file.model, steps, is_live=is_live)
     added = _added_tokens(file.added_tokens, ids, len(model.vocabulary))
@@ -70,8 +72,12 @@ def read_tokenizer_json(data: bytes, *, is_live: bool = False) -> Spec:
         normalizers=normalizers,
         decoders=decoders,
         added_tokens=tuple(added.values()),
-        prefix=prefix,
-        suffix=suffix,
+        prefix=sum((piece.ids for piece in single[:text_at]), ()),
+        suffix=sum((piece.ids for piece in single[text_at:]), ()),
+        single_template=single,
+        pair_template=pair,
+        trims=trims,
+        pads_left=bool(file.padding and file.padding.direction == "Left"),
         bos_id=id_for("bos_token"),
         eos_id=id_for("eos_token"),
         pad_id=id_for("pad_token"),

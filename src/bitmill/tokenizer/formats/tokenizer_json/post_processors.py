@@ -1,14 +1,24 @@
+from typing import NamedTuple
+
 import msgspec
+from msgspec.structs import replace
 
 from bitmill.errors import FormatError, UnsupportedError
 from bitmill.tokenizer.formats.tokenizer_json.stage import Component, Json, components
-from bitmill.tokenizer.spec import Id
+from bitmill.tokenizer.spec import Id, Piece
 
-Ids = tuple[int, ...]
+Pieces = tuple[Piece, ...]
+
+
+class Templates(NamedTuple):
+    single: Pieces
+    pair: Pieces  # empty if the file has none that can be used
+    trims: tuple[bool, ...]
 
 
 class _Named(msgspec.Struct):
     id: str
+    type_id: Id = 0
 
 
 class _Piece(msgspec.Struct, rename={"sequence": "Sequence", "special_token": "SpecialToken"}):
@@ -17,51 +27,76 @@ class _Piece(msgspec.Struct, rename={"sequence": "Sequence", "special_token": "S
     # The same two, as tokenizers 1.0 writes them.
     seq: str | None = None
     ids: tuple[Id, ...] | None = None
+    type_id: Id = 0
 
 
 class _Token(msgspec.Struct):
     ids: tuple[Id, ...]
 
 
-def read_template(fields: Json | None) -> tuple[Ids, Ids]:
-    """The ids before and after a text."""
-    prefix: Ids = ()
-    suffix: Ids = ()
-    in_pieces = False  # a template hands on its pieces apart, and the next takes them for texts
+def read_templates(fields: Json | None) -> Templates:
+    """Each processor wraps what the one before has made of each text."""
+    single: list[Pieces] = [(Piece(text=0),)]
+    pair: list[Pieces] = [(Piece(text=0),), (Piece(text=1, type_id=1),)]
+    trims = []
     for part in components(fields, "post-processor", "processors"):
+        is_roberta = "cls" in part.fields and {"trim_offsets", "add_prefix_space"} <= {*part.fields}
+        if (part.type == "ByteLevel" or is_roberta) and part.get("trim_offsets", bool, True):
+            trims.append(part.get("add_prefix_space", bool, True))
         if part.type == "ByteLevel":
-            continue  # it changes only offsets
+            continue
         if part.type not in ("BertProcessing", "RobertaProcessing", "TemplateProcessing"):
             raise part.unsupported()
-        if in_pieces:
+        if (
+            len(single) > 1
+        ):  # a template hands on its pieces apart, and the next takes them for texts
             raise UnsupportedError(f"{part.type} after TemplateProcessing is not supported")
-        if part.type == "TemplateProcessing":
-            pieces = part.get("single", list[_Piece])
-            (before, after), in_pieces = _around_text(pieces, part), len(pieces) > 1
-        else:
-            before, after = (part.get(name, tuple[str, Id])[1:] for name in ("cls", "sep"))
-        prefix, suffix = before + prefix, suffix + after
-    return prefix, suffix
+        if part.type != "TemplateProcessing":
+            single, pair = (_wrapped(texts, part, is_roberta) for texts in (single, pair))
+            continue
+        single, pair = _filled(part, "single", single), _filled(part, "pair", pair)
+        if not single:
+            raise UnsupportedError(
+                "a template that does not hold the text exactly once is not supported"
+            )
+    return Templates(sum(single, ()), sum(pair, ()), tuple(trims))
 
 
-def _around_text(pieces: list[_Piece], template: Component) -> tuple[Ids, Ids]:
+def _wrapped(texts: list[Pieces], part: Component, is_roberta: bool) -> list[Pieces]:
+    first, last = (Piece(part.get(name, tuple[str, Id])[1:]) for name in ("cls", "sep"))
+    if is_roberta:
+        return [(last if n else first, *_typed(text, 0), last) for n, text in enumerate(texts)]
+    return [
+        (*text, replace(last, type_id=1)) if n else (first, *text, last)
+        for n, text in enumerate(texts)
+    ]
+
+
+def _filled(template: Component, name: str, texts: list[Pieces]) -> list[Pieces]:
+    """Empty unless the template holds each text exactly once."""
     tokens = template.get("special_tokens", dict[str, _Token], {})
-
-    def ids_of(piece: _Piece) -> Ids:
-        if piece.ids is not None:
-            return piece.ids
-        name = piece.special_token and piece.special_token.id
-        if name not in tokens:
-            raise FormatError(f"the template uses the token {name!r}, and does not define it")
-        return tokens[name].ids
-
-    texts = [piece.sequence.id if piece.sequence else piece.seq for piece in pieces]
-    if list(filter(None, texts)) != ["A"]:
-        raise UnsupportedError(
-            "a template that does not hold the text exactly once is not supported"
-        )
-    at = texts.index("A")
-    before, after = (
-        tuple(i for p in side for i in ids_of(p)) for side in (pieces[:at], pieces[at + 1 :])
+    listed = (
+        template.get(name, list[_Piece])
+        if name == "single"
+        else template.get(name, list[_Piece], [])
     )
-    return before, after
+    names = [piece.sequence.id if piece.sequence else piece.seq for piece in listed]
+    if sorted(filter(None, names)) != ["A", "B"][: len(texts)] or len(texts) > 2:
+        return []
+
+    def pieces(piece: _Piece, text: str | None) -> Pieces:
+        type_id = (piece.sequence or piece.special_token or piece).type_id
+        if text:
+            return _typed(texts[text == "B"], type_id)
+        if piece.ids is not None:
+            return (Piece(piece.ids, type_id=type_id),)
+        token = piece.special_token and piece.special_token.id
+        if token not in tokens:
+            raise FormatError(f"the template uses the token {token!r}, and does not define it")
+        return (Piece(tokens[token].ids, type_id=type_id),)
+
+    return list(map(pieces, listed, names)) if texts else []
+
+
+def _typed(pieces: Pieces, type_id: int) -> Pieces:
+    return tuple(replace(piece, type_id=type_id) for piece in pieces)

@@ -1,0 +1,228 @@
+#include "tokenizer/aligner.h"
+
+namespace bitmill {
+
+// Through one window.
+class Aligner::Walk {
+ public:
+  Walk(const Aligner& aligner, Worker& worker, Aligned& to, i64 first_word)
+      : aligner_(aligner),
+        worker_(worker),
+        window_(worker.bench.window),
+        to_(to),
+        word_(first_word) {}
+
+  // Returns the number of the next word.
+  i64 run() {
+    const size_t first = to_.ids.size();
+    const i64 first_word = word_;
+    aligner_.encoder_.emit(worker_, to_.ids);
+    point_at(first, first);
+    bool fits = true;
+    window_.for_each_piece([&](size_t begin, size_t end) { fits &= lay<false>(begin, end); },
+                           [&](const Settled& piece) { fits &= lay_settled(piece); });
+    if (!fits || id_ != last_) {
+      word_ = first_word;
+      to_.ids.truncate(first);
+      lay_one_by_one();
+    }
+    to_.words.advance(to_.ids.size() - to_.words.size());
+    to_.offsets.advance(2 * to_.ids.size() - to_.offsets.size());
+    return word_;
+  }
+
+ private:
+  // Where the model drops text, sizes do not tell which tokens belong to which piece.
+  void lay_one_by_one() {
+    const auto lay_new = [&](size_t count, auto lay_them) {
+      point_at(to_.ids.size() - count, to_.words.size());
+      lay_them();
+      to_.words.advance(count);
+      to_.offsets.advance(2 * count);
+    };
+    Window whole = std::move(window_);
+    window_ = Window();
+    whole.for_each_piece(
+        [&](size_t begin, size_t end) {
+          window_.text.clear();
+          window_.text.append(whole.slice(begin, end));
+          window_.start_whole();
+          window_.is_utf8 = whole.is_utf8;
+          const size_t before = to_.ids.size();
+          aligner_.encoder_.emit(worker_, to_.ids);
+          read_from(whole);
+          lay_new(to_.ids.size() - before, [&] { lay<true>(begin, end); });
+        },
+        [&](const Settled& piece) {
+          to_.ids.push(piece.id);
+          read_from(whole);
+          lay_new(1, [&] { lay_settled(piece); });
+        });
+    window_ = std::move(whole);
+  }
+
+  void read_from(const Window& window) {
+    text_ = window.text.data();
+    sources_ = window.sources.data();
+  }
+
+  void point_at(size_t first_id, size_t first_place) {
+    id_ = to_.ids.data() + first_id;
+    last_ = to_.ids.data() + to_.ids.size();
+    words_ = to_.words.room(to_.ids.size() - first_place);
+    offsets_ = to_.offsets.room(2 * (to_.ids.size() - first_place));
+  }
+
+  void write(size_t begin, size_t end) {
+    offsets_[0] = base_ + sources_[begin];
+    offsets_[1] = base_ + sources_[end - 1] + 1;
+    offsets_ += 2;
+    *words_++ = word_;
+    ++id_;
+  }
+
+  bool lay_settled(const Settled& piece) {
+    if (id_ == last_) return false;
+    write(piece.begin, piece.end);
+    ++word_;
+    return true;
+  }
+
+  // Says whether the tokens fill the piece. With `TakesAll`, all that are left belong to it.
+  template <bool TakesAll>
+  bool lay(size_t begin, size_t end) {
+    const Bytes sizes = aligner_.sizes_;
+    size_t at = begin, prefix = aligner_.word_prefix_;
+    for (; id_ != last_ && (TakesAll || at < end); prefix = aligner_.part_prefix_) {
+      const size_t size = *id_ < sizes.size() ? sizes[*id_] : size_t{kWholePiece};
+      at = std::min(at, end - 1);
+      if (size >= kOneUnit) [[unlikely]] {
+        at = lay_irregular(static_cast<Kind>(size), at, end, prefix);
+        continue;
+      }
+      const size_t stop = at + std::max(size, prefix + 1) - prefix;
+      write(at, std::min(stop, end));
+      at = stop;
+    }
+    ++word_;
+    return at == end || at == end + aligner_.suffix_;
+  }
+
+  size_t lay_irregular(Kind kind, size_t at, size_t end, size_t prefix) {
+    const auto next_unit = [&](size_t from) {
+      return std::min(end, from + (aligner_.unit_is_byte_ ? 1 : utf8::width(text_[from])));
+    };
+    const Bytes spelling = aligner_.spelling(*id_);
+    size_t stop = end;
+    if (kind == kLong) {
+      stop = at + std::max(spelling.size(), prefix + 1) - prefix;
+    } else if (kind == kOneUnit) {
+      stop = is_at(spelling, at, end) ? at + spelling.size() : next_unit(at);
+    } else if (kind == kUnknownRun) {
+      stop = is_at(spelling, at, end) ? at + spelling.size() : next_unit(at);
+      while (stop < end && !(id_ + 1 < last_ && begins_at(id_[1], stop, end)))
+        stop = next_unit(stop);
+    } else if (kind == kByteOfRun && is_at(spelling, at, end)) {
+      stop = at + spelling.size();
+    } else if (kind == kByteOfRun) {  // each byte has the span of the whole run
+      stop = at + 1;
+      while (stop < end && id_ + (stop - at) < last_ && is_byte(id_[stop - at], stop, end)) ++stop;
+      for (size_t more = stop - at - 1; more; --more) write(at, stop);
+    }
+    write(at, std::min(stop, end));
+    return stop;
+  }
+
+  bool is_byte(u32 id, size_t at, size_t end) const {
+    return id < aligner_.sizes_.size() && aligner_.sizes_[id] == kByteOfRun &&
+           !is_at(aligner_.spelling(id), at, end);
+  }
+
+  bool is_at(Bytes spelling, size_t at, size_t end) const {
+    return !spelling.empty() && spelling.size() <= end - at &&
+           same_bytes(spelling, {text_ + at, spelling.size()});
+  }
+
+  // For a token that follows another in its piece.
+  bool begins_at(u32 id, size_t at, size_t end) const {
+    Bytes spelling = aligner_.spelling(id);
+    spelling = spelling.subspan(std::min(spelling.size(), aligner_.part_prefix_));
+    const bool may_be_last = spelling.size() == end - at + aligner_.suffix_;
+    return is_at(may_be_last ? spelling.first(end - at) : spelling, at, end);
+  }
+
+  const Aligner& aligner_;
+  Worker& worker_;
+  Window& window_;
+  Aligned& to_;
+  const u8* text_ = window_.text.data();
+  const u32* sources_ = window_.sources.data();
+  const i64 base_ = worker_.bench.characters_before;
+  i64 word_;
+  const u32 *id_, *last_;
+  i64 *offsets_, *words_;
+};
+
+Aligner::Aligner(const Image& image, const Encoder& encoder)
+    : encoder_(encoder),
+      sizes_(image.array<u8>("sizes")),
+      spellings_(image.array<u8>("spellings")),
+      starts_(image.starts("starts", spellings_.size())),
+      word_prefix_(image.scalar("word_prefix", 1 << 16)),
+      part_prefix_(image.scalar("part_prefix", 1 << 16)),
+      suffix_(image.scalar("suffix", 1 << 16)),
+      unit_is_byte_(image.scalar<bool>("unit_is_byte")),
+      has_seams_in_words_(image.scalar<bool>("has_seams_in_words")) {
+  check_table(starts_.size() == sizes_.size() + 1, "starts");
+}
+
+void Aligner::align(Text text, bool parse_special_tokens, std::span<const i64> literal,
+                    Aligned& to) const {
+  const Encoder::Loan worker(encoder_);
+  Workbench& bench = worker->bench;
+  const Workbench::Tracking tracking(bench, literal);
+  bench.parse_special_tokens = parse_special_tokens;
+  i64 word = 0;
+  const auto walk = [&] { word = Walk(*this, *worker, to, word).run(); };
+  if (!has_seams_in_words_) {
+    encoder_.splitter().for_each_window(text, 0, text.size, bench, walk);
+  } else if (text.size) {
+    encoder_.splitter().prepare(text, 0, bench);
+    walk();
+  }
+  to.ends.push(static_cast<i64>(to.ids.size()));
+}
+
+Aligned Aligner::align_batch(std::span<const Text> texts, bool parse_special_tokens, size_t threads,
+                             Poll poll) const {
+  std::vector<size_t> firsts{0};
+  for (size_t index = 0, size = 0; index < texts.size(); ++index) {
+    size += texts[index].size + 32;
+    if (size < encoder_.task_size() && index + 1 < texts.size()) continue;
+    firsts.push_back(index + 1);
+    size = 0;
+  }
+  std::vector<Aligned> parts(threads == 1 ? 1 : std::max<size_t>(firsts.size() - 1, 1));
+  const auto run_task = [&](size_t task, size_t) {
+    for (size_t index = firsts[task]; index < firsts[task + 1]; ++index) {
+      try {
+        align(texts[index], parse_special_tokens, {}, parts[threads == 1 ? 0 : task]);
+      } catch (const InputError& error) {
+        throw InputError("text " + std::to_string(index) + ": " + error.what());
+      }
+    }
+  };
+  run_in_parallel(firsts.size() - 1, threads, run_task, poll);
+
+  Aligned& all = parts[0];
+  for (Aligned& part : std::span(parts).subspan(1)) {
+    for (const i64 end : part.ends.view()) all.ends.push(end + static_cast<i64>(all.ids.size()));
+    all.ids.append(part.ids.view());
+    all.offsets.append(part.offsets.view());
+    all.words.append(part.words.view());
+    part = Aligned();
+  }
+  return std::move(all);
+}
+
+}  // namespace bitmill

@@ -1,0 +1,69 @@
+"""Counting tokens, and cutting a text to fit a number of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, AnyStr
+
+from bitmill.errors import InputError
+from bitmill.runtime import whole_number
+
+if TYPE_CHECKING:
+    from bitmill.tokenizer.tokenizer import Tokenizer
+
+_LARGEST_PART = 2**20  # in characters
+
+
+class Counter:
+    """Counts with one set of options."""
+
+    def __init__(self, tok: Tokenizer, add_special_tokens: bool, parse: bool | None) -> None:
+        self.tok, self.parse = tok, parse
+        self.added = len(
+            tok.encode("", add_special_tokens=add_special_tokens, parse_special_tokens=parse)
+        )
+
+    def count(self, text: str | bytes, limit: int | None = None) -> int:
+        counted = self.added
+        for _, counted in self.running_counts(text, limit):
+            if limit is not None and counted > limit:
+                break
+        return counted if limit is None else min(counted, limit + 1)
+
+    def running_counts(self, text: str | bytes, limit: int | None) -> Iterator[tuple[int, int]]:
+        """At some seams, the count up to there. The first is about where `limit` may be passed."""
+        size = _LARGEST_PART if limit is None else min(4 * limit + 16, _LARGEST_PART)
+        begin, counted = 0, self.added
+        while (end := self.tok._splitter.next_seam(text, begin + size)) > begin:
+            counted += len(self.tok._encode_part(text, begin, end, self.parse))
+            yield end, counted
+            begin, size = end, min(max(size, end), _LARGEST_PART)
+
+    def room_in(self, max_tokens: int) -> int:
+        """How many of them are left to the text."""
+        if whole_number("max_tokens", max_tokens) < self.added:
+            raise InputError(
+                f"max_tokens is {max_tokens}, and the special tokens alone are {self.added}"
+            )
+        return max_tokens - self.added
+
+
+def truncate(counter: Counter, text: AnyStr, max_tokens: int) -> AnyStr:
+    """A prefix's last word may have more tokens than in the whole, so each is counted again."""
+    from bitmill.tokenizer.encoding import character_starts
+
+    room = counter.room_in(max_tokens)
+    over = (
+        end for end, counted in counter.running_counts(text, max_tokens) if counted > max_tokens
+    )
+    if (end := next(over, None)) is None:
+        return text
+    head = text[:end]
+    offsets = counter.tok._aligner.one(head, counter.parse).offsets[: room + 1]
+    if isinstance(head, bytes):
+        offsets = character_starts(head)[offsets]
+    for kept in range(room, 0, -1):
+        prefix = head[: min(offsets[kept - 1, 1], offsets[kept, 0])]
+        if counter.count(prefix, max_tokens) <= max_tokens:
+            return prefix
+    return head[:0]

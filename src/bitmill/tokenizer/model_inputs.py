@@ -1,0 +1,191 @@
+"""`Tokenizer.prepare`: texts to the matrices that a model takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill.errors import InputError
+from bitmill.runtime import thread_count, whole_number
+from bitmill.tokenizer.alignment import I64, Aligned, Text
+from bitmill.tokenizer.rows import Rows, Side
+from bitmill.tokenizer.spec import Spec
+from bitmill.tokenizer.truncation import Strategy, Truncation
+
+if TYPE_CHECKING:
+    from bitmill.tokenizer.tokenizer import Tokenizer
+
+End = Literal["left", "right"]
+Texts = Text | Iterable[Text] | Iterable[Sequence[Text]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """As docs/applications.md lists them. None leaves a choice to the model's config."""
+
+    max_length: int | None = None
+    truncation: bool | Strategy | Literal["do_not_truncate"] | None = None
+    truncation_side: End | None = None
+    stride: int = 0
+    padding: bool | Literal["longest", "max_length", "do_not_pad"] = True
+    padding_side: End | None = None
+    pad_to_multiple_of: int | None = None
+    pad_id: int | None = None
+    is_split_into_words: bool = False
+    return_attention_mask: bool = True
+    return_token_type_ids: bool | None = None
+    return_overflowing_tokens: bool = False
+    return_special_tokens_mask: bool = False
+    return_offsets_mapping: bool = False
+    return_word_ids: bool = False
+    return_sequence_ids: bool = False
+    return_length: bool = False
+    add_special_tokens: bool = True
+    parse_special_tokens: bool | None = None
+    threads: int | None = None
+
+
+def prepare(tok: Tokenizer, texts: Texts, pairs: Texts | None, options: Options) -> dict[str, I64]:
+    spec = tok._lexicon.spec
+    rows = make_rows(tok, texts, pairs, options)
+    width = padded_width(rows.lengths, spec, options)
+    pad_id = spec.pad_id if options.pad_id is None else whole_number("pad_id", options.pad_id)
+    if pad_id is None and (rows.lengths < width).any():
+        raise InputError("the tokenizer has no padding token; pass pad_id, such as its eos_id")
+    is_left = _is_left("padding_side", options.padding_side, spec.pads_left)
+    is_token = np.arange(width)[:: -1 if is_left else 1] < rows.lengths[:, None]
+
+    def padded(values: NDArray[Any], filler: int) -> I64:
+        matrix = np.full(is_token.shape + values.shape[1:], filler, np.int64)
+        matrix[is_token] = values
+        return matrix
+
+    found = {"input_ids": padded(rows.ids, pad_id or 0)}
+    has_types = bool(spec.suffix) and any(piece.type_id for piece in spec.pair_template or ())
+    if has_types if options.return_token_type_ids is None else options.return_token_type_ids:
+        found["token_type_ids"] = padded(rows.type_ids, 0)
+    if options.return_attention_mask:
+        found["attention_mask"] = is_token.astype(np.int64)
+    if options.return_special_tokens_mask:
+        found["special_tokens_mask"] = padded(rows.sequence_ids < 0, 1)
+    if options.return_offsets_mapping:
+        found["offset_mapping"] = padded(rows.offsets, 0)
+    if options.return_word_ids:
+        found["word_ids"] = padded(rows.word_ids, -1)
+    if options.return_sequence_ids:
+        found["sequence_ids"] = padded(rows.sequence_ids, -1)
+    if options.return_length:
+        found["length"] = np.full(len(rows.lengths), width, np.int64)
+    if options.return_overflowing_tokens:
+        found["overflow_to_sample_mapping"] = rows.samples
+    return found
+
+
+def make_rows(tok: Tokenizer, texts: Texts, pairs: Texts | None, options: Options) -> Rows:
+    spec = tok._lexicon.spec
+    pieces = spec.pieces(is_pair=pairs is not None, with_ids=options.add_special_tokens)
+    truncation = _truncation(spec, options, sum(len(p.ids) for p in pieces), pairs is not None)
+    sides = [_side(tok, each, options) for each in (texts, pairs) if each is not None]
+    if len(counts := [len(side.aligned.ends) for side in sides]) != counts.count(counts[0]):
+        raise InputError(f"there are {counts[0]:,} texts and {counts[1]:,} pairs")
+    return Rows(sides, pieces, truncation, spec.trims)
+
+
+def padded_width(lengths: I64, spec: Spec, options: Options) -> int:
+    longest = int(lengths.max(initial=0))
+    padding = _choice("padding", options.padding, "longest", "do_not_pad", "max_length")
+    multiple = options.pad_to_multiple_of
+    if padding == "do_not_pad":
+        if multiple is not None or (lengths != longest).any():
+            cause = "the rows differ in length" if multiple is None else "pad_to_multiple_of is set"
+            raise InputError(f"{cause}, and padding is off; turn it on, or use encode_batch")
+        return longest
+    width = _max_length(spec, options) if padding == "max_length" else longest
+    if multiple is not None:
+        width += -width % whole_number("pad_to_multiple_of", multiple, least=1)
+    if longest > width:
+        raise InputError(f"a row has {longest:,} tokens, more than max_length; turn truncation on")
+    return width
+
+
+def _truncation(spec: Spec, options: Options, added: int, is_pair: bool) -> Truncation | None:
+    wish = options.max_length is not None if options.truncation is None else options.truncation
+    strategy: Any = _choice(
+        "truncation", wish, "longest_first", "do_not_truncate", *get_args(Strategy)
+    )
+    is_left = _is_left("truncation_side", options.truncation_side, spec.truncates_left)
+    if whole_number("stride", options.stride) and not options.return_overflowing_tokens:
+        raise InputError("stride is the overlap of overflowing rows; set return_overflowing_tokens")
+    if strategy == "do_not_truncate":
+        if options.max_length is not None and options.padding != "max_length":
+            raise InputError('max_length does nothing without truncation or padding="max_length"')
+        return None
+    if strategy == "only_second" and not is_pair:
+        raise InputError("truncation is only_second, and there are no pairs")
+    max_length = _max_length(spec, options)
+    if max_length <= added:
+        raise InputError(
+            f"max_length is {max_length}, and leaves no room beside {added} special tokens"
+        )
+    if max_length % (options.pad_to_multiple_of or 1):
+        raise InputError(f"max_length is {max_length}, and no multiple of pad_to_multiple_of")
+    return Truncation(
+        strategy, max_length - added, is_left, options.stride, options.return_overflowing_tokens
+    )
+
+
+def _max_length(spec: Spec, options: Options) -> int:
+    if options.max_length is not None:
+        return whole_number("max_length", options.max_length)
+    if spec.max_length is None:
+        raise InputError("the model's config gives no largest length; pass max_length")
+    return spec.max_length
+
+
+def _choice(name: str, value: object, true: str, false: str, *others: str) -> str:
+    chosen = (true if value else false) if isinstance(value, bool) else value
+    if chosen not in (choices := dict.fromkeys([true, false, *others])):
+        raise InputError(
+            f"{name} must be True, False, {', '.join(map(repr, choices))}, not {value!r}"
+        )
+    return str(chosen)
+
+
+def _is_left(name: str, side: End | None, default: bool) -> bool:
+    if side not in (None, "left", "right"):
+        raise InputError(f'{name} must be "left" or "right", not {side!r}')
+    return default if side is None else side == "left"
+
+
+def _side(tok: Tokenizer, texts: Any, options: Options) -> Side:
+    """One text, or one list of words, counts as a batch of one."""
+    texts = [texts] if isinstance(texts, str | bytes) else texts
+    if not options.is_split_into_words:
+        return _encoded(tok, texts, options)
+
+    texts = list(texts)
+    samples = [texts] if texts and isinstance(texts[0], str | bytes) else texts
+    if any(isinstance(sample, str | bytes) for sample in samples):
+        raise TypeError("with is_split_into_words, each text must be a list of words")
+    side = _encoded(tok, [word for sample in samples for word in sample], options)
+    sizes = np.array(list(map(len, samples)), np.int64)
+    numbers = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+    ends = np.append(0, side.aligned.ends)
+    aligned = side.aligned._replace(words=numbers.repeat(np.diff(ends)), ends=ends[sizes.cumsum()])
+    return side._replace(aligned=aligned)
+
+
+def _encoded(tok: Tokenizer, texts: Any, options: Options) -> Side:
+    parse, threads = options.parse_special_tokens, thread_count(options.threads)
+    if not (options.return_offsets_mapping or options.return_word_ids):
+        batch = tok.encode_batch(
+            texts, threads=threads, add_special_tokens=False, parse_special_tokens=parse
+        )
+        return Side(Aligned(batch.ids, batch.starts[:0], batch.starts[:0], batch.starts[1:]))
+    texts = tuple(texts.to_pylist() if hasattr(texts, "to_pylist") else texts)
+    aligned = tok._aligner.many(texts, parse, threads)
+    return Side(aligned, tok._aligner.spaces(aligned, texts) if tok._lexicon.spec.trims else None)

@@ -1,0 +1,117 @@
+"""Texts or pairs as a model's rows: truncated and in their template, but not yet padded."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill.errors import InputError
+from bitmill.tokenizer.alignment import I64, Aligned, trimmed
+from bitmill.tokenizer.spec import Piece
+from bitmill.tokenizer.truncation import Truncation
+
+
+class Side(NamedTuple):
+    """The first or the second text of each sample. Only `ids` and `ends` need be there."""
+
+    aligned: Aligned
+    spaces: I64 | None = None  # if offsets are trimmed
+
+
+class Rows:
+    """Each array but `samples` and `lengths` has all rows end to end."""
+
+    def __init__(
+        self,
+        sides: Sequence[Side],
+        pieces: Sequence[Piece],
+        truncation: Truncation | None,
+        trims: Sequence[bool] = (),
+    ) -> None:
+        self._sides, self._pieces, self._trims = sides, pieces, trims
+        self.samples, firsts, counts = _stretches([side.aligned.ends for side in sides], truncation)
+
+        # Every token is taken from one array: the template's, and then those of each side.
+        bases = np.cumsum([sum(len(p.ids) for p in pieces), *(len(s.aligned.ids) for s in sides)])
+        self._firsts, self._sizes = np.empty((2, len(self.samples), len(pieces)), np.int64)
+        taken = 0
+        for at, piece in enumerate(pieces):
+            if piece.text is None:
+                self._firsts[:, at], self._sizes[:, at] = taken, len(piece.ids)
+            else:
+                self._firsts[:, at] = bases[piece.text] + firsts[:, piece.text]
+                self._sizes[:, at] = counts[:, piece.text]
+            taken += len(piece.ids)
+        self._template = np.array([number for piece in pieces for number in piece.ids], np.uint32)
+        self.lengths: I64 = self._sizes.sum(axis=1)
+
+    @cached_property
+    def ids(self) -> NDArray[np.uint32]:
+        return self._gathered(self._template, [side.aligned.ids for side in self._sides])
+
+    @cached_property
+    def word_ids(self) -> I64:
+        none = np.full(len(self._template), -1)
+        return self._gathered(none, [side.aligned.words for side in self._sides])
+
+    @cached_property
+    def offsets(self) -> I64:
+        zeros = np.zeros((len(self._template), 2), np.int64)
+        offsets = self._gathered(zeros, [side.aligned.offsets for side in self._sides])
+        if not self._trims:
+            return offsets
+        spaces = self._gathered(zeros, [s.spaces for s in self._sides if s.spaces is not None])
+        is_first = np.zeros(len(offsets) + 1, bool)
+        is_first[self._sizes.cumsum() - self._sizes.ravel()] = True
+        return trimmed(offsets, spaces, is_first[:-1], self._trims)
+
+    @property
+    def type_ids(self) -> I64:
+        return self._by_token([piece.type_id for piece in self._pieces])
+
+    @property
+    def sequence_ids(self) -> I64:
+        return self._by_token([-1 if piece.text is None else piece.text for piece in self._pieces])
+
+    def _by_token(self, by_piece: list[int]) -> I64:
+        return np.tile(np.array(by_piece, np.int64), len(self.samples)).repeat(self._sizes.ravel())
+
+    def _gathered(self, template: NDArray[Any], sides: list[NDArray[Any]]) -> NDArray[Any]:
+        is_uncut = len(self.samples) == len(self._sides[0].aligned.ends)
+        if len(self._pieces) == 1 and is_uncut and self.lengths.sum() == len(sides[0]):
+            return sides[0]
+        return np.concatenate([template, *sides]).take(self._sources, axis=0)
+
+    @cached_property
+    def _sources(self) -> I64:
+        sizes = self._sizes.ravel()
+        shifts = self._firsts.ravel() - sizes.cumsum() + sizes
+        sources: I64 = shifts.repeat(sizes) + np.arange(sizes.sum())
+        return sources
+
+
+def _stretches(ends: list[I64], truncation: Truncation | None) -> tuple[I64, I64, I64]:
+    """By row: its sample, and for each text the first token and the count."""
+    lengths = np.stack([np.diff(each, prepend=0) for each in ends], axis=1)
+    firsts = np.stack(ends, axis=1) - lengths
+    if truncation is None:
+        return np.arange(len(lengths)), firsts, lengths
+
+    too_long = np.flatnonzero(lengths.sum(axis=1) > truncation.room)
+    row_counts, cut = np.ones(len(lengths), np.int64), []
+    for sample, own in zip(too_long.tolist(), lengths[too_long].tolist(), strict=True):
+        try:
+            rows = [[(kept.start, len(kept)) for kept in row] for row in truncation.rows(own)]
+        except InputError as error:
+            raise InputError(f"text {sample}: {error}") from None
+        row_counts[sample] = len(rows)
+        cut += rows
+    samples = np.arange(len(lengths)).repeat(row_counts)
+    firsts, counts = firsts[samples], lengths[samples]
+    if cut:
+        is_cut, spans = counts.sum(axis=1) > truncation.room, np.array(cut)
+        firsts[is_cut] += spans[..., 0]
+        counts[is_cut] = spans[..., 1]
+    return samples, firsts, counts

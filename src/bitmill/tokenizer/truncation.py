@@ -1,0 +1,54 @@
+"""Which stretches of a text or a pair go into which row, as tokenizers decides that."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Literal, NamedTuple
+
+from bitmill.errors import InputError
+
+Strategy = Literal["longest_first", "only_first", "only_second"]
+
+
+class Truncation(NamedTuple):
+    strategy: Strategy
+    room: int  # for the tokens of the texts
+    from_left: bool
+    stride: int
+    overflows: bool
+
+    def rows(self, lengths: Sequence[int]) -> Iterator[tuple[range, ...]]:
+        """A range of each text's tokens for each row."""
+        kept = self._kept(lengths)
+        windows = [self._windows(length, most) for length, most in zip(lengths, kept, strict=True)]
+        yield tuple(each[0] for each in windows)
+        yield from product(windows[0][1:], *windows[1:])
+        if len(windows) == 2:
+            yield from product(windows[0][:1], windows[1][1:])
+
+    def _kept(self, lengths: Sequence[int]) -> Sequence[int]:
+        excess = sum(lengths) - self.room
+        if excess <= 0:
+            return lengths
+        if self.strategy == "longest_first" and len(lengths) == 2:
+            shorter = min(*lengths, self.room // 2)
+            return (shorter, self.room - shorter)[:: -1 if lengths[0] > lengths[1] else 1]
+        target = int(self.strategy == "only_second")
+        if len(lengths) == 2 and lengths[target] <= excess:
+            raise InputError(
+                f"the {('second', 'first')[target]} text alone fills max_length, "
+                f"so {self.strategy} cannot make the pair fit; use longest_first"
+            )
+        return [length - excess * (number == target) for number, length in enumerate(lengths)]
+
+    def _windows(self, length: int, most: int) -> list[range]:
+        firsts = range(1)
+        if self.overflows and most < length:
+            if self.stride >= most:
+                raise InputError(
+                    f"stride is {self.stride}, and must be below the {most} tokens that max_length "
+                    "leaves to the text"
+                )
+            firsts = range(0, length - self.stride, most - self.stride)
+        if self.from_left:
+            return [range(max(length - first - most, 0), length - first) for first in firsts]
+        return [range(first, min(first + most, length)) for first in firsts]
