@@ -15,6 +15,8 @@ from bitmill.tokenizer.lexicon import Lexicon
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from bitmill.tokenizer.decoder_chain import DecoderChain
+
     _Ids = list[int] | NDArray[np.int64]
 
 # What the native decoder returns.
@@ -30,10 +32,10 @@ class Detokenizer:
         self._table = _native.Decoder(compiled.tables, instruction_set).decode
 
     def to_bytes(self, ids: Any, skip_special: bool, skip_unknown: bool) -> bytes:
-        return self._table(_as_ids(ids), skip_special, skip_unknown, _BYTES)
+        return self._table(as_ids(ids), skip_special, skip_unknown, _BYTES)
 
     def to_text(self, ids: Any, skip_special: bool, skip_unknown: bool) -> str:
-        ids, decoding = _as_ids(ids), self._compiled.decoding
+        ids, decoding = as_ids(ids), self._compiled.decoding
         if decoding is Decoding.BYTES:
             return self._table(ids, skip_special, skip_unknown, _TEXT)
         text = self._table(ids, skip_special, skip_unknown, _TEXT_OR_NONE)  # it checks the ids too
@@ -41,14 +43,32 @@ class Detokenizer:
             return text
         return self._by_tokens(ids, skip_special)
 
+    def to_tokens(self, ids: _Ids, skip_special: bool) -> list[str]:
+        """What the decoders are given. Unknown ids are left out."""
+        token_of, normalized = self._lexicon.token_of, self._compiled.normalized_tokens
+        hidden = self._lexicon.special_ids if skip_special else frozenset()
+        found = (normalized.get(n, token_of(n)) for n in map(int, ids) if n not in hidden)
+        return [token for token in found if token is not None]
+
+    def new_chain(self) -> DecoderChain | None:
+        """The decoders at the start of a text, or None if the table's bytes are the text."""
+        if self._compiled.decoding is Decoding.BYTES:
+            return None
+        from bitmill.tokenizer.decoder_chain import DecoderChain
+
+        spec = self._lexicon.spec
+        return DecoderChain(spec.decoders, self._denormalize if spec.denormalizers else None)
+
+    @property
+    def is_tabulated(self) -> bool:
+        """Whether the table's bytes are right for all of a text but its start."""
+        return self._compiled.decoding is not Decoding.TOKENS
+
     def _by_tokens(self, ids: _Ids, skip_special: bool) -> str:
         from bitmill.tokenizer.decoders import run_decoders
 
-        spec, token_of = self._lexicon.spec, self._lexicon.token_of
-        hidden = self._lexicon.special_ids if skip_special else frozenset()
-        normalized = self._compiled.normalized_tokens
-        found = (normalized.get(n, token_of(n)) for n in map(int, ids) if n not in hidden)
-        text = "".join(run_decoders(spec.decoders, [t for t in found if t is not None]))
+        spec = self._lexicon.spec
+        text = "".join(run_decoders(spec.decoders, self.to_tokens(ids, skip_special)))
         return self._denormalize(text) if spec.denormalizers else text
 
     @cached_property
@@ -58,7 +78,7 @@ class Detokenizer:
         return normalizing(self._lexicon.spec.denormalizers)
 
 
-def _as_ids(ids: Any) -> _Ids:
+def as_ids(ids: Any) -> _Ids:
     """One of the two forms that the native decoder reads."""
     if isinstance(ids, list):
         return ids
