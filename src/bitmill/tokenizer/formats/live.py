@@ -1,6 +1,7 @@
 """Has another library's tokenizer write itself out. No such library is imported here."""
 
 import base64
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -17,17 +18,20 @@ def from_object(tokenizer: Any) -> Source:
         return _from_tokenizers(name, tokenizer, {})
     if "transformers" in libraries and hasattr(tokenizer, "convert_tokens_to_ids"):
         return _from_transformers(name, tokenizer)
-    if "tiktoken" in libraries and hasattr(tokenizer, "_mergeable_ranks"):
-        ranks = tokenizer._mergeable_ranks.items()
-        data = b"".join(b"%s %d\n" % (base64.b64encode(token) or b"=", n) for token, n in ranks)
-        special_tokens = dict(tokenizer._special_tokens)
-        return Source(name, Format.RANK_FILE, data, {}, tokenizer._pat_str, special_tokens)
+    if libraries & {"tiktoken", "bitmill"} and hasattr(tokenizer, "_mergeable_ranks"):
+        source = from_ranks(name, tokenizer._mergeable_ranks)
+        return source.with_options(tokenizer._pat_str, dict(tokenizer._special_tokens))
     if "sentencepiece" in libraries and hasattr(tokenizer, "serialized_model_proto"):
         return _from_sentencepiece(name, tokenizer)
     raise TypeError(
         "source must be a str, a path, or a tokenizer of tokenizers, transformers, tiktoken or "
         f"sentencepiece, not {type(tokenizer).__name__}"
     )
+
+
+def from_ranks(name: str, ranks: Mapping[bytes, int]) -> Source:
+    lines = (b"%s %d\n" % (base64.b64encode(token) or b"=", n) for token, n in ranks.items())
+    return Source(name, Format.RANK_FILE, b"".join(lines))
 
 
 def _from_tokenizers(name: str, tokenizer: Any, config: dict[str, Any]) -> Source:
