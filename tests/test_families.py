@@ -287,6 +287,17 @@ def test_replacing_empty_matches(pattern):
     assert tok.decode([0, 0]) == right.decode([0, 0])
 
 
+def test_only_the_first_of_a_cluster_begins_the_text():
+    first = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first"}
+    model = word_level(None, ["▁.", "", "\u0323", "", "▁\u0323"])
+    steps = {
+        "normalizer": {"type": "NFC"},
+        "pre_tokenizer": sequence({"type": "Whitespace"}, first),
+    }
+    content = {"model": model, **steps}
+    assert load(content).encode(".\u0323") == reference(content).encode(".\u0323").ids == [1, 2]
+
+
 def test_scores_are_read_as_the_reference_reads_them():
     rng = random.Random(0)
     texts = [repr(-rng.random() * 10 ** rng.randint(-9, 3)) for _ in range(3000)]

@@ -99,6 +99,8 @@ def random_processor(rng):
 
 def without_lost_places(model):
     """Where the reference's own offsets go astray, as docs/applications.md says."""
+    if model["type"] == "Unigram":
+        return model | {"vocab": [["<unk>", 0.0], *model["vocab"][1:]]}
     if model["type"] != "BPE":
         return model
     has_affixes = model["continuing_subword_prefix"] or model["end_of_word_suffix"]

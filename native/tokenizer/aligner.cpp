@@ -51,7 +51,9 @@ class Aligner::Walk {
           const size_t before = to_.ids.size();
           aligner_.encoder_.emit(worker_, to_.ids);
           read_from(whole);
-          lay_new(to_.ids.size() - before, [&] { lay<true>(begin, end); });
+          lay_new(to_.ids.size() - before, [&] {
+            aligner_.unit_is_byte_ ? lay_spelled(begin, end) : void(lay<true>(begin, end));
+          });
         },
         [&](const Settled& piece) {
           to_.ids.push(piece.id);
@@ -108,6 +110,19 @@ class Aligner::Walk {
     return at == end || at == end + aligner_.suffix_;
   }
 
+  // tokenizers measures a byte by its character in the byte-level alphabet, which shows only after
+  // a byte has been dropped.
+  void lay_spelled(size_t at, size_t end) {
+    const auto width = [](u8 byte) { return byte > ' ' && byte < 0x7F ? 1 : 2; };
+    for (i64 within = 0; id_ != last_;) {
+      const size_t begin = at;
+      for (const u8 byte : aligner_.spelling(*id_)) within += width(byte);
+      while (at + 1 < end && within > width(text_[at])) within -= width(text_[at++]);
+      write(begin, at + 1);
+      if (at + 1 < end && within == width(text_[at])) within -= width(text_[at++]);
+    }
+  }
+
   size_t lay_irregular(Kind kind, size_t at, size_t end, size_t prefix) {
     const auto next_unit = [&](size_t from) {
       return std::min(end, from + (aligner_.unit_is_byte_ ? 1 : utf8::width(text_[from])));
@@ -120,8 +135,11 @@ class Aligner::Walk {
       stop = is_at(spelling, at, end) ? at + spelling.size() : next_unit(at);
     } else if (kind == kUnknownRun) {
       stop = is_at(spelling, at, end) ? at + spelling.size() : next_unit(at);
-      while (stop < end && !(id_ + 1 < last_ && begins_at(id_[1], stop, end)))
-        stop = next_unit(stop);
+      while (stop < end) {
+        const bool is_spelled = is_at(spelling, stop, end);
+        if (!is_spelled && id_ + 1 < last_ && begins_at(id_[1], stop, end)) break;
+        stop = is_spelled ? stop + spelling.size() : next_unit(stop);
+      }
     } else if (kind == kByteOfRun && is_at(spelling, at, end)) {
       stop = at + spelling.size();
     } else if (kind == kByteOfRun) {  // each byte has the span of the whole run

@@ -40,7 +40,7 @@ class Marks final : public Step {
 
     const u8* text = bench.window.text.data();
     std::vector<Character> codes;
-    std::vector<u32> originals;
+    std::vector<u32> originals;  // their places, after that of the character before the cluster
     rewrite(bench, [&](size_t begin, size_t end, auto& out) {
       for (size_t suspect; (suspect = next_suspect(bench, out.at(), end)) < end;) {
         // A cluster reaches from one inert character up to the next.
@@ -51,20 +51,23 @@ class Marks final : public Step {
         codes.clear();
         originals.assign(1, at - (at > begin));
         while (at < end && (at < suspect || traits_[utf8::code_at(text, at)])) {
-          const u32* const sources = bench.window.sources.data();
+          const Window& window = bench.window;
           const bool is_added =
-              tracks<decltype(out)> && at > begin && sources[at] == sources[at - 1];
+              at > begin && (tracks<decltype(out)> ? window.sources[at] == window.sources[at - 1]
+                                                   : at < window.origin);
           if (!is_added) originals.push_back(at);
           decompose({utf8::read(text, at), !is_added}, codes);
         }
         reorder(codes);
         if (!pairs_.empty()) compose(codes);
-        u8* const first = bench.scratch.reuse(4 * codes.size());
-        u8* last = first;
-        for (const Character each : codes) last = utf8::write(each.code, last);
-        out.put({first, last});
-        if constexpr (tracks<decltype(out)>)
-          place(codes, originals, out.places().last(last - first));
+        // As in tokenizers, they take the places of the originals in turn, however they have moved.
+        u8* const bytes = bench.scratch.reuse(4);
+        size_t taken = 0;
+        for (const Character each : codes) {
+          out.skip(originals[taken + (each.originals > 0)]);
+          out.put({bytes, utf8::write(each.code, bytes)});
+          taken += each.originals;
+        }
         out.skip(at);
       }
     });
@@ -75,20 +78,6 @@ class Marks final : public Step {
     u32 code;
     u32 originals;  // how many characters of the text it stands for
   };
-
-  // As in tokenizers, the characters take the places of the originals in turn, however they moved.
-  // The first of `originals` lies before them all.
-  static void place(const std::vector<Character>& codes, const std::vector<u32>& originals,
-                    std::span<u32> places) {
-    u32* to = places.data();
-    size_t taken = 0;
-    for (const Character each : codes) {
-      u8 bytes[8];
-      to = std::fill_n(to, utf8::write(each.code, bytes) - bytes,
-                       originals[taken + (each.originals > 0)]);
-      taken += each.originals;
-    }
-  }
 
   // A character's traits: its place in the order of combining classes, and this flag if it may be
   // replaced or join the one before. A character without traits is inert.

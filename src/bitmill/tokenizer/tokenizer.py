@@ -23,6 +23,7 @@ from bitmill.tokenizer.lexicon import Lexicon
 if TYPE_CHECKING:
     from bitmill.tokenizer.alignment import I64, Aligner
     from bitmill.tokenizer.chunks import Chunk
+    from bitmill.tokenizer.decode_stream import DecodeStream
     from bitmill.tokenizer.encode_stream import EncodeStream
     from bitmill.tokenizer.encoding import Encoding
     from bitmill.tokenizer.model_inputs import Texts
@@ -221,6 +222,18 @@ class Tokenizer(_native.Encoder):
         except InputError as error:
             raise InputError(f"row {len(texts)}: {error}") from None
         return texts
+
+    def decode_stream(
+        self,
+        prompt: Ids = (),
+        *,
+        skip_special_tokens: bool = False,
+        unknown_ids: UnknownIds = "error",
+    ) -> DecodeStream:
+        """For ids that arrive in parts, after those of `prompt`: `push` each, and then `flush`."""
+        from bitmill.tokenizer.decode_stream import DecodeStream
+
+        return DecodeStream(self._decoder, prompt, skip_special_tokens, _skips(unknown_ids))
 
     @property
     def vocab_size(self) -> int:
