@@ -13,7 +13,6 @@ from test_families import BYTE_TOKENS, SEEDS, flag, numbered, random_text, unles
 
 import bitmill
 from bitmill.tokenizer import decode_stream
-from bitmill.tokenizer.decode_stream import DecodeStream
 
 MODELS = [
     ("gpt2", "tokenizer.json"),
@@ -27,10 +26,6 @@ MODELS = [
 ]
 FUSE, FALLBACK = {"type": "Fuse"}, {"type": "ByteFallback"}
 STRIP = {"type": "Strip", "content": " ", "start": 1, "stop": 2}
-
-
-def stream_of(tok, prompt=(), *, skip_special_tokens=False, unknown_ids="error"):
-    return DecodeStream(tok._decoder, prompt, skip_special_tokens, unknown_ids == "skip")
 
 
 def replacing(old, new, kind="String"):
@@ -62,12 +57,12 @@ def check(rng, tok, ids):
     options = {"skip_special_tokens": flag(rng), "unknown_ids": "skip"}
     if not is_utf8(tok, ids, options):
         return
-    text, stream = tok.decode(ids, **options), stream_of(tok, **options)
+    text, stream = tok.decode(ids, **options), tok.decode_stream(**options)
     assert streamed(rng, stream, ids) == text
     assert streamed(rng, stream, ids) == text
 
     cut = rng.randint(0, len(ids))
-    rest = streamed(rng, stream_of(tok, ids[:cut], **options), ids[cut:])
+    rest = streamed(rng, tok.decode_stream(ids[:cut], **options), ids[cut:])
     assert text.endswith(rest)
     prompt = tok.decode(ids[:cut], **options)
     if is_utf8(tok, ids[:cut], options) and text.startswith(prompt):
@@ -124,13 +119,13 @@ def test_random_sentencepiece_models(kind):
 def test_real_models_hold_back_only_an_unfinished_character(name, file):
     tok = real_file(name, file)
     ids = tok.encode("𐐨𠀀 don't stop , 😀𐐀 wordpieces 한", add_special_tokens=False)
-    stream, shown = stream_of(tok), ""
+    stream, shown = tok.decode_stream(), ""
     for count, number in enumerate(ids, 1):
         shown += stream.push(number)
         if "\ufffd" not in (text := tok.decode(ids[:count])):
             assert shown == text
         assert "\ufffd" not in shown
-        assert shown + stream_of(tok, ids[:count]).push(ids[count:]) == tok.decode(ids)
+        assert shown + tok.decode_stream(ids[:count]).push(ids[count:]) == tok.decode(ids)
     assert stream.flush() == ""
 
 
@@ -147,7 +142,7 @@ def test_real_models_hold_back_only_an_unfinished_character(name, file):
 )
 def test_text_comes_as_soon_as_it_is_decided(decoders, tokens, texts):
     tok = with_decoders(tokens, *decoders)
-    stream = stream_of(tok)
+    stream = tok.decode_stream()
     assert [*(stream.push(tok.token_to_id(token)) for token in tokens), stream.flush()] == texts
 
 
@@ -165,17 +160,17 @@ def bytewise(request):
 def test_a_prompt_that_ends_inside_a_character(bytewise):
     for text in ("😀", "a😀", "a\ufffd"):
         *prompt, last = text.encode()
-        assert stream_of(bytewise, prompt).push(last) == text[-1]
+        assert bytewise.decode_stream(prompt).push(last) == text[-1]
 
 
 def test_broken_characters_are_replaced_and_not_held(bytewise):
-    stream = stream_of(bytewise)
+    stream = bytewise.decode_stream()
     assert [stream.push(n) for n in b"\xff\xe4a\xe4"] == ["\ufffd", "", "\ufffda", ""]
     assert [stream.flush(), stream.flush(), stream.push(0xB8)] == ["\ufffd", "", "\ufffd"]
 
 
 def test_a_failed_push_takes_none_of_its_ids(bytewise):
-    stream = stream_of(bytewise, [0xC3])
+    stream = bytewise.decode_stream([0xC3])
     for unknown in (-1, 10**6, 2**70):
         with pytest.raises(bitmill.InputError, match=f"id {unknown}, at position 1"):
             stream.push([0xA9, unknown])
@@ -184,11 +179,11 @@ def test_a_failed_push_takes_none_of_its_ids(bytewise):
             stream.push(wrong)
     assert stream.push(0xA9) == "é"
     with pytest.raises(bitmill.InputError, match="the prompt: id -1"):
-        stream_of(bytewise, [-1])
+        bytewise.decode_stream([-1])
 
 
 def test_forms_of_ids(bytewise):
-    stream = stream_of(bytewise, np.array([97]))
+    stream = bytewise.decode_stream(np.array([97]))
     forms = [np.uint32(97), np.array(98), np.array([99], np.uint32), (100,), iter([101]), range(0)]
     assert [stream.push(ids) for ids in forms] == [*"abcde", ""]
 
@@ -196,14 +191,14 @@ def test_forms_of_ids(bytewise):
 def test_flush_forgets_the_prompt():
     tok = real_file("mistral-v1", "tokenizer.json")
     word = tok.token_to_id("▁word")
-    stream = stream_of(tok, [word])
+    stream = tok.decode_stream([word])
     assert [stream.push(word), stream.flush(), stream.push(word)] == [" word", "", "word"]
 
 
 def test_a_stream_does_not_grow():
     ctc = {"type": "CTC", "pad_token": "_", "word_delimiter_token": "|", "cleanup": True}
     tok = with_decoders([*BYTE_TOKENS, "_", "|"], ctc, FALLBACK, FUSE, STRIP, replacing("ab", ""))
-    stream, sizes = stream_of(tok), set()
+    stream, sizes = tok.decode_stream(), set()
     for _ in range(300):
         stream.push([*"é中".encode(), 256, 257, 97])
         sizes.add(len(pickle.dumps(stream._chain)))
@@ -212,7 +207,7 @@ def test_a_stream_does_not_grow():
 
 def test_a_decoder_that_needs_the_whole_text_has_a_limit(monkeypatch):
     monkeypatch.setattr(decode_stream, "MAX_HELD_CHARACTERS", 10)
-    stream = stream_of(with_decoders(["b", "a"], FUSE, replacing("a+", "x", "Regex")), [0])
+    stream = with_decoders.decode_stream((["b", "a"], FUSE, replacing("a+", "x", "Regex")), [0])
     assert stream.push([1] * 10) == ""
     with pytest.raises(bitmill.LimitError, match=r"more than 10 characters.*flush"):
         stream.push(0)

@@ -103,6 +103,7 @@ def test_one_request(model):
         ),
         (lambda m: m.predict(FRAME.astype({"kind": "category"})), InputError, "has no labels"),
         (lambda m: m.predict(scipy.sparse.csr_array(X)), TypeError, "sparse"),
+        (lambda m: m.predict([[10**400] * 7]), InputError, "too large"),
         (lambda m: m.predict("rows.csv"), TypeError, "not str"),
         (lambda m: m.predict(X, iterations=16), InputError, "only 15"),
         (lambda m: m.predict(X, iterations=0), InputError, "at least 1"),
@@ -243,6 +244,37 @@ def test_csv_as_people_save_it(score):
     assert json.loads(score(clean, "--json").splitlines()[1]) == {"score": expected[1]}
 
 
+def test_labels_and_names_with_spaces(score):
+    frame = FRAME.assign(
+        kind=pd.Categorical.from_codes(X[:, 1].astype(int), [" a", " b", "b", "c ", "ü"])
+    )
+    frame = frame.rename(columns={"c": " c", "d": "d "})
+    train(frame).save_model("spaced")
+    for content in (frame.to_csv(), frame.to_csv().replace("ü", "u\u0308")):
+        same_bits(score(content, model="spaced"), train(frame).predict(frame))
+    with pytest.raises(InputError, match="labels are words"):
+        score(frame.assign(kind=1).to_csv(), model="spaced")
+
+
+@pytest.mark.parametrize("declared", [["shop"], []])
+def test_ordered_numbers_as_labels(score, declared):
+    frame = FRAME.fillna(0).assign(kind=pd.Categorical(X[:, 1].astype(int) * 10, ordered=True))
+    booster = train(frame, categorical_feature=declared)
+    booster.save_model("ordered")
+    model = forest.load("ordered")
+    assert model.category_labels == {1: (0, 10, 20, 30, 40)}
+    same_bits(score(frame.to_csv(), model="ordered"), booster.predict(frame))
+    others = frame[frame.kind == 30].drop(columns="kind")
+    for context, candidates in [
+        ({"kind": 30}, others),
+        ({"kind": 30}, others.values),
+        ({1: 3}, others.values),
+    ]:
+        same_bits(
+            model.predict_candidates(context, candidates), booster.predict(frame[frame.kind == 30])
+        )
+
+
 def test_labels_too_long_for_a_float(score):
     ids = pd.array(2**62 + X[:, 1].astype(int), "Int64")
     ids[::9] = None
@@ -272,10 +304,12 @@ def test_csv_for_a_model_without_names(score):
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        ("1;NA;1,234;0;0;0;0", "line 2, column 'a b': '1,234' may have a decimal comma"),
+        ("1;NA;1,234;0;0;0;0", "line 2, column 'a_b': '1,234' may have a decimal comma"),
         ("1;NA;1,5;1.234;0;0;0", "line 2, column 'é': '1.234' has '.'"),
         ("1;NA;0;0;0;0;0\n1;NA;0;0;5%;0;0", "line 3, column 'c': '5%' is no number"),
         ("1;NA;0;0;x;0;0", "column 'c': row 0 holds 'x'"),
+        ("1;NA;3.107;0;0;0;0", "'3.107' may have a decimal point"),
+        ("1;3;0;0;0;0;0\n1;x;0;0;0;0;0;0", "line 3 has 8 cells"),
         ("1;NA;0;0", "line 2 has 4 cells, and line 1 has 7"),
         ("1;NA;0;0;0;0;0;0", "line 2 has 8 cells"),
         ('1;"NA;0;0;0;0;0', "check its quotes"),
@@ -300,7 +334,8 @@ def test_other_data_that_cannot_be_scored(score):
             score(content, *options)
     header = ";".join(NAMES)
     same_bits(
-        score(header + "\n1;NA;1,234;;;;", "--decimal", "comma"), score(header + "\n1;NA;1.234;;;;")
+        score(header + "\n1;NA;1,234;;;;", "--decimal", "comma"),
+        score(header + "\n1;NA;1.2340;;;;"),
     )
     command = [sys.executable, "-m", "bitmill", "score", "named", "-"]
     done = subprocess.run(command, input=b"shop\n1", capture_output=True)

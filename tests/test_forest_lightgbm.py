@@ -186,8 +186,9 @@ def test_labels_whose_columns_the_file_does_not_name():
     for declared in (["id"], []):
         booster = train(frame, y, categorical=declared)
         same_bits(forest.load(booster).predict(frame), booster.predict(frame))
+    frame["id"] %= 5
     with pytest.raises(InputError, match="does not say which"):
-        forest.load(booster).predict(frame.astype(float))
+        forest.load(train(frame, y, categorical=["id"])).predict(frame.astype(float))
 
 
 def test_files_as_people_save_them(tmp_path):

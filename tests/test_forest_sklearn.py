@@ -170,22 +170,29 @@ def built():
         lambda x, y: built(),
     ],
 )
-def test_treelite(make, tmp_path):
+def test_treelite(make):
     x, y = data()
     theirs = make(x, y)
-    theirs.serialize(tmp_path / "checkpoint")
     rows = hard_rows(forest.load(theirs), x).astype(theirs.input_type)
     raw, linked = (
         treelite.gtil.predict(theirs, rows, nthread=1, pred_margin=m).squeeze()
         for m in (True, False)
     )
-    for model in (*each_way(forest.load(make(x, y))), forest.load(tmp_path / "checkpoint")):
+    for model in each_way(forest.load(make(x, y))):
         same_bits(model.predict(rows, raw=True), raw)
     if theirs.get_header_accessor().get_field("postprocessor") == "softmax":
         np.testing.assert_allclose(model.predict(rows), linked, 1e-6)  # GTIL's is in float32
     else:
         close(model.predict(rows), linked)
 
-    (tmp_path / "checkpoint").write_bytes(theirs.serialize_bytes()[:300])
-    with pytest.raises(FormatError):
-        forest.load(tmp_path / "checkpoint")
+
+def test_treelite_checkpoints(tmp_path):
+    x, y = data()
+    theirs, path = from_lightgbm(x, y), tmp_path / "checkpoint"
+    saved = theirs.serialize_bytes()
+    path.write_bytes(saved)
+    same_bits(forest.load(path).predict(x), forest.load(theirs).predict(x))
+    for damaged in (saved[:300], saved[:40] + b"\xff" * 100 + saved[140:]):
+        path.write_bytes(damaged)
+        with pytest.raises(FormatError):
+            forest.load(path)

@@ -180,14 +180,14 @@ class BoundAligner {
   BoundAligner(const BoundEncoder& encoder, const nb::dict& arrays)
       : image_(arrays), aligner_(*image_, encoder.encoder()) {}
 
-  nb::tuple align(nb::handle object, nb::handle parse, const std::vector<i64>& literal) const {
+  nb::tuple align(nb::handle object, nb::handle parse, bool finds_added_tokens) const {
     const Text text = text_of(object);
     const bool parses = flag(parse, "parse_special_tokens");
     Aligned aligned;
     {
       std::optional<WithoutGil> released;
       if (text.size >= kKeepGilBelow) released.emplace();
-      aligner_.align(text, parses, literal, aligned);
+      aligner_.align(text, parses, finds_added_tokens, aligned);
     }
     return as_tuple(std::move(aligned));
   }

@@ -121,6 +121,7 @@ class Aligner::Walk {
       write(begin, at + 1);
       if (at + 1 < end && within == width(text_[at])) within -= width(text_[at++]);
     }
+    ++word_;
   }
 
   size_t lay_irregular(Kind kind, size_t at, size_t end, size_t prefix) {
@@ -194,11 +195,11 @@ Aligner::Aligner(const Image& image, const Encoder& encoder)
   check_table(starts_.size() == sizes_.size() + 1, "starts");
 }
 
-void Aligner::align(Text text, bool parse_special_tokens, std::span<const i64> literal,
+void Aligner::align(Text text, bool parse_special_tokens, bool finds_added_tokens,
                     Aligned& to) const {
   const Encoder::Loan worker(encoder_);
   Workbench& bench = worker->bench;
-  const Workbench::Tracking tracking(bench, literal);
+  const Workbench::Tracking tracking(bench, finds_added_tokens);
   bench.parse_special_tokens = parse_special_tokens;
   i64 word = 0;
   const auto walk = [&] { word = Walk(*this, *worker, to, word).run(); };
@@ -224,7 +225,7 @@ Aligned Aligner::align_batch(std::span<const Text> texts, bool parse_special_tok
   const auto run_task = [&](size_t task, size_t) {
     for (size_t index = firsts[task]; index < firsts[task + 1]; ++index) {
       try {
-        align(texts[index], parse_special_tokens, {}, parts[threads == 1 ? 0 : task]);
+        align(texts[index], parse_special_tokens, true, parts[threads == 1 ? 0 : task]);
       } catch (const InputError& error) {
         throw InputError("text " + std::to_string(index) + ": " + error.what());
       }

@@ -19,8 +19,7 @@ class Aligner {
   // The tables are those of alignment.py.
   Aligner(const Image& image, const Encoder& encoder);
 
-  // No special token is found in the `literal` spans of characters, which are sorted.
-  void align(Text text, bool parse_special_tokens, std::span<const i64> literal, Aligned& to) const;
+  void align(Text text, bool parse_special_tokens, bool finds_added_tokens, Aligned& to) const;
 
   Aligned align_batch(std::span<const Text> texts, bool parse_special_tokens, size_t threads,
                       Poll poll) const;

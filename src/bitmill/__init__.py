@@ -12,12 +12,20 @@ from bitmill.errors import BitmillError, FormatError, InputError, LimitError, Un
 if TYPE_CHECKING:
     from bitmill import forest
     from bitmill.tokenizer.batch import Batch
+    from bitmill.tokenizer.chunks import Chunk
+    from bitmill.tokenizer.decode_stream import DecodeStream
+    from bitmill.tokenizer.encode_stream import EncodeStream
+    from bitmill.tokenizer.encoding import Encoding
     from bitmill.tokenizer.loading import load
     from bitmill.tokenizer.tokenizer import Tokenizer
 
 __all__ = [
     "Batch",
     "BitmillError",
+    "Chunk",
+    "DecodeStream",
+    "EncodeStream",
+    "Encoding",
     "FormatError",
     "InputError",
     "LimitError",
@@ -30,6 +38,10 @@ __all__ = [
 # These need NumPy, which takes longer to import than all of bitmill.
 _LAZY = {
     "Batch": "tokenizer.batch",
+    "Chunk": "tokenizer.chunks",
+    "DecodeStream": "tokenizer.decode_stream",
+    "EncodeStream": "tokenizer.encode_stream",
+    "Encoding": "tokenizer.encoding",
     "Tokenizer": "tokenizer.tokenizer",
     "load": "tokenizer.loading",
 }

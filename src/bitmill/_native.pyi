@@ -90,7 +90,7 @@ class Encoder:
 class Aligner:
     def __init__(self, encoder: Encoder, arrays: _Arrays, /) -> None: ...
     def align(
-        self, text: str | bytes, parse_special: bool, literal: Sequence[int], /
+        self, text: str | bytes, parse_special: bool, finds_added_tokens: bool, /
     ) -> tuple[_U32, _I64, _I64, _I64]: ...
     def align_batch(
         self, texts: tuple[str | bytes, ...], parse_special: bool, threads: int, /

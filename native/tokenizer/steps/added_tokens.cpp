@@ -18,7 +18,7 @@ class AddedTokens : public Step {
         all_special_(image.scalar<bool>("all_special")) {}
 
   void apply(Workbench& bench) const override {
-    if (all_special_ && !bench.parse_special_tokens) return;
+    if (!bench.finds_added_tokens || (all_special_ && !bench.parse_special_tokens)) return;
     if (!kernels_.find_byte_pairs(bench.window.text.view(), openings_, bench.candidates)) return;
     bench.window.for_each_open_piece([&](size_t begin, size_t end) { search(bench, begin, end); });
   }
@@ -62,7 +62,7 @@ class LeftmostFirst final : public AddedTokens {
       if (!match.size || splits_character(window, start, stop)) continue;
 
       const u8 flags = flags_[match.value];
-      if (flags & kSpecial && !bench.may_be_special(start, stop)) continue;
+      if (flags & kSpecial && !bench.parse_special_tokens) continue;
       if (flags & kSingleWord &&
           ((start > begin && classes_[utf8::code_before(text, start)] & kWordCharacter) ||
            (stop < end && classes_[utf8::code_at(text, stop)] & kWordCharacter))) {
@@ -98,7 +98,7 @@ class InTurn final : public AddedTokens {
     std::vector<Settled> found;  // until they are settled, `id` is the token's place in the table
     for (size_t at = begin; (at = bench.candidates.next(at, end)) < end; ++at) {
       tokens_.prefixes(tokens_.root(), window.slice(at, end), [&](Trie::Match match) {
-        if (flags_[match.value] & kSpecial && !bench.may_be_special(at, at + match.size)) return;
+        if (flags_[match.value] & kSpecial && !bench.parse_special_tokens) return;
         if (splits_character(window, at, at + match.size)) return;
         found.push_back({static_cast<u32>(at), static_cast<u32>(at + match.size), match.value});
       });

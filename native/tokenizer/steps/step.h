@@ -19,35 +19,27 @@ struct Workbench {
   Buffer<u8> scratch;
   Counters counters;
   bool parse_special_tokens = true;
+  bool finds_added_tokens = true;
 
-  // These count only while the sources of the text are tracked.
+  // Whether the window's sources are kept up, and then its place in the caller's text.
   bool tracks = false;
-  i64 characters_before = 0, characters = 0;  // of the caller's text: before the window, and in it
-  std::span<const i64> literal;               // the begin and end of spans without special tokens
+  i64 characters_before = 0, characters = 0;
 
   class Tracking {
    public:
-    Tracking(Workbench& bench, std::span<const i64> literal) : bench_(bench) {
+    Tracking(Workbench& bench, bool finds_added_tokens) : bench_(bench) {
       bench.tracks = true;
+      bench.finds_added_tokens = finds_added_tokens;
       bench.characters_before = bench.characters = 0;
-      bench.literal = literal;
     }
     ~Tracking() {
       bench_.tracks = false;
-      bench_.literal = {};
+      bench_.finds_added_tokens = true;
     }
 
    private:
     Workbench& bench_;
   };
-
-  bool may_be_special(size_t begin, size_t end) const {
-    if (literal.empty() || !parse_special_tokens) return parse_special_tokens;
-    const auto edge = std::ranges::upper_bound(literal, characters_before + window.sources[begin]);
-    const bool begins_outside = (edge - literal.begin()) % 2 == 0;
-    return begins_outside &&
-           (edge == literal.end() || *edge > characters_before + window.sources[end - 1]);
-  }
 
   // Marks the finder's characters in `candidates`, or says that there are none.
   bool find(const Kernels& kernels, const CharFinder& finder) {

@@ -2,6 +2,9 @@
 
 import csv
 import io
+import sys
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -19,11 +22,20 @@ class _Row(NamedTuple):
     line: int
     cells: list[str]
 
+    @property
+    def is_blank(self) -> bool:
+        """One empty cell is how a missing value is written in a table of one column."""
+        return len(self.cells) > 1 and not any(map(str.strip, self.cells))
+
 
 class _Start(NamedTuple):
     separator: str
     row: _Row
     is_header: bool = True
+
+    @property
+    def first_data_line(self) -> int:
+        return self.row.line + 1 if self.is_header else self.row.line
 
 
 def read_csv(
@@ -37,10 +49,12 @@ def read_csv(
         raise InputError(
             f"there is no header with the model's features, such as {model.feature_names[0]!r}"
         )
-    names = _names(start, model.feature_count)
-    rows = [
-        row for row in _rows(text, start.separator) if row.line >= start.row.line + start.is_header
-    ]
+    names = _names(start, model)
+    rows = [row for row in _rows(text, start.separator) if row.line >= start.first_data_line]
+    if blank := [row for row in rows if row.is_blank]:
+        rows = [row for row in rows if not row.is_blank]
+        note = f"left out {len(blank):,} rows without any value, the first on line {blank[0].line}"
+        print(f"bitmill: {note}", file=sys.stderr)
     least = max((at + 1 for at, name in enumerate(names) if name), default=0)
     for line, cells in rows:
         if len(cells) < least or any(map(str.strip, cells[len(names) :])):
@@ -57,8 +71,9 @@ def read_csv(
     features = _features(list(columns), model, group_by)
     labels = {name: model.category_labels.get(feature, ()) for name, feature in features.items()}
     worded = [name for name in features if any(isinstance(label, str) for label in labels[name])]
-    numbers = read_numbers([columns[name] for name in features if name not in worded], decimal)
-    words = {name: read_labels(columns[name], set(labels[name])) for name in worded}
+    numeric = [columns[name] for name in features if name not in worded]
+    numbers = read_numbers(numeric, decimal, start.separator)
+    words = {name: read_labels(columns[name], labels[name]) for name in worded}
     ids = {name: read_ids(columns[name], numbers[name]) for name in numbers if labels[name]}
     return {name: cells.as_text() for name, cells in columns.items()} | numbers | words | ids
 
@@ -78,36 +93,41 @@ def _text(content: bytes) -> str:
 
 
 def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[_Row]:
-    """Without the blank ones."""
+    """Without the empty lines. A space before a cell is part of it, unless a quote follows."""
     csv.field_size_limit(2**31 - 1)
     reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
+        io.StringIO(text, newline=""),
+        delimiter=separator,
+        skipinitialspace=f'{separator} "' in text,
+        strict=strict,
     )
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if len(cells) > 1 or cells == [""] or "".join(cells).strip():
                 yield _Row(reader.line_num, cells)
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} is no CSV ({error}); check its quotes") from None
 
 
 def _top_rows(text: str, separator: str) -> Iterator[_Row]:
-    return islice(_rows(text[: 2**24], separator, strict=False), _ROWS_ABOVE_HEADER)
+    rows = _rows(text[: 2**24], separator, strict=False)
+    return islice((row for row in rows if "".join(row.cells).strip()), _ROWS_ABOVE_HEADER)
 
 
 def _named_start(text: str, names: tuple[str, ...]) -> _Start | None:
     """The row with the most of the names."""
-    wanted = {name.replace(" ", "_") for name in names}
+    wanted = set(map(_loosely, names))
 
     def matches(start: _Start) -> int:
-        return len(wanted & {cell.strip().replace(" ", "_") for cell in start.row.cells})
+        return len(wanted & set(map(_loosely, start.row.cells)))
 
     starts = [
         _Start(separator, row) for separator in _SEPARATORS for row in _top_rows(text, separator)
     ]
     best = max(starts, key=lambda start: (matches(start), len(start.row.cells)), default=None)
     # A label may happen to be a feature's name too.
-    return best if best and matches(best) > any(map(is_number, best.row.cells)) else None
+    needed = 2 if best and any(map(is_number, best.row.cells)) else 1
+    return best if best and matches(best) >= min(needed, len(names)) else None
 
 
 def _first_full_row(text: str, width: int) -> _Start:
@@ -130,23 +150,29 @@ def _first_full_row(text: str, width: int) -> _Start:
     return wide_enough[0] if wide_enough else max(starts, key=lambda start: len(start.row.cells))
 
 
-def _names(start: _Start, width: int) -> list[str]:
-    """Empty for a column that is to be left out."""
-    cells = list(map(str.strip, start.row.cells))
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFC", name).replace("_", " ").strip()
+
+
+def _names(start: _Start, model: Forest) -> list[str]:
+    """As the model writes them, and empty for a column that is to be left out."""
+    cells, own = start.row.cells, model.feature_names or ()
     if not start.is_header:
-        return [f"#{at + 1}" if cell or at < width else "" for at, cell in enumerate(cells)]
-    for name in set(filter(None, cells)):
-        if cells.count(name) > 1:
+        width = model.feature_count
+        return [f"#{at + 1}" if cell.strip() or at < width else "" for at, cell in enumerate(cells)]
+    by_loose = {_loosely(name): name for name in own}
+    exact = {name.replace("_", " "): name for name in own} | {name: name for name in own}
+    names = [exact.get(cell) or by_loose.get(_loosely(cell), cell.strip()) for cell in cells]
+    for name, count in Counter(filter(None, names)).items():
+        if count > 1 and (name in exact or not own):
             raise InputError(f"line {start.row.line} has two columns named {name!r}")
-    return cells
+    return names
 
 
 def _features(names: list[str], model: Forest, group_by: str | None) -> dict[str, int]:
     """The columns that the model reads, and as which feature."""
     if model.feature_names:
-        indices = {name.replace(" ", "_"): at for at, name in enumerate(model.feature_names)}
-        found = {name: indices.get(name.replace(" ", "_")) for name in names}
-        return {name: feature for name, feature in found.items() if feature is not None}
+        return {name: at for at, name in enumerate(model.feature_names) if name in names}
     for prefix in ("Column_", "f"):
         stand_ins = {f"{prefix}{feature}": feature for feature in range(model.feature_count)}
         if stand_ins.keys() <= set(names):

@@ -85,11 +85,13 @@ def _columns(
         raise UnsupportedError("run `pip install 'bitmill[arrow]'` to read Parquet") from None
     try:
         table = pyarrow.parquet.ParquetFile(io.BytesIO(content)).read()
-    except (pyarrow.ArrowException, OSError) as error:
+        table.validate(full=True)
+        names = table.column_names
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise FormatError(f"the Parquet file is truncated or damaged ({error})") from None
-    if len(set(table.column_names)) < table.num_columns:
+    if len(set(names)) < table.num_columns:
         raise InputError("two columns have the same name")
-    named = zip(table.column_names, table.columns, strict=True)
+    named = zip(names, table.columns, strict=True)
     return {name: column for name, column in named if not name.startswith("__index_level_")}
 
 

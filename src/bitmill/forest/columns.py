@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bitmill.errors import InputError
 from bitmill.forest.spec import Label, Labels
 
+_LARGEST_FLOAT_BITS = 1023
 _LEAST_INEXACT = 2**53  # of the integers as a float
 
 
@@ -29,7 +30,10 @@ class Column(NamedTuple):
         is_categorical |= kind == "ArrowDtype" and "dictionary" in str(dtype)
         if kind == "DictionaryType":  # whose own conversion loses nulls
             series = series.cast(series.type.value_type)
-        values = series.to_numpy() if hasattr(series, "to_physical") else np.asarray(series)
+        try:
+            values = series.to_numpy() if hasattr(series, "to_physical") else np.asarray(series)
+        except ValueError:
+            raise InputError("a column holds lists, where each row needs one value") from None
         if values.dtype == np.float64 and (np.abs(values) >= _LEAST_INEXACT).any():
             # These may be long ids, which a missing value among them has turned into floats.
             lists = (getattr(series, name, None) for name in ("to_pylist", "to_list"))
@@ -99,6 +103,8 @@ def to_numbers(column: Column) -> NDArray[Any]:
     for row, value in enumerate(column.values.tolist()):
         if not (_is_missing(value) or isinstance(value, Number | np.bool_)):
             raise InputError(f"row {row} holds {value!r:.40}, and the model needs a number")
+        if isinstance(value, int) and value.bit_length() > _LARGEST_FLOAT_BITS:
+            raise InputError(f"row {row} holds a number that is too large for a float")
         numbers[row] = math.nan if _is_missing(value) else value
     return numbers
 
@@ -123,6 +129,11 @@ def to_codes(
             raise InputError(
                 f"row {row} holds {value!r:.40}, "
                 f"and the model's labels are like {labels.values[0]!r:.40}"
+            )
+        if labels.garbled:
+            raise InputError(
+                f"row {row} holds {value!r:.40}, and XGBoost has garbled this column's labels; "
+                "pass a pandas column with all the categories of training, or a matrix of codes"
             )
         if strict:
             raise InputError(

@@ -143,9 +143,9 @@ class Forest:
 
     @property
     def category_labels(self) -> dict[int, tuple[Label, ...]]:
-        """By feature index, the labels that its codes stood for in training."""
+        """By feature index, the labels that its codes stood for in training, where known."""
         labels = self._compiled.spec.features.labels
-        return {each.feature: each.values for each in labels if each.feature is not None}
+        return {e.feature: e.values for e in labels if e.feature is not None and not e.garbled}
 
     @property
     def rank_table_bytes(self) -> int:

@@ -12,7 +12,6 @@ from bitmill.forest.columns import Column, Frame, frame_of, to_codes, to_numbers
 from bitmill.forest.spec import U32, Features, Floats, Labels
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-_NUMBERS = (float, int, np.floating, np.integer)
 _MOST_NAMES_SHOWN = 8
 
 
@@ -50,7 +49,8 @@ class Arranger:
         else:
             columns = {}
 
-        labels = self._labels_for(columns, shared, in_frame=bool(frame))
+        named = {self._index(key) for key, _ in context.items() if isinstance(key, str)}
+        labels = self._labels_for(columns, shared, None if frame else named)
         if frame or columns:
             matrix = np.empty((_length(columns, frame), len(own)), order="F")
             for place, (feature, column) in enumerate(columns.items()):
@@ -60,7 +60,7 @@ class Arranger:
             return Rows(matrix)
         values = [
             value
-            if isinstance(value, _NUMBERS) and feature not in labels
+            if _is_plain(value) and feature not in labels
             else self._numbers(feature, Column.of_one(value), labels.get(feature))[0]
             for feature, value in shared.items()
         ]
@@ -138,9 +138,12 @@ class Arranger:
         return dict(zip(own, frame.columns([places[feature] for feature in own]), strict=True))
 
     def _labels_for(
-        self, columns: dict[int, Column], shared: dict[int, Any], *, in_frame: bool
+        self, columns: dict[int, Column], shared: dict[int, Any], named: set[int | None] | None
     ) -> dict[int, Labels]:
-        """The features that are given as labels. Beside a matrix, numbers are codes."""
+        """The features that are given as labels: all that have some, if they come in a frame.
+
+        With a matrix only those that are words, or that the context has `named`.
+        """
         features = self._features
         if not features.labels:
             return {}
@@ -149,16 +152,19 @@ class Arranger:
         if features.labels_in_order and len(worded) == len(features.labels):
             return dict(zip(sorted(worded), features.labels, strict=True))
         known = {each.feature: each for each in features.labels if each.feature is not None}
-        if len(known) < len(features.labels) and (in_frame or worded):
+        if len(known) < len(features.labels) and (named is None or named or worded):
             raise InputError(
                 f"the model was trained on {len(features.labels)} columns of labels and does not "
-                f"say which, and {len(worded)} are given; give just those a categorical type"
+                f"say which, and {len(worded)} are given; "
+                "pass a frame in which just those are categorical"
             )
-        if in_frame or features.labels_in_matrices:
+        if named is None or features.labels_in_matrices:
             return known
-        return {feature: known[feature] for feature in worded if feature in known}
+        return {feature: each for feature, each in known.items() if feature in {*worded, *named}}
 
     def _numbers(self, feature: int, column: Column, labels: Labels | None) -> NDArray[Any]:
+        if self._features.reads_categories_as_values:
+            column = column._replace(is_categorical=False)
         if labels is None and column.is_plain:
             return column.values
         with blaming(f"column {self._name(feature)}"):
@@ -172,7 +178,7 @@ class Arranger:
         """LightGBM writes each space in a name as an underscore."""
         if self._features.names is not None:
             return self._indices.get(name if name in self._indices else name.replace(" ", "_"))
-        digits = name.removeprefix("Column_" if name.startswith("C") else "f")
+        digits = name.removeprefix(self._features.stand_in)
         is_stand_in = digits != name and digits.isdecimal() and len(digits) < 9
         return int(digits) if is_stand_in and int(digits) < self._features.count else None
 
@@ -191,3 +197,7 @@ def _length(columns: dict[int, Column], frame: Frame | None) -> int:
     if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
         raise InputError("the columns must have one dimension, and all the same length")
     return int(shapes.pop()[0]) if shapes else frame.length if frame else 0
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, float | np.number) or (isinstance(value, int) and abs(value) < 2**64)

@@ -60,6 +60,7 @@ class Labels(Struct, frozen=True):
 class Features(Struct, frozen=True):
     count: Count
     names: tuple[str, ...] | None = None
+    stand_in: str = ""  # without names, the library calls a feature this and its index
     rounds_to_float: bool = False  # each value, before any split sees it
     rounds_integers: bool = False  # only those of a matrix of integers
     missing_range: tuple[float, float] = (0.0, 0.0)
@@ -67,6 +68,7 @@ class Features(Struct, frozen=True):
     labels: tuple[Labels, ...] = ()
     labels_in_order: bool = False  # they belong to a frame's label columns, whichever those are
     labels_in_matrices: bool = False  # a matrix holds labels too, and not codes
+    reads_categories_as_values: bool = False  # a categorical column for a feature without labels
     refuses_new_labels: bool = False  # or else they are missing
 
 

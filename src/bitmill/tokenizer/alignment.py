@@ -46,9 +46,10 @@ class Aligner:
         image.add(_tables(spec, space))
         self._native = _native.Aligner(encoder, image.arrays)
 
-    def one(self, text: Text, parse: bool | None, literal: Sequence[int] = ()) -> Aligned:
-        """`literal` has the begin and end of each span in which no special token is found."""
-        ids, offsets, words, ends = self._native.align(text, self._parses(parse), literal)
+    def one(self, text: Text, parse: bool | None, finds_added_tokens: bool = True) -> Aligned:
+        ids, offsets, words, ends = self._native.align(
+            text, self._parses(parse), finds_added_tokens
+        )
         return Aligned(ids, offsets.reshape(-1, 2), words, ends)
 
     def many(self, texts: tuple[Text, ...], parse: bool | None, threads: int) -> Aligned:
@@ -112,7 +113,7 @@ def _tables(spec: Spec, space: str) -> Tables:
         shares_run = isinstance(model, Unigram) and not model.single_precision
         ids = vocabulary.ids[entries_of_bytes[entries_of_bytes != NO_ID]]
         sizes[ids] = _BYTE_OF_RUN if shares_run else 1
-    if (kind := _unknown_kind(model)) and model.unknown_id is not None:
+    if (kind := unknown_kind(model)) and model.unknown_id is not None:
         sizes[model.unknown_id : model.unknown_id + 1] = kind
 
     affixes = {"word_prefix": "", "part_prefix": "", "suffix": ""}
@@ -130,8 +131,8 @@ def _tables(spec: Spec, space: str) -> Tables:
     }
 
 
-def _unknown_kind(model: Model) -> int | None:
-    """What the unknown token stands for."""
+def unknown_kind(model: Model) -> int | None:
+    """What the unknown token stands for, if the model makes any."""
     match model:
         case WordPiece() | WordLevel():
             return _WHOLE_PIECE

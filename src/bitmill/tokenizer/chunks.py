@@ -95,13 +95,25 @@ class Chunker:
         return reach == len(self._text) or bool(boundary.search(self._text, start, reach + 1))
 
     def _next_start(self, start: int, end: int) -> int:
-        """At a word, if one begins within the overlap."""
-        if not self._overlap or not self._begins:
+        """The first word, or else token, from which on no more than the overlap is shared."""
+        if not self._overlap:
             return end
-        first = max(self._token_at(end) - self._overlap, 0)
-        begin = min(max(self._begins[first], start + 1), end)
-        word = _WORD.search(self._text, begin - 1, end)
-        return word.end() if word and word.end() < end else begin
+        last = self._token_at(end)
+        tokens = [
+            at for at in self._begins[max(last - self._overlap, 0) : last] if start < at < end
+        ]
+        words = (
+            [found.end() for found in _WORD.finditer(self._text, tokens[0] - 1, end)]
+            if tokens
+            else []
+        )
+        most = self._overlap + self._counter.added
+        fitting = (
+            at
+            for at in (*words, *tokens)
+            if at < end and self._counter.count(self._text[at:end]) <= most
+        )
+        return next(fitting, end)
 
     def _token_at(self, place: int) -> int:
         return bisect_right(self._ends, place)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bitmill.errors import InputError
 from bitmill.runtime import thread_count, whole_number
 from bitmill.tokenizer.alignment import I64, Aligned, Text
-from bitmill.tokenizer.rows import Rows, Side
+from bitmill.tokenizer.rows import PaddedRows, Padding, Rows, Side
 from bitmill.tokenizer.spec import Spec
 from bitmill.tokenizer.truncation import Strategy, Truncation
 
@@ -56,28 +55,24 @@ def prepare(tok: Tokenizer, texts: Texts, pairs: Texts | None, options: Options)
     pad_id = spec.pad_id if options.pad_id is None else whole_number("pad_id", options.pad_id)
     if pad_id is None and (rows.lengths < width).any():
         raise InputError("the tokenizer has no padding token; pass pad_id, such as its eos_id")
+    if pad_id is not None and pad_id >= 2**32:
+        raise InputError(f"pad_id must be below 2**32, not {pad_id}")
     is_left = _is_left("padding_side", options.padding_side, spec.pads_left)
-    is_token = np.arange(width)[:: -1 if is_left else 1] < rows.lengths[:, None]
+    padded = PaddedRows(rows, Padding(width, is_left, pad_id or 0))
 
-    def padded(values: NDArray[Any], filler: int) -> I64:
-        matrix = np.full(is_token.shape + values.shape[1:], filler, np.int64)
-        matrix[is_token] = values
-        return matrix
-
-    found = {"input_ids": padded(rows.ids, pad_id or 0)}
-    has_types = bool(spec.suffix) and any(piece.type_id for piece in spec.pair_template or ())
-    if has_types if options.return_token_type_ids is None else options.return_token_type_ids:
-        found["token_type_ids"] = padded(rows.type_ids, 0)
-    if options.return_attention_mask:
-        found["attention_mask"] = is_token.astype(np.int64)
-    if options.return_special_tokens_mask:
-        found["special_tokens_mask"] = padded(rows.sequence_ids < 0, 1)
-    if options.return_offsets_mapping:
-        found["offset_mapping"] = padded(rows.offsets, 0)
-    if options.return_word_ids:
-        found["word_ids"] = padded(rows.word_ids, -1)
-    if options.return_sequence_ids:
-        found["sequence_ids"] = padded(rows.sequence_ids, -1)
+    has_types = options.return_token_type_ids
+    if has_types is None:
+        has_types = bool(spec.suffix) and any(piece.type_id for piece in spec.pair_template or ())
+    wishes = {
+        "input_ids": True,
+        "token_type_ids": has_types,
+        "attention_mask": options.return_attention_mask,
+        "special_tokens_mask": options.return_special_tokens_mask,
+        "offset_mapping": options.return_offsets_mapping,
+        "word_ids": options.return_word_ids,
+        "sequence_ids": options.return_sequence_ids,
+    }
+    found = {name: padded.matrix(name) for name, is_wanted in wishes.items() if is_wanted}
     if options.return_length:
         found["length"] = np.full(len(rows.lengths), width, np.int64)
     if options.return_overflowing_tokens:
@@ -90,7 +85,8 @@ def make_rows(tok: Tokenizer, texts: Texts, pairs: Texts | None, options: Option
     pieces = spec.pieces(is_pair=pairs is not None, with_ids=options.add_special_tokens)
     truncation = _truncation(spec, options, sum(len(p.ids) for p in pieces), pairs is not None)
     sides = [_side(tok, each, options) for each in (texts, pairs) if each is not None]
-    if len(counts := [len(side.aligned.ends) for side in sides]) != counts.count(counts[0]):
+    counts = [len(side.aligned.ends) for side in sides]
+    if counts[0] != counts[-1]:
         raise InputError(f"there are {counts[0]:,} texts and {counts[1]:,} pairs")
     return Rows(sides, pieces, truncation, spec.trims)
 
@@ -98,15 +94,14 @@ def make_rows(tok: Tokenizer, texts: Texts, pairs: Texts | None, options: Option
 def padded_width(lengths: I64, spec: Spec, options: Options) -> int:
     longest = int(lengths.max(initial=0))
     padding = _choice("padding", options.padding, "longest", "do_not_pad", "max_length")
-    multiple = options.pad_to_multiple_of
     if padding == "do_not_pad":
-        if multiple is not None or (lengths != longest).any():
-            cause = "the rows differ in length" if multiple is None else "pad_to_multiple_of is set"
+        has_multiple = options.pad_to_multiple_of is not None
+        if has_multiple or (lengths != longest).any():
+            cause = "pad_to_multiple_of is set" if has_multiple else "the rows differ in length"
             raise InputError(f"{cause}, and padding is off; turn it on, or use encode_batch")
         return longest
     width = _max_length(spec, options) if padding == "max_length" else longest
-    if multiple is not None:
-        width += -width % whole_number("pad_to_multiple_of", multiple, least=1)
+    width += -width % _multiple(options)
     if longest > width:
         raise InputError(f"a row has {longest:,} tokens, more than max_length; turn truncation on")
     return width
@@ -131,7 +126,7 @@ def _truncation(spec: Spec, options: Options, added: int, is_pair: bool) -> Trun
         raise InputError(
             f"max_length is {max_length}, and leaves no room beside {added} special tokens"
         )
-    if max_length % (options.pad_to_multiple_of or 1):
+    if max_length % _multiple(options):
         raise InputError(f"max_length is {max_length}, and no multiple of pad_to_multiple_of")
     return Truncation(
         strategy, max_length - added, is_left, options.stride, options.return_overflowing_tokens
@@ -144,6 +139,11 @@ def _max_length(spec: Spec, options: Options) -> int:
     if spec.max_length is None:
         raise InputError("the model's config gives no largest length; pass max_length")
     return spec.max_length
+
+
+def _multiple(options: Options) -> int:
+    multiple = options.pad_to_multiple_of
+    return 1 if multiple is None else whole_number("pad_to_multiple_of", multiple, least=1)
 
 
 def _choice(name: str, value: object, true: str, false: str, *others: str) -> str:
@@ -163,14 +163,17 @@ def _is_left(name: str, side: End | None, default: bool) -> bool:
 
 def _side(tok: Tokenizer, texts: Any, options: Options) -> Side:
     """One text, or one list of words, counts as a batch of one."""
-    texts = [texts] if isinstance(texts, str | bytes) else texts
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+        raise TypeError(f"prepare takes texts, not a {type(texts).__name__}; pass one column")
+    is_one = isinstance(texts, str | bytes)
     if not options.is_split_into_words:
-        return _encoded(tok, texts, options)
+        return _encoded(tok, [texts] if is_one else texts, options)
 
-    texts = list(texts)
+    texts = _listed(texts)
     samples = [texts] if texts and isinstance(texts[0], str | bytes) else texts
-    if any(isinstance(sample, str | bytes) for sample in samples):
+    if is_one or any(isinstance(sample, str | bytes) for sample in samples):
         raise TypeError("with is_split_into_words, each text must be a list of words")
+    samples = list(map(list, samples))
     side = _encoded(tok, [word for sample in samples for word in sample], options)
     sizes = np.array(list(map(len, samples)), np.int64)
     numbers = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
@@ -186,6 +189,10 @@ def _encoded(tok: Tokenizer, texts: Any, options: Options) -> Side:
             texts, threads=threads, add_special_tokens=False, parse_special_tokens=parse
         )
         return Side(Aligned(batch.ids, batch.starts[:0], batch.starts[:0], batch.starts[1:]))
-    texts = tuple(texts.to_pylist() if hasattr(texts, "to_pylist") else texts)
+    texts = tuple(_listed(texts))
     aligned = tok._aligner.many(texts, parse, threads)
     return Side(aligned, tok._aligner.spaces(aligned, texts) if tok._lexicon.spec.trims else None)
+
+
+def _listed(texts: Any) -> list[Any]:
+    return list(texts.to_pylist() if hasattr(texts, "to_pylist") else texts)

@@ -1,4 +1,4 @@
-"""Texts or pairs as a model's rows: truncated and in their template, but not yet padded."""
+"""Texts or pairs as a model's rows: truncated and in their template, and then padded."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -90,6 +90,60 @@ class Rows:
         shifts = self._firsts.ravel() - sizes.cumsum() + sizes
         sources: I64 = shifts.repeat(sizes) + np.arange(sizes.sum())
         return sources
+
+
+class Padding(NamedTuple):
+    width: int = 0  # a longer row stays as it is
+    is_left: bool = False
+    id: int = 0
+    type_id: int = 0
+
+
+class PaddedRows:
+    """Row `i` of a column is `column[starts[i]:starts[i + 1]]`."""
+
+    def __init__(self, rows: Rows, padding: Padding) -> None:
+        self._rows, self._padding = rows, padding
+        self.lengths: I64 = np.maximum(rows.lengths, padding.width)
+        self.starts: I64 = np.append(0, self.lengths.cumsum())
+
+    def column(self, name: str) -> NDArray[Any]:
+        """By its name in transformers, with -1 for None."""
+        rows = self._rows
+        match name:
+            case "input_ids":
+                return self._padded(rows.ids, self._padding.id)
+            case "token_type_ids":
+                return self._padded(rows.type_ids, self._padding.type_id)
+            case "attention_mask":
+                return self._is_token
+            case "special_tokens_mask":
+                return self._padded(rows.sequence_ids < 0, True)
+            case "offset_mapping":
+                return self._padded(rows.offsets, 0)
+            case "word_ids":
+                return self._padded(rows.word_ids, -1)
+            case "sequence_ids":
+                return self._padded(rows.sequence_ids, -1)
+        raise KeyError(name)
+
+    def matrix(self, name: str) -> I64:
+        """A column whose rows all have one length."""
+        column, width = self.column(name), self.lengths.max(initial=self._padding.width)
+        return column.astype(np.int64).reshape(len(self.lengths), width, *column.shape[1:])
+
+    @cached_property
+    def _is_token(self) -> NDArray[np.bool_]:
+        step = -1 if self._padding.is_left else 1
+        runs = np.stack([self._rows.lengths, self.lengths - self._rows.lengths][::step], axis=1)
+        return np.tile([True, False][::step], len(runs)).repeat(runs.ravel())
+
+    def _padded(self, values: NDArray[Any], filler: int) -> NDArray[Any]:
+        if len(values) == self.starts[-1]:
+            return values
+        column = np.full((self.starts[-1], *values.shape[1:]), filler, values.dtype)
+        column[self._is_token] = values
+        return column
 
 
 def _stretches(ends: list[I64], truncation: Truncation | None) -> tuple[I64, I64, I64]:

@@ -158,7 +158,7 @@ class Tokenizer(_native.Encoder):
     ) -> list[Chunk]:
         """Parts that cover the text, each of which encodes alone to at most `max_tokens`.
 
-        They end at a paragraph, sentence or word where they can, and share about `overlap` tokens.
+        They end at a paragraph, sentence or word where they can, and share up to `overlap` tokens.
         """
         from bitmill.tokenizer.chunks import Chunker
 
@@ -174,6 +174,54 @@ class Tokenizer(_native.Encoder):
         from bitmill.tokenizer.encode_stream import EncodeStream
 
         return EncodeStream(self, add_special_tokens, parse_special_tokens)
+
+    def render_chat(
+        self,
+        messages: Iterable[Any],
+        tools: Iterable[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = False,
+        *,
+        continue_final_message: bool = False,
+        chat_template: str | None = None,
+        **variables: Any,
+    ) -> str:
+        """A conversation's text. To encode it, use `encode_chat`, which keeps content as text.
+
+        `chat_template` is the name of one of the model's, or Jinja source. It gets the `variables`.
+        """
+        from bitmill.tokenizer.chat.conversation import Conversation
+
+        ending = add_generation_prompt, continue_final_message
+        chat = Conversation(self._lexicon, messages, tools, *ending, chat_template, variables)
+        return chat.render(chat.messages, chat.inputs)
+
+    def encode_chat(
+        self,
+        messages: Iterable[Any],
+        tools: Iterable[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = False,
+        *,
+        continue_final_message: bool = False,
+        chat_template: str | None = None,
+        max_tokens: int | None = None,
+        return_assistant_mask: bool = False,
+        parse_special_tokens: bool | None = None,
+        **variables: Any,
+    ) -> Any:
+        """A conversation's ids, or with `return_assistant_mask` those and a 0 or 1 for each.
+
+        Only the template makes control tokens, unless `parse_special_tokens` is True. The oldest
+        turns are dropped until the rest fits `max_tokens`.
+        """
+        from bitmill.tokenizer.chat.conversation import Conversation
+        from bitmill.tokenizer.chat.encoding import ChatEncoder
+
+        if not isinstance(parse_special_tokens, bool | None):
+            raise TypeError("parse_special_tokens must be True, False or None")
+        ending = add_generation_prompt, continue_final_message
+        chat = Conversation(self._lexicon, messages, tools, *ending, chat_template, variables)
+        encoder = ChatEncoder(self._aligner, self._lexicon.spec, chat, bool(parse_special_tokens))
+        return (encoder.encode_with_mask if return_assistant_mask else encoder.encode)(max_tokens)
 
     @cached_property
     def _aligner(self) -> Aligner:

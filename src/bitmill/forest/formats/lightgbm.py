@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ def read_object(model: Any) -> Spec:
     booster = getattr(model, "_Booster", model)
     if not hasattr(booster, "model_to_string"):
         raise InputError("it is no fitted model")
+    if getattr(model, "_other_params", {}).get("pred_early_stop"):
+        raise UnsupportedError("pred_early_stop is not supported")
     spec = read_text(booster.model_to_string(num_iteration=-1).encode())
     best = min(booster.best_iteration, len(spec.output.round_ends))
     return replace(spec, output=replace(spec.output, best_iteration=best if best > 0 else None))
@@ -54,11 +57,12 @@ def read_text(data: bytes) -> Spec:
 
         count, outputs = int(header["max_feature_idx"]) + 1, int(header["num_tree_per_iteration"])
         check_counts(count, outputs)
-        names = tuple(filter(None, header["feature_names"].rstrip().split(" ")))
+        names = tuple(filter(None, header["feature_names"].split(" ")))
         has_stand_ins = all(name == f"Column_{n}" for n, name in enumerate(names))
         features = Features(
             count,
             None if has_stand_ins else names,
+            stand_in="Column_",
             rounds_integers=True,
             missing_range=(-ZERO, ZERO),
             least_category=float(np.nextafter(-1, 0)),
@@ -94,13 +98,42 @@ def _labels(header: Fields, trailer: str) -> tuple[Labels, ...]:
     """The file has a list for each categorical column of pandas, and does not say for which."""
     found = re.search(r"(?m)^pandas_categorical:(.*)", trailer)
     lists = convert(json.loads(found[1]) or [], list[tuple[Label, ...]]) if found else []
-    if declared := re.search(r"(?m)^\[categorical_feature: (\d+(,\d+)*)\]", trailer):
-        columns = sorted(map(int, declared[1].split(",")))
-    else:
-        infos = header.get("feature_infos", "").split()
-        columns = [n for n, info in enumerate(infos) if info != "none" and info[0] != "["]
-    is_clear = len(columns) == len(lists)
-    return tuple(Labels(values, columns[n] if is_clear else None) for n, values in enumerate(lists))
+    columns = _label_columns(header.get("feature_infos", "").split(), lists)
+    return tuple(map(Labels, lists, columns) if columns else (Labels(each, None) for each in lists))
+
+
+def _label_columns(infos: list[str], lists: list[tuple[Label, ...]]) -> list[int] | None:
+    """By the values that each feature had in training, if that leaves one choice.
+
+    A feature's info is its categories, or "none" if it was not used, or its range. An ordered
+    column has a range, but so has any column of whole numbers.
+    """
+
+    def is_categorical(info: str, labels: tuple[Label, ...]) -> bool:
+        return info[0] not in "[n" and max(map(int, info.split(":"))) < len(labels)
+
+    def is_ordered(info: str, labels: tuple[Label, ...]) -> bool:
+        return info == f"[0:{len(labels) - 1}]"
+
+    def only_choice(fits: Callable[[str, tuple[Label, ...]], bool]) -> list[int] | None:
+        choices = []
+        for order in (1, -1):  # each list as early as it can be, and as late
+            features = iter(range(len(infos))[::order])
+            found = [
+                next((n for n in features if fits(infos[n], each)), -1) for each in lists[::order]
+            ]
+            choices.append(found[::order])
+        return choices[0] if choices[0] == choices[1] and -1 not in choices[0] else None
+
+    def is_likely(info: str, labels: tuple[Label, ...]) -> bool:
+        """Words in the wrong column are noticed, and numbers are not."""
+        are_words = all(isinstance(label, str) for label in labels)
+        return is_categorical(info, labels) or (is_ordered(info, labels) and not are_words)
+
+    def is_possible(info: str, labels: tuple[Label, ...]) -> bool:
+        return is_categorical(info, labels) or is_ordered(info, labels) or info == "none"
+
+    return only_choice(is_likely) or only_choice(is_possible)
 
 
 def _tree(block: str, number: int, output: int) -> Tree:

@@ -44,7 +44,8 @@ def _fitted(model: Any, attribute: str) -> Any:
 
 def _features(model: Any, **rules: Any) -> Features:
     names = getattr(model, "feature_names_in_", None)
-    return Features(int(model.n_features_in_), None if names is None else tuple(names), **rules)
+    names = None if names is None else tuple(names)
+    return Features(int(model.n_features_in_), names, reads_categories_as_values=True, **rules)
 
 
 def _link(model: Any) -> tuple[Link, float]:

@@ -1,10 +1,15 @@
 """Reads Treelite's models, as its GTIL predicts from input of the model's own precision."""
 
+import contextlib
+import pickle
+import subprocess
+import sys
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from bitmill.errors import FormatError, UnsupportedError
+from bitmill.errors import BitmillError, FormatError, UnsupportedError
 from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, just_below
 from bitmill.forest.spec import Average, Features, Link, Output, Spec, check_counts
 
@@ -23,20 +28,45 @@ _LINKS = {
     "hinge": Link.STEP,
 }
 
+_CHILD = "import sys; sys.path[:] = sys.argv[1:]; from {0} import _serve; _serve()"
+_SECONDS, _BYTES_A_SECOND = 20, 10**6
+
 
 def read_checkpoint(data: bytes) -> Spec:
-    try:
-        import treelite
-    except ImportError:
+    """In a process of its own, since Treelite can crash or hang on a damaged one."""
+    if find_spec("treelite") is None:
         raise UnsupportedError(
             "this is a Treelite checkpoint; run `pip install 'bitmill[treelite]'` to read it"
-        ) from None
+        )
+    command = [sys.executable, "-c", _CHILD.format(__name__), *sys.path]
+    timeout = _SECONDS + len(data) / _BYTES_A_SECOND
     try:
-        model = treelite.Model.deserialize_bytes(data)
+        done = subprocess.run(command, input=data, capture_output=True, timeout=timeout, check=True)
+    except subprocess.SubprocessError:
+        raise FormatError("the checkpoint is damaged: Treelite crashes or hangs on it") from None
+    found: Spec | BitmillError = pickle.loads(done.stdout)
+    if isinstance(found, BitmillError):
+        raise found
+    return found
+
+
+def _serve() -> None:
+    import resource
+
+    import treelite
+
+    data = sys.stdin.buffer.read()
+    with contextlib.suppress(ValueError):  # there may be a lower limit already
+        resource.setrlimit(resource.RLIMIT_DATA, (2**32 + 64 * len(data),) * 2)
+    found: Spec | BitmillError
+    try:
+        with damage_to("the checkpoint"):
+            found = read_object(treelite.Model.deserialize_bytes(data))
     except treelite.TreeliteError as error:
-        raise FormatError(f"Treelite cannot read it: {str(error).splitlines()[0]}") from None
-    with damage_to("the model"):
-        return read_object(model)
+        found = FormatError(f"Treelite cannot read it: {str(error).splitlines()[0]}")
+    except BitmillError as error:
+        found = error
+    pickle.dump(found, sys.stdout.buffer)
 
 
 def read_object(model: Any) -> Spec:

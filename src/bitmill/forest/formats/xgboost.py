@@ -100,6 +100,7 @@ def _read(file: Json, *, missing: float = math.nan, in_place: bool = False) -> S
     features = Features(
         count,
         convert(learner.get("feature_names", ()), tuple[str, ...]) or None,
+        stand_in="f",
         rounds_to_float=True,
         missing_range=(float(np.float32(missing)),) * 2,
         labels=tuple(_labels(model.get("cats", {}).get("enc", []))),

@@ -1,0 +1,30 @@
+"""A streaming chat loop. It answers each line of standard input, until that ends."""
+
+import sys
+from collections.abc import Iterator
+
+import bitmill
+
+CONTEXT = 256
+
+tok = bitmill.load("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+def generate(prompt: list[int]) -> Iterator[int]:
+    """Put your model here. This one only says how much it was given."""
+    yield from tok.encode(f"🦜 That makes {len(prompt)} tokens.")
+
+
+messages = [{"role": "system", "content": "Be brief."}]
+for line in sys.stdin:
+    # Whatever the user types stays text, and old turns make room for new ones.
+    messages.append({"role": "user", "content": line.strip()})
+    prompt = tok.encode_chat(messages, add_generation_prompt=True, max_tokens=CONTEXT)
+
+    stream, answer = tok.decode_stream(prompt), ""
+    for token in generate(prompt):
+        answer += (text := stream.push(token))  # the parrot comes whole, with its last token
+        print(text, end="", flush=True)
+    answer += (text := stream.flush())
+    print(text)
+    messages.append({"role": "assistant", "content": answer})

@@ -1,0 +1,150 @@
+"""bitmill's answer to one call of a tokenizer of transformers, in the forms that it has there."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill import _native
+from bitmill.compat._backend import Request, Snapshot
+from bitmill.tokenizer.model_inputs import Options, make_rows
+from bitmill.tokenizer.rows import PaddedRows, Padding, Rows
+
+# Attributes of `tokenizers.Encoding`, and their columns.
+_COLUMNS = {
+    "ids": "input_ids",
+    "type_ids": "token_type_ids",
+    "attention_mask": "attention_mask",
+    "special_tokens_mask": "special_tokens_mask",
+    "offsets": "offset_mapping",
+    "word_ids": "word_ids",
+    "sequence_ids": "sequence_ids",
+}
+
+
+class Result:
+    """The ids are found at once, and places in the text only if they are wanted."""
+
+    def __init__(self, snapshot: Snapshot, request: Request, *, with_places: bool) -> None:
+        self._snapshot, self.request = snapshot, request
+        self._spec = snapshot.compiled._lexicon.spec
+        self._pieces = self._spec.pieces(
+            is_pair=request.pairs is not None, with_ids=request.add_special_tokens
+        )
+        rows = self._rows(with_places)
+        self._padding = _padding(request.padding, int(rows.lengths.max()))
+        self._padded = PaddedRows(rows, self._padding)
+        self._placed = self._padded if with_places else None
+        self._columns: dict[str, NDArray[Any]] = {}
+        self.samples, self.lengths = rows.samples, self._padded.lengths
+
+    def has(self, name: str) -> bool:
+        """Whether a column is as tokenizers has it, where that library departs from its rules."""
+        if name == "token_type_ids" and self.request.overflows:
+            # There, what overflows keeps the number of its text, whatever the template says.
+            return all(piece.text in (None, piece.type_id) for piece in self._pieces)
+        return True
+
+    def matrix(self, name: str) -> NDArray[np.int64]:
+        return self._padded.matrix(name)
+
+    def lists(self, name: str) -> list[list[Any]]:
+        column, starts = self._padded.column(name), self._padded.starts
+        if column.ndim == 1:
+            return _native.to_lists(column.astype(np.uint32, copy=False), starts)
+        return [_to_list(column[begin:end]) for begin, end in pairwise(starts.tolist())]
+
+    def row(self, name: str, number: int) -> list[Any]:
+        if name not in self._columns:
+            if self._placed is None and name in ("offset_mapping", "word_ids"):
+                self._placed = PaddedRows(self._rows(with_places=True), self._padding)
+            self._columns[name] = (self._placed or self._padded).column(name)
+        begin, end = self._padded.starts[number : number + 2]
+        return _to_list(self._columns[name][begin:end])
+
+    def tokens(self, number: int) -> list[str | None] | None:
+        """None if tokenizers may write a token otherwise than the vocabulary does."""
+        lexicon, ids = self._snapshot.compiled._lexicon, self.row("input_ids", number)
+        return list(map(lexicon.token_of, ids)) if self._respelled_ids.isdisjoint(ids) else None
+
+    @cached_property
+    def _respelled_ids(self) -> set[int | None]:
+        """Of the tokens that take their spelling from the text, the template or the padding."""
+        ids = {t.id for t in self._spec.added_tokens if t.lstrip or t.rstrip or t.normalized}
+        ids.update(*(piece.ids for piece in self._pieces))
+        if self.request.padding:
+            ids.add(self._padding.id)
+        return {*ids, self._spec.model.unknown_id}
+
+    @cached_property
+    def encodings(self) -> list[Any]:
+        return self._snapshot.encodings(self.request)
+
+    def _rows(self, with_places: bool) -> Rows:
+        request, truncation = self.request, self.request.truncation or {}
+        options = Options(
+            max_length=truncation.get("max_length"),
+            truncation=truncation.get("strategy"),
+            truncation_side=truncation.get("direction"),
+            stride=truncation.get("stride", 0),
+            is_split_into_words=request.is_split_into_words,
+            return_overflowing_tokens=request.overflows,
+            return_offsets_mapping=with_places,
+            add_special_tokens=request.add_special_tokens,
+            parse_special_tokens=not request.split_special_tokens,
+        )
+        return make_rows(self._snapshot.compiled, request.texts, request.pairs, options)
+
+
+class LazyEncoding:
+    """Stands for a `tokenizers.Encoding`, which is made only for what bitmill does not have."""
+
+    __slots__ = ("_number", "_real", "_result")
+
+    def __init__(self, result: Result, number: int) -> None:
+        self._result, self._number = result, number
+        self._real: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if self._real is None:  # later it has the say, as `pad` and `truncate` change it
+            if name in _COLUMNS and self._result.has(_COLUMNS[name]):
+                return self._result.row(_COLUMNS[name], self._number)
+            if name == "tokens" and (tokens := self._result.tokens(self._number)) is not None:
+                return tokens
+        return getattr(self._made(), name)
+
+    def __len__(self) -> int:
+        return int(self._result.lengths[self._number]) if self._real is None else len(self._real)
+
+    def __repr__(self) -> str:
+        return f"<LazyEncoding of {len(self):,} tokens>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self._made()), (), self._made().__getstate__()
+
+    def _made(self) -> Any:
+        if self._real is None:
+            self._real = self._result.encodings[self._number]
+        return self._real
+
+
+def _padding(settings: dict[str, Any] | None, longest: int) -> Padding:
+    if settings is None:
+        return Padding()
+    width = longest if settings["length"] is None else settings["length"]
+    width += -width % (settings["pad_to_multiple_of"] or 1)
+    is_left = settings["direction"] == "left"
+    return Padding(width, is_left, settings["pad_id"], settings["pad_type_id"])
+
+
+def _to_list(row: NDArray[Any]) -> list[Any]:
+    if row.ndim == 2:
+        return list(zip(*row.T.tolist(), strict=True))
+    values = row.astype(np.int64).tolist()
+    for at in np.flatnonzero(row < 0).tolist():
+        values[at] = None
+    return list(values)

@@ -1,0 +1,226 @@
+"""`accelerate`: a tokenizer of transformers that encodes with bitmill (docs/adapters.md)."""
+
+import copy
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cache, wraps
+from itertools import chain
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
+
+from transformers import BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
+
+from bitmill.compat._backend import Request, Watcher, exact_copy
+from bitmill.compat._result import LazyEncoding, Result
+from bitmill.errors import BitmillError
+
+__all__ = ["accelerate"]
+
+T = TypeVar("T")
+
+# With fewer characters than this, setting up a call takes longer than bitmill saves.
+_LEAST_CHARACTERS = 400
+
+# Every way to encode ends in this method.
+_PARAMETERS = list(inspect.signature(TokenizersBackend._encode_plus).parameters.values())[1:-1]
+_DEFAULTS = {parameter.name: parameter.default for parameter in _PARAMETERS}
+
+# A call with any other option, such as one of a later release, goes to transformers.
+_KNOWN_OPTIONS = frozenset(
+    {"text", "text_pair", "is_split_into_words", "add_special_tokens", "split_special_tokens"}
+    | {"truncation_strategy", "max_length", "stride", "return_overflowing_tokens"}
+    | {"padding_strategy", "padding_side", "pad_to_multiple_of"}
+    | {"return_token_type_ids", "return_attention_mask", "return_special_tokens_mask"}
+    | {"return_offsets_mapping", "return_length", "return_tensors", "verbose"}
+)
+
+
+def accelerate(tokenizer: T) -> T:
+    """A copy of a tokenizer of transformers that gives the same results, sooner.
+
+    A tokenizer that is written in Python, wholly or in part, is returned as it is.
+    """
+    if not isinstance(tokenizer, PreTrainedTokenizerBase):
+        raise TypeError(
+            f"accelerate takes a tokenizer of transformers, not {type(tokenizer).__name__}"
+        )
+    if not isinstance(tokenizer, TokenizersBackend):
+        return tokenizer
+    try:
+        backend = exact_copy(tokenizer._tokenizer)
+    except Exception:  # a stage is written in Python; tokenizers raises nothing narrower
+        return cast(T, tokenizer)
+
+    fast = _blank(getattr(tokenizer, "_original_class", type(tokenizer)))
+    # These are what the backend was built from. They are large, and nothing changes them.
+    tables = (vars(tokenizer).get(name) for name in ("_vocab", "_vocab_scores", "_merges"))
+    copies = {id(table): table for table in tables}
+    copies |= {id(tokenizer._tokenizer): backend, id(tokenizer): fast}
+    vars(fast).update(copy.deepcopy(vars(tokenizer), copies))
+    fast._watcher.snapshot(backend)
+    return cast(T, fast)
+
+
+class _Accelerated(TokenizersBackend):  # type: ignore[misc]
+    """It comes after the model's own class, whose overrides therefore still run."""
+
+    _original_class: type
+    _watcher: Watcher
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        self = super().__new__(cls)
+        vars(self)["_watcher"] = Watcher()
+        return self
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return _blank, (self._original_class,), *super().__reduce_ex__(2)[2:]
+
+    def _add_tokens(self, *args: Any, **kwargs: Any) -> Any:
+        with self._watcher.lock:
+            return super()._add_tokens(*args, **kwargs)
+
+    def _encode_plus(self, *args: Any, **kwargs: Any) -> Any:
+        given = dict(zip(_DEFAULTS, args, strict=False)) | kwargs
+        # With this option, transformers cuts the text and comes back here with each part.
+        if not given.pop("sanitize_control_tokens", False) and given.keys() <= _KNOWN_OPTIONS:
+            output = self._encode_fast(given)
+            if output is not None:
+                return output
+        with self._watcher.lock:
+            return super()._encode_plus(*args, **kwargs)
+
+    def _encode_fast(self, given: dict[str, Any]) -> Any:
+        """None if the call is better left to transformers, if only for its error."""
+        call = SimpleNamespace(**_DEFAULTS | given)
+        if call.split_special_tokens is None:
+            call.split_special_tokens = self.split_special_tokens
+        flags = (call.is_split_into_words, call.add_special_tokens, call.split_special_tokens)
+        if any(type(flag) is not bool for flag in flags):
+            return None
+        is_batch, texts, pairs = _samples(call.text, call.text_pair, call.is_split_into_words)
+        size = _size(texts, pairs, call.is_split_into_words)
+        if size is None or size < _LEAST_CHARACTERS + self._watcher.cost:
+            return None
+        if type(self)._convert_encoding is not TokenizersBackend._convert_encoding:
+            return None
+
+        with self._watcher.lock:
+            backend = self._tokenizer
+            if (snapshot := self._watcher.snapshot(backend)) is None:
+                return None
+            # This checks the options, and leaves the backend as `save_pretrained` would find it.
+            self.set_truncation_and_padding(
+                padding_strategy=call.padding_strategy,
+                truncation_strategy=call.truncation_strategy,
+                max_length=call.max_length,
+                stride=call.stride,
+                pad_to_multiple_of=call.pad_to_multiple_of,
+                padding_side=call.padding_side,
+            )
+            backend.encode_special_tokens = call.split_special_tokens
+            truncation, padding = backend.truncation, backend.padding
+
+        texts, pairs = _frozen(texts), None if pairs is None else _frozen(pairs)
+        request = Request(texts, pairs, *flags, call.return_overflowing_tokens, truncation, padding)
+        try:
+            result = Result(snapshot, request, with_places=call.return_offsets_mapping)
+        except BitmillError:
+            return None
+        names = self._column_names(call)
+        return self._output(result, names, call, is_batch) if all(map(result.has, names)) else None
+
+    def _column_names(self, call: SimpleNamespace) -> list[str]:
+        def is_wanted(name: str) -> bool:
+            wish = getattr(call, f"return_{name}")
+            return bool(name in self.model_input_names if wish is None else wish)
+
+        names = ["input_ids", *filter(is_wanted, ["token_type_ids", "attention_mask"])]
+        names += ["special_tokens_mask"] * bool(call.return_special_tokens_mask)
+        names += ["offset_mapping"] * bool(call.return_offsets_mapping)
+        return names
+
+    def _output(
+        self, result: Result, names: list[str], call: SimpleNamespace, is_batch: bool
+    ) -> Any:
+        lengths = result.lengths.tolist()
+        is_matrix = call.return_tensors in ("np", "pt") and min(lengths) == max(lengths) > 0
+        data: dict[str, Any] = {n: (result.matrix if is_matrix else result.lists)(n) for n in names}
+
+        too_long = (n for n, length in enumerate(lengths) if length > self.model_max_length)
+        if (first := next(too_long, None)) is not None:
+            ids = data["input_ids"][first]
+            self._eventual_warn_about_too_long_sequence(ids, call.max_length, call.verbose)
+
+        if not is_batch and call.return_tensors is None and not call.return_overflowing_tokens:
+            data = {name: rows[0] for name, rows in data.items()}
+        if call.return_length:
+            data["length"] = lengths
+        if call.return_overflowing_tokens:
+            data["overflow_to_sample_mapping"] = result.samples.tolist()
+        encodings = [LazyEncoding(result, number) for number in range(len(lengths))]
+        sequences = 1 if result.request.pairs is None else 2
+        return BatchEncoding(data, encodings, call.return_tensors, n_sequences=sequences)
+
+
+def _blank(original: type) -> Any:
+    kind = _accelerated_class(original)
+    return kind.__new__(kind)
+
+
+@cache
+def _accelerated_class(original: Any) -> Any:
+    """With the original's name and module, which `save_pretrained` writes down."""
+    members = {name: getattr(original, name) for name in ("__module__", "__qualname__", "__doc__")}
+    members["_original_class"] = original
+    has_own_encoding = original._encode_plus is not TokenizersBackend._encode_plus
+    if has_own_encoding or hasattr(original, "_switch_to_input_mode"):
+        # Such a class sets the backend up for a call in several steps.
+        members |= {n: _locked(getattr(original, n)) for n in ("__call__", "encode", "tokenize")}
+    bases = (_Accelerated,) if original is TokenizersBackend else (original, _Accelerated)
+    return type(original.__name__, bases, members)
+
+
+def _locked(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def locked(self: _Accelerated, *args: Any, **kwargs: Any) -> Any:
+        with self._watcher.lock:
+            return method(self, *args, **kwargs)
+
+    return locked
+
+
+def _samples(text: Any, pair: Any, is_split: bool) -> tuple[bool, Any, Any]:
+    """Whether the input is a batch, and its texts and pairs as if it were."""
+    if not _is_list(text) or (is_split and not (text and _is_list(text[0]))):
+        is_absent = pair is None or (isinstance(pair, str | list | tuple) and not pair)
+        return False, [text], None if is_absent else [pair]
+    if pair is None and not is_split and text and all(_is_list(t) and len(t) == 2 for t in text):
+        return True, [each[0] for each in text], [each[1] for each in text]
+    return True, text, pair
+
+
+def _size(texts: Any, pairs: Any, is_split: bool) -> int | None:
+    """The number of characters. None unless every text is one that transformers takes."""
+    if not texts or not (pairs is None or (_is_list(pairs) and len(pairs) == len(texts))):
+        return None
+    strings = [*texts, *(pairs or ())]
+    if is_split:
+        if not all(map(_is_list, strings)):
+            return None
+        strings = list(chain.from_iterable(strings))
+    try:
+        for string in strings:
+            if not str.isascii(string):
+                string.encode()  # bitmill would take a lone surrogate
+    except (TypeError, UnicodeEncodeError):
+        return None
+    return sum(map(len, strings))
+
+
+def _frozen(texts: Sequence[Any]) -> list[Any]:
+    """The caller may change a list before a lazy result is read."""
+    return [text if isinstance(text, str) else list(text) for text in texts]
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list | tuple)
