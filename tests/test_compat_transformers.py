@@ -170,7 +170,7 @@ def test_the_rest_of_an_encoding():
             [output.token_to_chars(0, 4), output.word_to_tokens(0, 3), output.tokens(0)],
             [row.ids for row in output[0].overflowing],
             contents(output),
-            contents(pickle.loads(pickle.dumps(output)))[:3],
+            [row.offsets for row in pickle.loads(pickle.dumps(output)).encodings],
         )
 
     original, fast = both("bert")

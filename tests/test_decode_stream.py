@@ -207,7 +207,7 @@ def test_a_stream_does_not_grow():
 
 def test_a_decoder_that_needs_the_whole_text_has_a_limit(monkeypatch):
     monkeypatch.setattr(decode_stream, "MAX_HELD_CHARACTERS", 10)
-    stream = with_decoders.decode_stream((["b", "a"], FUSE, replacing("a+", "x", "Regex")), [0])
+    stream = with_decoders(["b", "a"], FUSE, replacing("a+", "x", "Regex")).decode_stream([0])
     assert stream.push([1] * 10) == ""
     with pytest.raises(bitmill.LimitError, match=r"more than 10 characters.*flush"):
         stream.push(0)

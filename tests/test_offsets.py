@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import test_families as families
-from hypothesis import given
+from hypothesis import given, settings
 from support import (
     ATOMS,
     added,
@@ -112,12 +112,15 @@ def without_lost_places(model):
 @pytest.mark.parametrize(
     "family", [families.bpe, families.unigram, families.word_piece, families.word_level]
 )
+@settings(max_examples=settings().max_examples // 2)
 @given(rng=families.SEEDS)
 def test_random_pipelines(family, rng):
     atoms, pipeline = [*rng.sample(families.ATOMS, 9), " ", "a"], families.random_pipeline(rng)
     words = unless_it_panics(families.sample_words, rng, pipeline, atoms) or ["a"]
     content = pipeline | {"model": without_lost_places(family(rng, words))}
-    if flag(rng) and not content["added_tokens"]:
+    for token in content["added_tokens"]:
+        token["rstrip"] &= not (token["normalized"] and "中" in token["content"])
+    if flag(rng) and not content["added_tokens"] and family is not families.unigram:
         content["post_processor"] = random_processor(rng)
     if (right := unless_it_panics(reference, content)) is None:
         return

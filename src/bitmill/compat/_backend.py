@@ -71,6 +71,7 @@ class Snapshot:
         if getattr(backend.model, "alpha", None):  # which the JSON does not show
             raise bitmill.UnsupportedError("the model samples its tokens at random")
         self.compiled = bitmill.load(backend)
+        self.has_processor = backend.post_processor is not None
         self._json = backend.to_str()
         self._lock = threading.Lock()
 

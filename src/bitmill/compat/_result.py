@@ -45,7 +45,8 @@ class Result:
         if name == "token_type_ids" and self.request.overflows:
             # There, what overflows keeps the number of its text, whatever the template says.
             return all(piece.text in (None, piece.type_id) for piece in self._pieces)
-        return True
+        # Without a post-processor, padding counts as part of a single text.
+        return name != "sequence_ids" or self._snapshot.has_processor or not self.request.padding
 
     def matrix(self, name: str) -> NDArray[np.int64]:
         return self._padded.matrix(name)

@@ -12,7 +12,7 @@ from bitmill.errors import InputError
 from bitmill.runtime import thread_count, whole_number
 from bitmill.tokenizer.alignment import I64, Aligned, Text
 from bitmill.tokenizer.rows import PaddedRows, Padding, Rows, Side
-from bitmill.tokenizer.spec import Spec
+from bitmill.tokenizer.spec import Piece, Spec
 from bitmill.tokenizer.truncation import Strategy, Truncation
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def prepare(tok: Tokenizer, texts: Texts, pairs: Texts | None, options: Options)
 def make_rows(tok: Tokenizer, texts: Texts, pairs: Texts | None, options: Options) -> Rows:
     spec = tok._lexicon.spec
     pieces = spec.pieces(is_pair=pairs is not None, with_ids=options.add_special_tokens)
-    truncation = _truncation(spec, options, sum(len(p.ids) for p in pieces), pairs is not None)
+    truncation = _truncation(spec, options, pieces)
     sides = [_side(tok, each, options) for each in (texts, pairs) if each is not None]
     counts = [len(side.aligned.ends) for side in sides]
     if counts[0] != counts[-1]:
@@ -107,7 +107,9 @@ def padded_width(lengths: I64, spec: Spec, options: Options) -> int:
     return width
 
 
-def _truncation(spec: Spec, options: Options, added: int, is_pair: bool) -> Truncation | None:
+def _truncation(spec: Spec, options: Options, pieces: Sequence[Piece]) -> Truncation | None:
+    added = sum(len(piece.ids) for piece in pieces)
+    texts = [piece.text for piece in pieces if piece.text is not None]
     wish = options.max_length is not None if options.truncation is None else options.truncation
     strategy: Any = _choice(
         "truncation", wish, "longest_first", "do_not_truncate", *get_args(Strategy)
@@ -119,7 +121,7 @@ def _truncation(spec: Spec, options: Options, added: int, is_pair: bool) -> Trun
         if options.max_length is not None and options.padding != "max_length":
             raise InputError('max_length does nothing without truncation or padding="max_length"')
         return None
-    if strategy == "only_second" and not is_pair:
+    if strategy == "only_second" and 1 not in texts:
         raise InputError("truncation is only_second, and there are no pairs")
     max_length = _max_length(spec, options)
     if max_length <= added:
@@ -128,8 +130,9 @@ def _truncation(spec: Spec, options: Options, added: int, is_pair: bool) -> Trun
         )
     if max_length % _multiple(options):
         raise InputError(f"max_length is {max_length}, and no multiple of pad_to_multiple_of")
+    overflows = options.return_overflowing_tokens
     return Truncation(
-        strategy, max_length - added, is_left, options.stride, options.return_overflowing_tokens
+        strategy, max_length - added, is_left, options.stride, overflows, texts == [1, 0]
     )
 
 

@@ -1,6 +1,6 @@
 """Which stretches of a text or a pair go into which row, as tokenizers decides that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -15,15 +15,21 @@ class Truncation(NamedTuple):
     from_left: bool
     stride: int
     overflows: bool
+    is_swapped: bool = False  # the template has the second text first
 
-    def rows(self, lengths: Sequence[int]) -> Iterator[tuple[range, ...]]:
+    def rows(self, lengths: Sequence[int]) -> list[Sequence[range]]:
         """A range of each text's tokens for each row."""
         kept = self._kept(lengths)
         windows = [self._windows(length, most) for length, most in zip(lengths, kept, strict=True)]
-        yield tuple(each[0] for each in windows)
-        yield from product(windows[0][1:], *windows[1:])
-        if len(windows) == 2:
-            yield from product(windows[0][:1], windows[1][1:])
+        step = -1 if self.is_swapped else 1
+        first, *others = windows[::step]
+        rows: list[Sequence[range]] = [
+            [each[0] for each in windows[::step]],
+            *product(first[1:], *others),
+        ]
+        if others:
+            rows += product(first[:1], others[0][1:])
+        return [row[::step] for row in rows]
 
     def _kept(self, lengths: Sequence[int]) -> Sequence[int]:
         excess = sum(lengths) - self.room
