@@ -98,7 +98,7 @@ def random_processor(rng):
 
 
 def without_lost_places(model):
-    """Where the reference's own offsets go astray, as docs/applications.md says."""
+    """Without the departures that docs/applications.md lists."""
     if model["type"] == "Unigram":
         return model | {"vocab": [["<unk>", 0.0], *model["vocab"][1:]]}
     if model["type"] != "BPE":

@@ -54,6 +54,14 @@ class BitSet {
     return std::min(limit, index * 64 + std::countr_zero(word));
   }
 
+  // The first clear position from `from` on. The end's is clear.
+  size_t next_clear(size_t from) const {
+    size_t index = from / 64;
+    u64 word = ~words_[index] & ~low_bits(from % 64);
+    while (!word) word = ~words_[++index];
+    return index * 64 + std::countr_zero(word);
+  }
+
   // The last set position before `at`. There must be one.
   size_t previous(size_t at) const {
     size_t index = at / 64;

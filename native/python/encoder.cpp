@@ -73,7 +73,8 @@ class BoundEncoder {
 
   BoundEncoder(const BoundSplitter& splitter, size_t vocab_size, size_t cache_bytes,
                size_t task_size, bool parses, nb::callable default_threads)
-      : encoder_(splitter.image(), splitter.splitter(), cache_bytes, task_size),
+      : image_(splitter.image()),
+        encoder_(splitter.image(), splitter.splitter(), cache_bytes, task_size),
         vocab_size_(vocab_size),
         parses_(parses),
         default_threads_(std::move(default_threads)) {}
@@ -129,6 +130,7 @@ class BoundEncoder {
     return as_tuple(encode_all(texts, options_of(add, parse), threads));
   }
 
+  const Image& image() const { return image_; }
   const Encoder& encoder() const { return encoder_; }
 
   nb::dict counters() const {
@@ -168,6 +170,7 @@ class BoundEncoder {
     return nb::make_tuple(to_array(std::move(batch.ids)), to_array(std::move(batch.starts)));
   }
 
+  const Image& image_;
   Encoder encoder_;
   size_t vocab_size_;
   bool parses_;
@@ -177,8 +180,8 @@ class BoundEncoder {
 // Its owner keeps the encoder alive, in a way that the garbage collector can follow.
 class BoundAligner {
  public:
-  BoundAligner(const BoundEncoder& encoder, const nb::dict& arrays)
-      : image_(arrays), aligner_(*image_, encoder.encoder()) {}
+  explicit BoundAligner(const BoundEncoder& encoder)
+      : aligner_(encoder.image().section("aligner"), encoder.encoder()) {}
 
   nb::tuple align(nb::handle object, nb::handle parse, bool finds_added_tokens) const {
     const Text text = text_of(object);
@@ -207,7 +210,6 @@ class BoundAligner {
                           to_array(std::move(aligned.words)), to_array(std::move(aligned.ends)));
   }
 
-  HeldImage image_;
   Aligner aligner_;
 };
 
@@ -296,7 +298,7 @@ void bind_encoder(nb::module_& module) {
       .def("_encode_part", &BoundEncoder::encode_part, any, nb::arg(), nb::arg(), any)
       .def("_counters", &BoundEncoder::counters);
   nb::class_<BoundAligner>(module, "Aligner")
-      .def(nb::init<const BoundEncoder&, const nb::dict&>())
+      .def(nb::init<const BoundEncoder&>())
       .def("align", &BoundAligner::align, any, any, nb::arg())
       .def("align_batch", &BoundAligner::align_batch, nb::arg(), any, nb::arg());
 }

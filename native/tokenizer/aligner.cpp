@@ -18,10 +18,8 @@ class Aligner::Walk {
     const i64 first_word = word_;
     aligner_.encoder_.emit(worker_, to_.ids);
     point_at(first, first);
-    bool fits = true;
-    window_.for_each_piece([&](size_t begin, size_t end) { fits &= lay<false>(begin, end); },
-                           [&](const Settled& piece) { fits &= lay_settled(piece); });
-    if (!fits || id_ != last_) {
+    const bool is_plain = !window_.has_dropped && !aligner_.word_prefix_ && !aligner_.part_prefix_;
+    if (!(is_plain ? lay_all<true>() : lay_all<false>())) {
       word_ = first_word;
       to_.ids.truncate(first);
       lay_one_by_one();
@@ -32,11 +30,61 @@ class Aligner::Walk {
   }
 
  private:
+  // Says whether the tokens fill the text. The usual token takes no branch that depends on it.
+  template <bool IsPlain>
+  bool lay_all() {
+    const Bytes sizes = aligner_.sizes_;
+    const u64* const starts = window_.starts.words();
+    const size_t size = window_.text.size();
+    const size_t prefixes[]{aligner_.part_prefix_, aligner_.word_prefix_};
+    const size_t least_irregular = aligner_.suffix_ ? 0 : kOneUnit;
+    const auto kept = [&](size_t from) {
+      return !IsPlain && window_.has_dropped ? window_.dropped.next_clear(from) : from;
+    };
+    auto settled = window_.settled.begin();
+    size_t at = kept(0);
+    for (--word_; id_ != last_ && at < size; at = kept(at)) {
+      // A store through a member might change any other, so the inner loop works on copies.
+      const size_t limit = settled == window_.settled.end() ? size : settled->begin;
+      const u32 *id = id_, *const last = last_, *const sources = sources_;
+      i64 *offsets = offsets_, *words = words_, word = word_;
+      for (const i64 base = base_; id != last && at < limit; ++id, offsets += 2) {
+        const bool is_first = test_bit(starts, at);
+        const size_t own = *id < sizes.size() ? sizes[*id] : size_t{kWholePiece};
+        const size_t prefix = IsPlain ? 0 : prefixes[is_first];
+        if (own >= least_irregular || own <= prefix || at + own - prefix > limit) break;
+        offsets[0] = base + sources[at];
+        at += own - prefix;
+        offsets[1] = base + sources[at - 1] + 1;
+        *words++ = word += is_first;
+        at = kept(at);
+      }
+      id_ = id, offsets_ = offsets, words_ = words, word_ = word;
+      if (id_ == last_ || at >= size) break;
+      if (at > limit) return false;
+
+      const bool is_first = test_bit(starts, at);
+      word_ += is_first;
+      if (at == limit) {
+        write(at, settled->end);
+        at = settled++->end;
+      } else {
+        const size_t end = window_.starts.next(at + 1, size);
+        const size_t stop = lay_token(at, end, prefixes[is_first]);
+        if (stop > end && stop != end + aligner_.suffix_) return false;
+        at = std::min(stop, end);
+      }
+    }
+    ++word_;
+    return id_ == last_ && at == size;
+  }
+
   // Where the model drops text, sizes do not tell which tokens belong to which piece.
   void lay_one_by_one() {
     const auto lay_new = [&](size_t count, auto lay_them) {
       point_at(to_.ids.size() - count, to_.words.size());
       lay_them();
+      ++word_;
       to_.words.advance(count);
       to_.offsets.advance(2 * count);
     };
@@ -51,14 +99,13 @@ class Aligner::Walk {
           const size_t before = to_.ids.size();
           aligner_.encoder_.emit(worker_, to_.ids);
           read_from(whole);
-          lay_new(to_.ids.size() - before, [&] {
-            aligner_.unit_is_byte_ ? lay_spelled(begin, end) : void(lay<true>(begin, end));
-          });
+          lay_new(to_.ids.size() - before,
+                  [&] { aligner_.unit_is_byte_ ? lay_spelled(begin, end) : lay_rest(begin, end); });
         },
         [&](const Settled& piece) {
           to_.ids.push(piece.id);
           read_from(whole);
-          lay_new(1, [&] { lay_settled(piece); });
+          lay_new(1, [&] { write(piece.begin, piece.end); });
         });
     window_ = std::move(whole);
   }
@@ -83,31 +130,40 @@ class Aligner::Walk {
     ++id_;
   }
 
-  bool lay_settled(const Settled& piece) {
-    if (id_ == last_) return false;
-    write(piece.begin, piece.end);
-    ++word_;
-    return true;
+  // All tokens that are left belong to the piece.
+  void lay_rest(size_t at, size_t end) {
+    for (size_t prefix = aligner_.word_prefix_; id_ != last_; prefix = aligner_.part_prefix_) {
+      at = std::min(at, end - 1);
+      if (const size_t stop = end_of_last_unknown(at, end)) {
+        write(at, stop);
+        at = stop;
+      } else {
+        at = lay_token(at, end, prefix);
+      }
+    }
   }
 
-  // Says whether the tokens fill the piece. With `TakesAll`, all that are left belong to it.
-  template <bool TakesAll>
-  bool lay(size_t begin, size_t end) {
-    const Bytes sizes = aligner_.sizes_;
-    size_t at = begin, prefix = aligner_.word_prefix_;
-    for (; id_ != last_ && (TakesAll || at < end); prefix = aligner_.part_prefix_) {
-      const size_t size = *id_ < sizes.size() ? sizes[*id_] : size_t{kWholePiece};
-      at = std::min(at, end - 1);
-      if (size >= kOneUnit) [[unlikely]] {
-        at = lay_irregular(static_cast<Kind>(size), at, end, prefix);
-        continue;
-      }
-      const size_t stop = at + std::max(size, prefix + 1) - prefix;
-      write(at, std::min(stop, end));
-      at = stop;
+  // If the token is an unknown run and only plain ones follow, they tell its end. Otherwise 0.
+  size_t end_of_last_unknown(size_t at, size_t end) const {
+    if (size_of(*id_) != kUnknownRun || aligner_.part_prefix_ || aligner_.suffix_) return 0;
+    for (const u32 id : std::span(id_ + 1, last_)) {
+      if (size_of(id) >= kOneUnit || at + size_of(id) >= end) return 0;
+      end -= size_of(id);
     }
-    ++word_;
-    return at == end || at == end + aligner_.suffix_;
+    return end;
+  }
+
+  size_t size_of(u32 id) const {
+    return id < aligner_.sizes_.size() ? aligner_.sizes_[id] : size_t{kWholePiece};
+  }
+
+  // Returns where the token stops, which may be past the end of its piece.
+  size_t lay_token(size_t at, size_t end, size_t prefix) {
+    const size_t size = size_of(*id_);
+    if (size >= kOneUnit) return lay_irregular(static_cast<Kind>(size), at, end, prefix);
+    const size_t stop = at + std::max(size, prefix + 1) - prefix;
+    write(at, std::min(stop, end));
+    return stop;
   }
 
   // tokenizers measures a byte by its character in the byte-level alphabet, which shows only after
@@ -121,7 +177,6 @@ class Aligner::Walk {
       write(begin, at + 1);
       if (at + 1 < end && within == width(text_[at])) within -= width(text_[at++]);
     }
-    ++word_;
   }
 
   size_t lay_irregular(Kind kind, size_t at, size_t end, size_t prefix) {
@@ -153,8 +208,7 @@ class Aligner::Walk {
   }
 
   bool is_byte(u32 id, size_t at, size_t end) const {
-    return id < aligner_.sizes_.size() && aligner_.sizes_[id] == kByteOfRun &&
-           !is_at(aligner_.spelling(id), at, end);
+    return size_of(id) == kByteOfRun && !is_at(aligner_.spelling(id), at, end);
   }
 
   bool is_at(Bytes spelling, size_t at, size_t end) const {

@@ -16,7 +16,7 @@ struct Aligned {
 // from which character each byte stems.
 class Aligner {
  public:
-  // The tables are those of alignment.py.
+  // The tables are those of compiler/aligner.py.
   Aligner(const Image& image, const Encoder& encoder);
 
   void align(Text text, bool parse_special_tokens, bool finds_added_tokens, Aligned& to) const;

@@ -30,7 +30,7 @@ class Result:
     def __init__(self, snapshot: Snapshot, request: Request, *, with_places: bool) -> None:
         self._snapshot, self.request = snapshot, request
         self._spec = snapshot.compiled._lexicon.spec
-        self._pieces = self._spec.pieces(
+        self._pieces = snapshot.compiled._compiled.pieces(
             is_pair=request.pairs is not None, with_ids=request.add_special_tokens
         )
         rows = self._rows(with_places)
@@ -42,11 +42,13 @@ class Result:
 
     def has(self, name: str) -> bool:
         """Whether a column is as tokenizers has it, where that library departs from its rules."""
-        if name == "token_type_ids" and self.request.overflows:
+        request = self.request
+        if name == "token_type_ids" and request.overflows:
             # There, what overflows keeps the number of its text, whatever the template says.
             return all(piece.text in (None, piece.type_id) for piece in self._pieces)
-        # Without a post-processor, padding counts as part of a single text.
-        return name != "sequence_ids" or self._snapshot.has_processor or not self.request.padding
+        # Without a post-processor, it does not mark the texts in padded or overflowing rows.
+        is_marked = self._snapshot.has_processor or not (request.padding or request.overflows)
+        return name != "sequence_ids" or is_marked
 
     def matrix(self, name: str) -> NDArray[np.int64]:
         return self._padded.matrix(name)

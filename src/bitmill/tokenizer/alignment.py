@@ -8,26 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill import _native
-from bitmill.image import Image, Tables
-from bitmill.tokenizer.compiler.model import NO_ID, byte_entries
-from bitmill.tokenizer.spec import (
-    ByteBpe,
-    CharBpe,
-    LongestMatch,
-    Missing,
-    Model,
-    ScoredBpe,
-    Spec,
-    Unigram,
-    WordLevel,
-    WordPiece,
-)
+from bitmill.tokenizer.compiled import Compiled
+from bitmill.tokenizer.lexicon import Lexicon
 
 I64 = NDArray[np.int64]
 Text = str | bytes
-
-# The values of `sizes` that are no size.
-_ONE_UNIT, _WHOLE_PIECE, _UNKNOWN_RUN, _BYTE_OF_RUN, _LONG = range(251, 256)
 
 
 class Aligned(NamedTuple):
@@ -40,11 +25,18 @@ class Aligned(NamedTuple):
 
 
 class Aligner:
-    def __init__(self, encoder: _native.Encoder, spec: Spec, space: str) -> None:
-        self._encoder, self._spec = encoder, spec
-        image = Image()
-        image.add(_tables(spec, space))
-        self._native = _native.Aligner(encoder, image.arrays)
+    def __init__(self, encoder: _native.Encoder, compiled: Compiled, lexicon: Lexicon) -> None:
+        self._compiled, self._lexicon = compiled, lexicon
+        self._native = _native.Aligner(encoder)
+
+    def alone(self, text: Text, parse: bool | None) -> Aligned:
+        """With its offsets as the file's post-processor leaves them."""
+        aligned, trims = self.one(text, parse), self._compiled.trims
+        if not trims:
+            return aligned
+        is_first = np.arange(len(aligned.ids)) == 0
+        spaces = self.spaces(aligned, [text])
+        return aligned._replace(offsets=trimmed(aligned.offsets, spaces, is_first, trims))
 
     def one(self, text: Text, parse: bool | None, finds_added_tokens: bool = True) -> Aligned:
         ids, offsets, words, ends = self._native.align(
@@ -57,7 +49,7 @@ class Aligner:
         return Aligned(ids, offsets.reshape(-1, 2), words, ends)
 
     def _parses(self, parse: bool | None) -> bool:
-        return self._spec.parses_special_tokens if parse is None else parse
+        return self._compiled.parses_special_tokens if parse is None else parse
 
     def spaces(self, aligned: Aligned, texts: Sequence[Text]) -> I64:
         """n x 2: how many each token begins and ends with."""
@@ -70,10 +62,11 @@ class Aligner:
 
     @cached_property
     def _spaces(self) -> I64:
-        vocabulary = self._spec.model.vocabulary
-        spaces = np.zeros((self._spec.vocab_size, 2), np.int64)
+        spec = self._lexicon.spec
+        vocabulary = spec.model.vocabulary
+        spaces = np.zeros((spec.vocab_size, 2), np.int64)
         spaces[vocabulary.ids] = list(map(_spaces_around, vocabulary.tokens())) or 0
-        for token in self._spec.added_tokens:
+        for token in spec.added_tokens:
             spaces[token.id] = -1 if token.lstrip or token.rstrip else _spaces_around(token.text)
         return spaces
 
@@ -91,54 +84,3 @@ def trimmed(offsets: I64, spaces: I64, is_first: NDArray[np.bool_], trims: Seque
 def _spaces_around(token: str) -> tuple[int, int]:
     token = token.replace("Ġ", " ")
     return len(token) - len(token.lstrip()), len(token) - len(token.rstrip())
-
-
-def _tables(spec: Spec, space: str) -> Tables:
-    model, vocabulary = spec.model, spec.model.vocabulary
-    order = np.argsort(vocabulary.ids)
-    data, lengths = vocabulary.data, vocabulary.sizes.astype(np.int64)
-    if space != " ":  # the text has spaces where the vocabulary has this character
-        entries = [entry.replace(space.encode(), b" ") for entry in vocabulary]
-        data = np.frombuffer(b"".join(entries), np.uint8)
-        lengths = np.array(list(map(len, entries)))
-    firsts = (lengths.cumsum() - lengths)[order]
-    lengths = lengths[order]
-    spellings = data[(firsts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(len(data))]
-    by_id = np.zeros(spec.vocab_size, np.int64)
-    by_id[vocabulary.ids[order]] = lengths
-
-    sizes = np.where(by_id < _ONE_UNIT, by_id, _LONG).astype(np.uint8)
-    if getattr(model, "byte_fallback", False):
-        entries_of_bytes = byte_entries(vocabulary)
-        shares_run = isinstance(model, Unigram) and not model.single_precision
-        ids = vocabulary.ids[entries_of_bytes[entries_of_bytes != NO_ID]]
-        sizes[ids] = _BYTE_OF_RUN if shares_run else 1
-    if (kind := unknown_kind(model)) and model.unknown_id is not None:
-        sizes[model.unknown_id : model.unknown_id + 1] = kind
-
-    affixes = {"word_prefix": "", "part_prefix": "", "suffix": ""}
-    if isinstance(model, WordPiece):
-        affixes |= {"word_prefix": model.word_prefix, "part_prefix": model.part_prefix}
-    elif isinstance(model, CharBpe):
-        affixes |= {"part_prefix": model.prefix, "suffix": model.suffix}
-    return {
-        "sizes": sizes,
-        "spellings": spellings,
-        "starts": np.concatenate([[0], by_id.cumsum()]).astype(np.uint32),
-        **{name: len(affix.encode()) for name, affix in affixes.items()},
-        "unit_is_byte": isinstance(model, ByteBpe | LongestMatch),
-        "has_seams_in_words": isinstance(model, CharBpe | ScoredBpe | LongestMatch),
-    }
-
-
-def unknown_kind(model: Model) -> int | None:
-    """What the unknown token stands for, if the model makes any."""
-    match model:
-        case WordPiece() | WordLevel():
-            return _WHOLE_PIECE
-        case ByteBpe(missing=missing) | CharBpe(missing=missing):
-            return {Missing.UNKNOWN: _ONE_UNIT, Missing.FUSED_UNKNOWN: _UNKNOWN_RUN}.get(missing)
-        case ScoredBpe() | Unigram():
-            return _UNKNOWN_RUN
-        case LongestMatch():
-            return _ONE_UNIT

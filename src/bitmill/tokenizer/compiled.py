@@ -11,7 +11,8 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bitmill import _native
-from bitmill.errors import FormatError
+from bitmill.errors import FormatError, UnsupportedError
+from bitmill.tokenizer.pieces import Piece
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -20,9 +21,15 @@ if TYPE_CHECKING:
 
 # Raise it whenever a table changes its layout or meaning. Older images are then compiled again from
 # their Spec.
-TABLES_VERSION = 1
+TABLES_VERSION = 2
 
-_PARTS = {"model": "model", "fold": "model", "cuts": "model", "decoder": "decoder"}
+_PARTS = {
+    "model": "model",
+    "fold": "model",
+    "cuts": "model",
+    "decoder": "decoder",
+    "aligner": "offsets",
+}
 
 Plain = Any  # dicts, lists, strings, numbers and arrays
 
@@ -44,6 +51,8 @@ class Compiled(NamedTuple):
     decoding: Decoding
     normalized_tokens: dict[int, str]  # the added tokens that the normalizer changes, by id
     space: str  # what the normalizer would have made of spaces, had the model not seen to that
+    templates: Sequence[Sequence[Piece]]  # for a text, and for a pair
+    trims: Sequence[bool]
     # For people to read.
     family: str
     vector_steps: Sequence[str]
@@ -63,10 +72,12 @@ class Compiled(NamedTuple):
                     int(n): str(text) for n, text in saved.normalized_tokens.items()
                 },
                 space=str(saved.space),
+                templates=[list(map(_piece, saved.templates[count - 1])) for count in (1, 2)],
+                trims=list(map(bool, saved.trims)),
                 vector_steps=list(map(str, saved.vector_steps)),
                 portable_steps=list(map(str, saved.portable_steps)),
             )
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise FormatError(f"the image is damaged ({error!r})") from None
 
     def to_sections(self) -> dict[str, Plain]:
@@ -79,11 +90,25 @@ class Compiled(NamedTuple):
             "compiled": compiled,
         }
 
+    def pieces(self, *, is_pair: bool, with_ids: bool) -> list[Piece]:
+        if not (pieces := self.templates[is_pair]):
+            raise UnsupportedError(
+                "the tokenizer's template for pairs does not hold each text once"
+            )
+        return [piece for piece in pieces if piece.text is not None or (with_ids and piece.ids)]
+
     def bytes_by_part(self) -> dict[str, int]:
-        sizes = dict.fromkeys(["splitter", "model", "decoder"], 0)
+        sizes = dict.fromkeys(["splitter", "model", "decoder", "offsets"], 0)
         for name, table in self.tables.items():
             sizes[_PARTS.get(name.partition(".")[0], "splitter")] += table.nbytes
         return sizes
+
+
+def _piece(plain: Plain) -> Piece:
+    ids, text, type_id = plain
+    if text not in (None, 0, 1) or any(int(number) >> 32 for number in (*ids, type_id)):
+        raise ValueError(plain)
+    return Piece(tuple(ids), text, type_id)
 
 
 def spec_of(plain: Plain) -> Spec:

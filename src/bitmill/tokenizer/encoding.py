@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitmill.tokenizer.alignment import I64, Aligned, Aligner, Text, trimmed
-from bitmill.tokenizer.spec import Piece, Spec
+from bitmill.tokenizer.alignment import I64, Aligned, Text
+from bitmill.tokenizer.pieces import Piece
 
 
 class Encoding:
@@ -70,17 +70,6 @@ class Encoding:
 
     def _by_token(self, by_piece: Sequence[int]) -> I64:
         return np.array(by_piece, np.int64).repeat(self._sizes)
-
-
-def align_alone(aligner: Aligner, spec: Spec, text: Text, parse: bool | None) -> Aligned:
-    """With its offsets as the file's post-processor leaves them."""
-    aligned = aligner.one(text, parse)
-    if not spec.trims:
-        return aligned
-    is_first = np.zeros(len(aligned.ids), bool)
-    is_first[:1] = True
-    spaces = aligner.spaces(aligned, [text])
-    return aligned._replace(offsets=trimmed(aligned.offsets, spaces, is_first, spec.trims))
 
 
 def character_starts(text: Text) -> I64:

@@ -11,8 +11,9 @@ import numpy as np
 from bitmill.errors import InputError
 from bitmill.runtime import thread_count, whole_number
 from bitmill.tokenizer.alignment import I64, Aligned, Text
+from bitmill.tokenizer.pieces import Piece
 from bitmill.tokenizer.rows import PaddedRows, Padding, Rows, Side
-from bitmill.tokenizer.spec import Piece, Spec
+from bitmill.tokenizer.spec import Spec
 from bitmill.tokenizer.truncation import Strategy, Truncation
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def prepare(tok: Tokenizer, texts: Texts, pairs: Texts | None, options: Options)
 
 def make_rows(tok: Tokenizer, texts: Texts, pairs: Texts | None, options: Options) -> Rows:
     spec = tok._lexicon.spec
-    pieces = spec.pieces(is_pair=pairs is not None, with_ids=options.add_special_tokens)
+    pieces = tok._compiled.pieces(is_pair=pairs is not None, with_ids=options.add_special_tokens)
     truncation = _truncation(spec, options, pieces)
     sides = [_side(tok, each, options) for each in (texts, pairs) if each is not None]
     counts = [len(side.aligned.ends) for side in sides]

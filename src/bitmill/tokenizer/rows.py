@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bitmill.errors import InputError
 from bitmill.tokenizer.alignment import I64, Aligned, trimmed
-from bitmill.tokenizer.spec import Piece
+from bitmill.tokenizer.pieces import Piece
 from bitmill.tokenizer.truncation import Truncation
 
 

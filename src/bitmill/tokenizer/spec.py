@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from bitmill.errors import UnsupportedError
 from bitmill.plain import check_array
+from bitmill.tokenizer.pieces import Piece
 from bitmill.tokenizer.vocabulary import MAX_ID, U8, U32, Vocabulary
 
 Id = Annotated[int, Meta(ge=0, le=MAX_ID)]
@@ -350,14 +350,6 @@ Decoder = (
 )
 
 
-class Piece(Struct, frozen=True, omit_defaults=True):
-    """Of a template: some ids, or the place of the first or the second text."""
-
-    ids: tuple[Id, ...] = ()
-    text: Annotated[int, Meta(ge=0, le=1)] | None = None
-    type_id: Id = 0
-
-
 class Spec(Struct, frozen=True, eq=False):
     reference: str  # the library whose ids these are
     model: Model
@@ -388,20 +380,9 @@ class Spec(Struct, frozen=True, eq=False):
         highest = int(self.model.vocabulary.ids.max()) if len(self.model.vocabulary) else -1
         return 1 + max([highest, *(token.id for token in self.added_tokens)])
 
-    def pieces(self, *, is_pair: bool, with_ids: bool) -> list[Piece]:
-        pieces = self.pair_template if is_pair else self.single_template
-        if pieces is None:
-            pieces = tuple(
-                piece
-                for n in (0, 1)[: 1 + is_pair]
-                for piece in (
-                    Piece(self.prefix, None, n),
-                    Piece((), n, n),
-                    Piece(self.suffix, None, n),
-                )
-            )
-        if not pieces:
-            raise UnsupportedError(
-                "the tokenizer's template for pairs does not hold each text once"
-            )
-        return [piece for piece in pieces if piece.text is not None or (with_ids and piece.ids)]
+    def templates(self) -> tuple[tuple[Piece, ...], tuple[Piece, ...]]:
+        """For a text, and for a pair."""
+        first = (Piece(self.prefix), Piece((), 0), Piece(self.suffix))
+        second = (Piece(self.prefix, None, 1), Piece((), 1, 1), Piece(self.suffix, None, 1))
+        pair = first + second if self.pair_template is None else self.pair_template
+        return self.single_template or first, pair

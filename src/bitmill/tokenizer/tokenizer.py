@@ -13,19 +13,19 @@ from bitmill import _native, runtime
 from bitmill.errors import InputError
 from bitmill.image_file import write_image
 from bitmill.tokenizer import arrow
+from bitmill.tokenizer.alignment import I64, Aligner
 from bitmill.tokenizer.batch import Batch
 from bitmill.tokenizer.budgets import Counter, truncate
 from bitmill.tokenizer.compiled import Compiled, make_splitter
 from bitmill.tokenizer.detokenizer import Detokenizer
+from bitmill.tokenizer.encoding import Encoding
 from bitmill.tokenizer.lexicon import Lexicon
 
 # These import the Spec's classes, which a load from the cache does without.
 if TYPE_CHECKING:
-    from bitmill.tokenizer.alignment import I64, Aligner
     from bitmill.tokenizer.chunks import Chunk
     from bitmill.tokenizer.decode_stream import DecodeStream
     from bitmill.tokenizer.encode_stream import EncodeStream
-    from bitmill.tokenizer.encoding import Encoding
     from bitmill.tokenizer.model_inputs import Texts
 
 Ids = Iterable[SupportsIndex]
@@ -107,11 +107,9 @@ class Tokenizer(_native.Encoder):
         parse_special_tokens: bool | None = None,
     ) -> Encoding:
         """The ids of a text or a pair, with each token's place in the original text."""
-        from bitmill.tokenizer.encoding import Encoding, align_alone
-
-        spec, texts = self._lexicon.spec, [text] if pair is None else [text, pair]
-        pieces = spec.pieces(is_pair=pair is not None, with_ids=add_special_tokens)
-        aligned = [align_alone(self._aligner, spec, each, parse_special_tokens) for each in texts]
+        texts = [text] if pair is None else [text, pair]
+        pieces = self._compiled.pieces(is_pair=pair is not None, with_ids=add_special_tokens)
+        aligned = [self._aligner.alone(each, parse_special_tokens) for each in texts]
         return Encoding(texts, aligned, pieces, self._lexicon.token_of)
 
     def prepare(self, texts: Texts, pairs: Texts | None = None, **options: Any) -> dict[str, I64]:
@@ -225,9 +223,7 @@ class Tokenizer(_native.Encoder):
 
     @cached_property
     def _aligner(self) -> Aligner:
-        from bitmill.tokenizer.alignment import Aligner
-
-        return Aligner(self, self._lexicon.spec, self._compiled.space)
+        return Aligner(self, self._compiled, self._lexicon)
 
     def split(self, text: str | bytes, *, parse_special_tokens: bool | None = None) -> list[str]:
         """The pre-tokens and added tokens of a text, as slices of the normalized text."""

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from bitmill.errors import InputError, UnsupportedError
 from bitmill.runtime import whole_number
-from bitmill.tokenizer.alignment import I64, Aligner, unknown_kind
+from bitmill.tokenizer.alignment import I64, Aligner
 from bitmill.tokenizer.chat.conversation import Conversation, Message
 from bitmill.tokenizer.chat.marking import Marker, Rendered, Span, controls_of
 from bitmill.tokenizer.chat.template import AROUND_GENERATION, MARKS
+from bitmill.tokenizer.compiler.aligner import unknown_kind
 from bitmill.tokenizer.spec import Spec
 
 _KEPT_ROLES = ("system", "developer")

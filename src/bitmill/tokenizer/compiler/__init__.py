@@ -5,6 +5,7 @@ import numpy as np
 from bitmill.image import Image
 from bitmill.plain import to_plain
 from bitmill.tokenizer.compiled import Compiled
+from bitmill.tokenizer.compiler.aligner import compile_aligner
 from bitmill.tokenizer.compiler.byte_bpe import compile_byte_bpe
 from bitmill.tokenizer.compiler.char_bpe import compile_char_bpe, compile_scored_bpe
 from bitmill.tokenizer.compiler.decoder import ROW_BYTES, compile_decoder
@@ -47,6 +48,7 @@ def compile_spec(spec: Spec, max_table_bytes: int) -> Compiled:
         "suffix": np.array(spec.suffix, np.uint32),
     }
     image.add({"decoder": decoder, "template": template})
+    image.add({"aligner": compile_aligner(spec.model, spec.vocab_size, space)})
 
     return Compiled(
         to_plain(spec),
@@ -57,6 +59,8 @@ def compile_spec(spec: Spec, max_table_bytes: int) -> Compiled:
         decoding=decoding,
         normalized_tokens=normalized_tokens,
         space=space,
+        templates=spec.templates(),
+        trims=spec.trims,
         family=model.name,
         vector_steps=_labels_with_grammars(steps),
         portable_steps=tuple(step.label for step in steps if step.kind is not Kind.GRAMMAR),

@@ -1,11 +1,11 @@
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from bitmill.errors import FormatError, UnsupportedError
 from bitmill.tokenizer.formats.tokenizer_json.stage import Component, Json, components
-from bitmill.tokenizer.spec import Id, Piece
+from bitmill.tokenizer.pieces import Piece
+from bitmill.tokenizer.spec import Id
 
 Pieces = tuple[Piece, ...]
 
@@ -67,7 +67,7 @@ def _wrapped(texts: list[Pieces], part: Component, is_roberta: bool) -> list[Pie
     if is_roberta:
         return [(last if n else first, *_typed(text, 0), last) for n, text in enumerate(texts)]
     return [
-        (*text, replace(last, type_id=1)) if n else (first, *text, last)
+        (*text, last._replace(type_id=1)) if n else (first, *text, last)
         for n, text in enumerate(texts)
     ]
 
@@ -99,4 +99,4 @@ def _filled(template: Component, name: str, texts: list[Pieces]) -> list[Pieces]
 
 
 def _typed(pieces: Pieces, type_id: int) -> Pieces:
-    return tuple(replace(piece, type_id=type_id) for piece in pieces)
+    return tuple(piece._replace(type_id=type_id) for piece in pieces)
