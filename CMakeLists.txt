@@ -13,8 +13,8 @@ find_package(Threads REQUIRED)
 set(warnings -Wall -Wextra)
 
 # The engine knows nothing of Python.
-file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS native/core/*.cpp native/forest/*.cpp
-     native/tokenizer/*.cpp)
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS native/core/*.cpp native/corpus/*.cpp
+     native/forest/*.cpp native/tokenizer/*.cpp)
 set(kernel_sources ${engine_sources})
 list(FILTER kernel_sources INCLUDE REGEX "\\.simd\\.cpp$")
 list(FILTER engine_sources EXCLUDE REGEX "\\.simd\\.cpp$")

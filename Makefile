@@ -9,7 +9,7 @@ demo: .venv/built
 	$(BIN)/python examples/demo.py $(FILE)
 
 test: .venv/built .venv/dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(if $(CI),,-m "not slow") $(ARGS)
 
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .

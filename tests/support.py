@@ -3,14 +3,17 @@
 import base64
 import json
 import os
+import random
 import tempfile
-from functools import cache
+from functools import cache, wraps
+from inspect import Signature, signature
 from pathlib import Path
 from unittest import mock
 
 import sentencepiece
 import tiktoken
 import tokenizers
+from hypothesis import settings
 from hypothesis import strategies as st
 from sentencepiece import sentencepiece_model_pb2
 
@@ -42,6 +45,24 @@ ATOMS = [
 def texts(*extra, size=60):
     atoms = st.sampled_from(ATOMS) | st.characters(codec="utf-8")
     return st.lists(st.sampled_from(extra) | atoms if extra else atoms, max_size=size).map("".join)
+
+
+def seeded(test):
+    """Runs a test with an `rng` of each seed. Hypothesis would pick seeds by what is imported."""
+
+    @wraps(test)
+    def run(**arguments):
+        first = 0 if settings().derandomize else random.randrange(2**32)
+        for seed in range(first, first + settings().max_examples):
+            try:
+                test(**arguments, rng=random.Random(seed))
+            except BaseException as error:
+                error.add_note(f"with seed {seed}")
+                raise
+
+    others = [each for each in signature(test).parameters.values() if each.name != "rng"]
+    run.__signature__ = Signature(others)
+    return run
 
 
 @cache

@@ -6,11 +6,10 @@ from itertools import pairwise
 
 import pytest
 import test_families as families
-from hypothesis import given
-from support import ATOMS, counters, documents, load, real_file, retuned
+from support import ATOMS, counters, documents, load, real_file, retuned, seeded
 
 from bitmill import InputError, LimitError
-from bitmill.tokenizer import encode_stream
+from bitmill.tokenizer import cutter
 
 JSON = ["gpt2", "llama3", "qwen", "bert-base-uncased", "t5-small", "xlm-roberta-base", "mistral-v1"]
 FILES = [
@@ -137,7 +136,7 @@ def test_a_stream_gives_the_ids_of_the_whole(tok):
 
 
 @pytest.mark.parametrize("family", [families.bpe, families.unigram])
-@given(rng=families.SEEDS)
+@seeded
 def test_streams_of_random_pipelines(family, rng):
     atoms, pipeline = [*rng.sample(families.ATOMS, 9), " ", "a"], families.random_pipeline(rng)
     words = families.unless_it_panics(families.sample_words, rng, pipeline, atoms) or ["a"]
@@ -149,7 +148,7 @@ def test_streams_of_random_pipelines(family, rng):
 
 
 def test_what_a_stream_holds(monkeypatch):
-    monkeypatch.setattr(encode_stream, "MAX_HELD", 100)
+    monkeypatch.setattr(cutter, "MAX_HELD", 100)
     tok = named("gpt2")
     stream = tok.encode_stream()
     assert sum(len(stream.push("some more words ")) for _ in range(1000)) >= 2998

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 import test_families as families
 import test_sentencepiece as sentencepieces
-from hypothesis import given
-from support import ATOMS, byte_level, config, load, real_file
-from test_families import BYTE_TOKENS, SEEDS, flag, numbered, random_text, unless_it_panics
+from support import ATOMS, byte_level, config, load, real_file, seeded
+from test_families import BYTE_TOKENS, flag, numbered, random_text, unless_it_panics
 
 import bitmill
 from bitmill.tokenizer import decode_stream
@@ -96,7 +95,7 @@ def test_random_pipelines(family):
             check_on_texts(rng, load(content), atoms + added)
 
 
-@given(rng=SEEDS)
+@seeded
 def test_random_chains_of_decoders(rng):
     words = ["a", "b", "aa", "▁", "▁a", "b▁▁", " ", "##", "##b", "a</w>", "</w>b", "</", "w>", "."]
     tok = with_decoders(

@@ -6,15 +6,12 @@ import random
 from functools import cache
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from support import added, byte_level, char_map, load, reference, sequence, split, variants
+from support import added, byte_level, char_map, load, reference, seeded, sequence, split, variants
 
 import bitmill
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.formats.tokenizer_json.scores import read_score
 
-SEEDS = st.integers(0, 2**32).map(random.Random)
 ATOMS = [
     *"aaabbo    ▁\n\t.,'#_A12яЯ中中文字éÉ²ﬁก한😀\x00\x7f\xa0\u3000\u200d\ufffd",
     *["e\u0301", "\u0323", "\r\n", "  ", "##", "ooo", "İ", "ｶﾞ"],
@@ -245,7 +242,7 @@ def unless_it_panics(call, *arguments, **options):
 
 
 @pytest.mark.parametrize("family", [bpe, unigram, word_piece, word_level])
-@given(rng=SEEDS)
+@seeded
 def test_against_tokenizers(family, rng):
     atoms, pipeline = [*rng.sample(ATOMS, 9), " ", "a"], random_pipeline(rng)
     words = unless_it_panics(sample_words, rng, pipeline, atoms) or ["a"]

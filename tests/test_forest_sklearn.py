@@ -186,12 +186,13 @@ def test_treelite(make):
         close(model.predict(rows), linked)
 
 
-def test_treelite_checkpoints(tmp_path):
+def test_treelite_checkpoints(tmp_path, monkeypatch):
     x, y = data()
     theirs, path = from_lightgbm(x, y), tmp_path / "checkpoint"
     saved = theirs.serialize_bytes()
     path.write_bytes(saved)
     same_bits(forest.load(path).predict(x), forest.load(theirs).predict(x))
+    monkeypatch.setattr("bitmill.forest.formats.treelite._SECONDS", 3)
     for damaged in (saved[:300], saved[:40] + b"\xff" * 100 + saved[140:]):
         path.write_bytes(damaged)
         with pytest.raises(FormatError):

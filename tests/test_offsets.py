@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import test_families as families
-from hypothesis import given, settings
 from support import (
     ATOMS,
     added,
@@ -14,6 +13,7 @@ from support import (
     real_file,
     real_reference,
     reference,
+    seeded,
     variants,
 )
 from test_families import flag, random_text, unless_it_panics
@@ -100,7 +100,9 @@ def random_processor(rng):
 def without_lost_places(model):
     """Without the departures that docs/applications.md lists."""
     if model["type"] == "Unigram":
-        return model | {"vocab": [["<unk>", 0.0], *model["vocab"][1:]]}
+        scores = {"<unk>": 0.0} | dict(model["vocab"][1:])
+        missing = sorted(set("".join(scores)) - scores.keys())
+        return model | {"vocab": [*scores.items(), *((char, -9.0) for char in missing)]}
     if model["type"] != "BPE":
         return model
     has_affixes = model["continuing_subword_prefix"] or model["end_of_word_suffix"]
@@ -112,8 +114,7 @@ def without_lost_places(model):
 @pytest.mark.parametrize(
     "family", [families.bpe, families.unigram, families.word_piece, families.word_level]
 )
-@settings(max_examples=settings().max_examples // 2)
-@given(rng=families.SEEDS)
+@seeded
 def test_random_pipelines(family, rng):
     atoms, pipeline = [*rng.sample(families.ATOMS, 9), " ", "a"], families.random_pipeline(rng)
     words = unless_it_panics(families.sample_words, rng, pipeline, atoms) or ["a"]

@@ -1,12 +1,9 @@
 """Random small tokenizers against the references."""
 
 import itertools
-import random
 
 import pytest
 import tiktoken
-from hypothesis import given
-from hypothesis import strategies as st
 from support import (
     BYTES,
     added,
@@ -15,6 +12,7 @@ from support import (
     load,
     rank_file,
     reference,
+    seeded,
     sequence,
     split,
     splits,
@@ -25,7 +23,6 @@ import bitmill
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.patterns import well_known
 
-SEEDS = st.integers(0, 2**32).map(random.Random)
 LETTERS = [*"aaabb  c\n.12яяж中中文字éก", "e\u0301", "\u0323", "²"]
 
 
@@ -115,7 +112,7 @@ def random_post_processor(rng):
 
 
 @pytest.mark.parametrize("whole_pipeline", [False, True])
-@given(rng=SEEDS)
+@seeded
 def test_against_tokenizers(whole_pipeline, rng):
     atoms = rng.sample(LETTERS, 7)
     content = config(pre_tokenizer=byte_level(regex=False)) | {"model": random_model(rng, atoms)}
@@ -136,7 +133,7 @@ def test_against_tokenizers(whole_pipeline, rng):
             assert tok.encode(text, add_special_tokens=add, parse_special_tokens=parse) == ids
 
 
-@given(SEEDS)
+@seeded
 def test_against_tiktoken(rng):
     atoms = rng.sample(LETTERS, 7)
     tokens = dict.fromkeys([*BYTES, *random_model(rng, atoms)["vocab"]])

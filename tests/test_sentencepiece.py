@@ -5,15 +5,13 @@ import random
 import pytest
 import sentencepiece
 from hypothesis import given
-from hypothesis import strategies as st
 from sentencepiece import sentencepiece_model_pb2 as proto
-from support import char_map, counters, documents, load, real_file, retuned, texts, variants
+from support import char_map, counters, documents, load, real_file, retuned, seeded, texts, variants
 
 import bitmill
 from tools import vocabularies
 from tools.unicode_tables import EVERYTHING
 
-SEEDS = st.integers(0, 2**32).map(random.Random)
 ATOMS = [*"aaabbo    ▁\n\x7f.1<я中中文é²", "e\u0301", "ooo", "<s>"]
 RULES = {"\n": " ", "\x7f": "", "e\u0301": "é", "²": " 2  a", "ab": "b", "abo": "中 ", " .": "."}
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
@@ -106,7 +104,7 @@ def random_model(rng, atoms, kind):
 
 
 @pytest.mark.parametrize("kind", [1, 2], ids=["unigram", "bpe"])
-@given(rng=SEEDS)
+@seeded
 def test_random_models(kind, rng):
     atoms = [*rng.sample(ATOMS, 7), " "]
     data = random_model(rng, atoms, kind)

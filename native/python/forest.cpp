@@ -130,6 +130,12 @@ void bind_forest(nb::module_& module) {
       .def("write_exceptions", &HeldSets::write_exceptions<u16>)
       .def("write_exceptions", &HeldSets::write_exceptions<u32>);
   module.def("logf", [](float value) { return std::log(value); });
+  module.def(
+      "exp",
+      [](ArrayOut<double> values) {
+        for (double& value : std::span(values.data(), values.size())) value = std::exp(value);
+      },
+      nb::arg().noconvert());
 }
 
 }  // namespace bitmill::python

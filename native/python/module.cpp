@@ -32,6 +32,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translate);
   module.def("instruction_sets", bitmill::instruction_sets);
   bind_builders(module);
+  bind_corpus(module);
   bind_decoder(module);
   bind_encoder(module);
   bind_forest(module);

@@ -10,7 +10,7 @@ from bitmill import cache, runtime  # noqa: F401 - all that a load needs but for
 from bitmill.errors import BitmillError, FormatError, InputError, LimitError, UnsupportedError
 
 if TYPE_CHECKING:
-    from bitmill import forest
+    from bitmill import corpus, forest
     from bitmill.tokenizer.batch import Batch
     from bitmill.tokenizer.chunks import Chunk
     from bitmill.tokenizer.decode_stream import DecodeStream
@@ -31,6 +31,7 @@ __all__ = [
     "LimitError",
     "Tokenizer",
     "UnsupportedError",
+    "corpus",
     "forest",
     "load",
 ]
@@ -49,8 +50,8 @@ _LAZY = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name == "forest":
-            return import_module(f"{__name__}.forest")
+        if name in ("corpus", "forest"):
+            return import_module(f"{__name__}.{name}")
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

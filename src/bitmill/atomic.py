@@ -1,5 +1,6 @@
 """Writing a file so that no reader ever sees part of it."""
 
+import errno
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,8 +8,10 @@ from pathlib import Path
 PARTIAL_SUFFIX = ".partial"
 
 
-def write_atomically(path: Path, parts: Iterable[bytes | memoryview]) -> None:
-    """Whoever has the old file open or mapped keeps it."""
+def write_atomically(
+    path: Path, parts: Iterable[bytes | memoryview], *, durably: bool = False
+) -> None:
+    """Whoever has the old file open or mapped keeps it. A durable file outlasts a power cut."""
     if path.exists() and not path.is_file():  # a device or a pipe is written to, never replaced
         with path.open("wb") as file:
             file.writelines(parts)
@@ -18,9 +21,26 @@ def write_atomically(path: Path, parts: Iterable[bytes | memoryview]) -> None:
     try:
         with partial.open("xb") as file:
             file.writelines(parts)
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(target)
+        if durably:
+            sync_folder(target.parent)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def sync_folder(path: Path) -> None:
+    """Put the names in it on the disk, where its file system can."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):
+            raise
+    finally:
+        os.close(folder)

@@ -48,6 +48,15 @@ def write_image(path: Path, sections: Mapping[str, object]) -> None:
     write_atomically(path, [header, *body])
 
 
+def digest(section: object) -> str:
+    """The same for a section as for what is read back of it."""
+
+    def refer(array: Any) -> list[str]:
+        return [array.dtype.str[1:], xxhash.xxh3_128_hexdigest(array.ravel().data)]
+
+    return xxhash.xxh3_128_hexdigest(json.dumps(section, default=refer, sort_keys=True).encode())
+
+
 def read_image(data: bytes | mmap.mmap) -> dict[str, Any]:
     """The sections. Their arrays lie in `data`, and keep it alive."""
     import numpy as np

@@ -10,12 +10,16 @@ _WIDE_ENCODINGS = {
 }
 
 
+def wide_encoding(data: bytes) -> str | None:
+    """The one that the mark names, if any."""
+    return next((name for name, marks in _WIDE_ENCODINGS.items() if data.startswith(marks)), None)
+
+
 def to_plain_utf8(data: bytes) -> bytes:
     """A file's bytes without a mark, and converted to UTF-8 if that names another encoding."""
-    for encoding, marks in _WIDE_ENCODINGS.items():
-        if data.startswith(marks):
-            try:
-                return data.decode(encoding).encode()
-            except UnicodeDecodeError as error:
-                raise FormatError(f"invalid {encoding} at byte {error.start}") from None
-    return data.removeprefix(codecs.BOM_UTF8)
+    if not (encoding := wide_encoding(data)):
+        return data.removeprefix(codecs.BOM_UTF8)
+    try:
+        return data.decode(encoding).encode()
+    except UnicodeDecodeError as error:
+        raise FormatError(f"invalid {encoding} at byte {error.start}") from None

@@ -3,14 +3,17 @@
 import math
 import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from bitmill import _native
 from bitmill.errors import InputError
 
 MAX_THREADS = 256
+
+T = TypeVar("T")
 
 
 def instruction_set() -> str:
@@ -40,6 +43,18 @@ def whole_number(name: str, value: int, *, least: int = 0) -> int:
     if value < least:
         raise InputError(f"{name} must be at least {least}, not {value}")
     return operator.index(value)
+
+
+def true_or_false(name: str, value: bool) -> bool:
+    if value not in (True, False):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def one_of(name: str, value: T, choices: Sequence[T]) -> T:
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+    return value
 
 
 @cache

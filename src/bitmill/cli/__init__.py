@@ -8,6 +8,7 @@ from typing import NoReturn
 import click
 
 from bitmill.cli.compile import compile_image
+from bitmill.cli.corpus import corpus
 from bitmill.cli.count import count
 from bitmill.cli.decode import decode
 from bitmill.cli.encode import encode
@@ -18,7 +19,7 @@ from bitmill.errors import BitmillError
 
 
 @click.group(
-    commands=[encode, decode, count, verify, compile_image, score],
+    commands=[encode, decode, count, verify, compile_image, corpus, score],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="bitmill", message="bitmill %(version)s")

@@ -5,12 +5,12 @@ import click
 
 import bitmill
 from bitmill.cache import CacheEntry
-from bitmill.cli.options import tokenizer_options
-from bitmill.cli.terminal import printable, write, write_json
+from bitmill.cli.options import source_options
+from bitmill.cli.terminal import write_json, write_lines
 
 
 @click.command("compile")
-@tokenizer_options(required=True)
+@source_options(required=True)
 @click.option(
     "-o",
     "--out",
@@ -42,4 +42,4 @@ def compile_image(
         facts = {name: fact.strip() for name, _, fact in (line.partition(":") for line in lines)}
         write_json({**facts, "image": out and str(out)})
     else:
-        write("".join(f"{printable(line)}\n" for line in lines).encode())
+        write_lines(lines)

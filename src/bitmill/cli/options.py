@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -32,21 +34,51 @@ def _all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-def tokenizer_options(*, required: bool) -> Callable[[Any], Any]:
-    usual: dict[str, Any] = {"default": "openai-community/gpt2", "show_default": True}
+def source_options(**settings: Any) -> Callable[[Any], Any]:
+    settings.setdefault("help", "A file, a model folder, a tiktoken encoding or a hub id.")
     return _all_of(
-        click.option(
-            "-t",
-            "--tokenizer",
-            "source",
-            metavar="SOURCE",
-            help="A file, a model folder, a tiktoken encoding or a hub id.",
-            **({"required": True} if required else usual),
-        ),
+        click.option("-t", "--tokenizer", "source", metavar="SOURCE", **settings),
         click.option("--revision", help="The branch, tag or commit of a model on the hub."),
         click.option("--pattern", help="The split pattern of a rank file that is not well known."),
     )
 
+
+class Count(click.types.IntParamType):
+    """A whole number, as in 32000, 32k, 1e8 or 2.5B."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> int:
+        found = re.fullmatch(r"(\d[\d_]{0,24}(?:\.\d+)?(?:e\d\d?)?)([kmbg]?)", str(value).lower())
+        number = found and Decimal(found[1]) * {"": 1, "k": 10**3, "m": 10**6}.get(found[2], 10**9)
+        if not number or number != int(number):
+            self.fail(f"{value!r} is no positive whole number, such as 50000 or 50k", param, ctx)
+        return int(number)
+
+
+def _unescaped(context: Any, parameter: Any, text: str | None) -> str | None:
+    escapes = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "0": "\0", "\\": "\\"}
+    return text and re.sub(r"\\([nrtf0\\])", lambda found: escapes[found[1]], text)
+
+
+threads_option = click.option(
+    "--threads", type=click.IntRange(1), help="[default: the CPUs at hand]"
+)
+
+layout_options = _all_of(
+    click.option("--field", default="text", show_default=True, help="The field with the text."),
+    click.option("--lines", is_flag=True, help="Each line of plain text is a document."),
+    click.option(
+        "--separator",
+        callback=_unescaped,
+        help=r"What parts the documents of plain text, such as '\n\n'.  [default: a file each]",
+    ),
+    click.option(
+        "--input-format",
+        type=click.Choice(["jsonl", "csv", "text", "parquet", "arrow"]),
+        help="[default: by each file's name and content]",
+    ),
+)
 
 input_options = _all_of(
     click.argument("files", nargs=-1, type=click.Path(dir_okay=False, allow_dash=True)),
@@ -56,7 +88,9 @@ input_options = _all_of(
     click.option("--json", "as_json", is_flag=True, help="Write a JSON object for each document."),
 )
 
-common_options = _all_of(tokenizer_options(required=False), input_options)
+common_options = _all_of(
+    source_options(default="openai-community/gpt2", show_default=True), input_options
+)
 
 encoding_options = _all_of(
     common_options,
@@ -70,7 +104,7 @@ encoding_options = _all_of(
         default=None,
         help="Turn special tokens in the text into their ids.  [default: as its own library does]",
     ),
-    click.option("--threads", type=click.IntRange(1), help="[default: the CPUs at hand]"),
+    threads_option,
 )
 
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bitmill.cli.terminal import write
-from bitmill.errors import FormatError, InputError, UnsupportedError, blaming
+from bitmill.errors import FormatError, InputError, blaming
+from bitmill.extras import need
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -79,12 +80,9 @@ def _columns(
         return read_csv(content, model, group_by, decimal)
     if decimal is not None:
         raise click.UsageError("--decimal is for CSV, and this is Parquet")
+    parquet, pyarrow = need("pyarrow.parquet", "arrow"), need("pyarrow", "arrow")
     try:
-        import pyarrow.parquet
-    except ImportError:
-        raise UnsupportedError("run `pip install 'bitmill[arrow]'` to read Parquet") from None
-    try:
-        table = pyarrow.parquet.ParquetFile(io.BytesIO(content)).read()
+        table = parquet.ParquetFile(io.BytesIO(content)).read()
         table.validate(full=True)
         names = table.column_names
     except (pyarrow.ArrowException, OSError, ValueError) as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import bitmill
-from bitmill.cli.options import Common, input_options, tokenizer_options
+from bitmill.cli.options import Common, input_options, source_options
 from bitmill.cli.terminal import printable, write, write_json
 from bitmill.errors import InputError, blaming
 
@@ -20,7 +20,7 @@ _CONTEXT_BEFORE, _CONTEXT_AFTER = 12, 6  # in tokens
 
 
 @click.command()
-@tokenizer_options(required=True)
+@source_options(required=True)
 @input_options
 def verify(**options: Any) -> None:
     """Compare bitmill with the tokenizer's own library, on your text.

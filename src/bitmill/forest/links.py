@@ -1,7 +1,10 @@
 """From the sums of the leaves to scores."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from bitmill import _native
 from bitmill.forest.spec import Average, Floats, Link, Output
 
 _LARGEST_EXPONENT = 88.7  # of XGBoost's sigmoid
@@ -20,23 +23,24 @@ def finish(sums: Floats, output: Output, trees_per_output: int, *, raw: bool) ->
 
 
 def _linked(raw: Floats, output: Output) -> Floats:
+    exp: Callable[[Floats], Floats] = np.exp if output.numpy_exp else _c_exp
     match output.link:
         case Link.SIGMOID:
-            return 1 / (1 + _exp(-output.slope * raw))
+            return 1 / (1 + exp(-output.slope * raw))
         case Link.CAPPED_SIGMOID:
-            return 1 / (1 + _exp(np.minimum(-raw, _LARGEST_EXPONENT)))
+            return 1 / (1 + exp(np.minimum(-raw, _LARGEST_EXPONENT)))
         case Link.SOFTMAX:
-            powers = _exp(raw - raw.max(axis=1, keepdims=True))
+            powers = exp(raw - raw.max(axis=1, keepdims=True))
             totals = powers.cumsum(axis=1, dtype=np.float64)[:, -1:]  # in order, as `sum` is not
             return powers / totals.astype(raw.dtype)
         case Link.PAIRWISE_SOFTMAX:
-            powers = _exp(raw - raw.max(axis=1, keepdims=True))
+            powers = exp(raw - raw.max(axis=1, keepdims=True))
             powers /= powers.sum(axis=1, keepdims=True)
             return powers
         case Link.EXP:
-            return _exp(raw)
+            return exp(raw)
         case Link.SOFTPLUS:
-            return np.log1p(_exp(raw), dtype=np.float64).astype(raw.dtype, copy=False)
+            return np.log1p(exp(raw), dtype=np.float64).astype(raw.dtype, copy=False)
         case Link.SIGNED_SQUARE:
             return np.sign(raw) * raw * raw
         case Link.STEP:
@@ -45,6 +49,7 @@ def _linked(raw: Floats, output: Output) -> Floats:
             return raw
 
 
-def _exp(values: Floats) -> Floats:
-    """NumPy's own, in single precision, is further from the truth than C's."""
-    return np.exp(values, dtype=np.float64).astype(values.dtype, copy=False)
+def _c_exp(values: Floats) -> Floats:
+    powers = np.array(values, np.float64, order="C")
+    _native.exp(powers.reshape(-1))
+    return powers.astype(values.dtype, copy=False)

@@ -97,6 +97,7 @@ class Output(Struct, frozen=True, eq=False):
     round_ends: U32  # the number of trees after each iteration
     link: Link = Link.IDENTITY
     slope: float = 1.0  # of a sigmoid
+    numpy_exp: bool = False  # on some CPUs it rounds otherwise than C's
     average: Average = Average.NEVER
     offset: NDArray[np.float64] | None = None
     best_iteration: Count | None = None  # so many count by default, and not all

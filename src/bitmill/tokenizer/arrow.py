@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill.errors import InputError
+from bitmill.extras import need
 
 Column = tuple[NDArray[np.int64], NDArray[np.uint8]]
 
@@ -38,8 +39,4 @@ def text_columns(texts: object) -> list[Column] | None:
 
 
 def list_array(ids: NDArray[np.uint32], starts: NDArray[np.int64]) -> Any:
-    try:
-        import pyarrow
-    except ImportError as error:
-        raise ImportError("to_arrow needs PyArrow: pip install pyarrow") from error
-    return pyarrow.LargeListArray.from_arrays(starts, ids)
+    return need("pyarrow", "arrow").LargeListArray.from_arrays(starts, ids)

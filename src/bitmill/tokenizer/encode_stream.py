@@ -5,15 +5,12 @@ from __future__ import annotations
 import codecs
 from typing import TYPE_CHECKING, Any
 
-from bitmill.errors import InputError, LimitError
+from bitmill.errors import InputError
+from bitmill.tokenizer.cutter import Cutter, Part
 from bitmill.tokenizer.spec import LongestMatch
 
 if TYPE_CHECKING:
     from bitmill.tokenizer.tokenizer import Tokenizer
-
-MAX_HELD = 2**26  # in characters
-
-_CONTEXT = 12  # a seam is told by three characters, which take at most so many bytes
 
 
 class EncodeStream:
@@ -22,10 +19,7 @@ class EncodeStream:
     It holds only the text since the last seam. After `flush` it starts afresh.
     """
 
-    _held: list[Any]
-    _size: int  # of all that is held
-    _begin: int  # where in that the text to encode begins
-    _recent: Any  # the end of it
+    _cutter: Cutter
     _partial: bytes  # the start of a character
     _bytes_seen: int
 
@@ -42,24 +36,10 @@ class EncodeStream:
     def push(self, text: str | bytes) -> list[int]:
         """The ids that this text decides. Bytes may end inside a character."""
         new, partial = self._decoded(text)
-        probe = self._recent + new
-        seam = self._last_seam(probe) - len(self._recent)  # in `new`; it may lie a little before
-        has_seam = seam > -len(self._recent) and self._size + seam > self._begin
-        if not has_seam and self._size + len(new) > MAX_HELD:
-            raise LimitError(
-                f"the text runs for over {MAX_HELD:,} characters with no place to cut it; flush "
-                "the stream, or encode the text whole"
-            )
-        ids = []
-        if has_seam:
-            whole, end = self._empty.join([*self._held, new]), self._size + seam
-            ids = self._encoded(whole, end)
-            # One unit stays before the seam, to say that the text began earlier.
-            self._held, self._size, self._begin = [whole[end - 1 :]], len(whole) - end + 1, 1
-        elif new:
-            self._held.append(new)
-            self._size += len(new)
-        self._recent, self._partial = probe[-_CONTEXT:], partial
+        part = self._cutter.ready(new)
+        ids = self._encoded(part) if part else []
+        self._cutter.take(new, part)
+        self._partial = partial
         self._bytes_seen += len(text) * isinstance(text, bytes)
         return ids
 
@@ -67,28 +47,17 @@ class EncodeStream:
         """The ids of all that is held, as the end of the text."""
         if self._partial:
             raise self._invalid(0)
-        ids = [*self._encoded(self._empty.join(self._held), self._size), *self._suffix]
+        ids = [*self._encoded(self._cutter.rest()), *self._suffix]
         self._restart()
         return ids
 
     def _restart(self) -> None:
-        self._held = []
-        self._recent, self._partial = self._empty, b""
-        self._size = self._begin = self._bytes_seen = 0
+        self._cutter = Cutter(self._tok._splitter, self._empty)
+        self._partial, self._bytes_seen = b"", 0
 
-    def _encoded(self, text: str | bytes, end: int) -> list[int]:
-        ids: list[int] = self._tok._encode_part(text, self._begin, end, self._parse).tolist()
-        return ids if self._begin else [*self._prefix, *ids]
-
-    def _last_seam(self, text: str | bytes) -> int:
-        """Or 0."""
-        last, reach, next_seam = 0, _CONTEXT, self._tok._splitter.next_seam
-        while not last and reach < 16 * len(text) + _CONTEXT:
-            at = max(len(text) - reach, 0)
-            while (at := next_seam(text, at + 1)) < len(text):
-                last = at
-            reach *= 16
-        return last
+    def _encoded(self, part: Part) -> list[int]:
+        ids: list[int] = self._tok._encode_part(*part, self._parse).tolist()
+        return ids if part.begin else [*self._prefix, *ids]
 
     def _decoded(self, text: str | bytes) -> tuple[Any, bytes]:
         """What can be held, and the start of a character that cannot yet."""

@@ -6,13 +6,14 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from bitmill.errors import InputError, UnsupportedError
+from bitmill.extras import need
 from bitmill.tokenizer.formats.detection import Format
 from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.rank_file import Ranks, parse_rank_file
@@ -51,13 +52,7 @@ def reference_for(source: Source) -> Reference:
 
 
 def _library(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise UnsupportedError(
-            f"its reference, {module.partition('.')[0]}, is not installed; "
-            "run `pip install 'bitmill[verify]'`"
-        ) from None
+    return need(module, "verify")
 
 
 def _versioned(package: str) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, AnyStr, Literal, NamedTuple, SupportsInde
 
 from bitmill import _native, runtime
 from bitmill.errors import InputError
-from bitmill.image_file import write_image
+from bitmill.image_file import digest, write_image
 from bitmill.tokenizer import arrow
 from bitmill.tokenizer.alignment import I64, Aligner
 from bitmill.tokenizer.batch import Batch
@@ -304,6 +304,11 @@ class Tokenizer(_native.Encoder):
     def chat_template(self) -> str | None:
         """The Jinja source of the model's usual chat template."""
         return self._lexicon.spec.chat_templates.get("default")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the vocabulary and of all its rules, wherever they were loaded from."""
+        return digest(self._compiled.spec)
 
     def vocab(self) -> dict[str, int]:
         """Every token and its id. Tokens are written as in tokenizer.json: `Ġ` is a space."""

@@ -10,12 +10,12 @@ from bitmill.forest.formats.trees import Array, Tree, even_rounds, join, set_bit
 from bitmill.forest.spec import Average, Features, Labels, Link, Output, Spec
 
 _REFERENCE = "scikit-learn"
-_LINKS = {
-    "IdentityLink": (Link.IDENTITY, 1.0),
-    "LogLink": (Link.EXP, 1.0),
-    "LogitLink": (Link.SIGMOID, 1.0),
-    "HalfLogitLink": (Link.SIGMOID, 2.0),
-    "MultinomialLogit": (Link.SOFTMAX, 1.0),
+_LINKS = {  # each with its slope, and whether it calls NumPy's exp
+    "IdentityLink": (Link.IDENTITY, 1.0, False),
+    "LogLink": (Link.EXP, 1.0, True),
+    "LogitLink": (Link.SIGMOID, 1.0, False),
+    "HalfLogitLink": (Link.SIGMOID, 2.0, False),
+    "MultinomialLogit": (Link.SOFTMAX, 1.0, True),
 }
 
 
@@ -48,11 +48,11 @@ def _features(model: Any, **rules: Any) -> Features:
     return Features(int(model.n_features_in_), names, reads_categories_as_values=True, **rules)
 
 
-def _link(model: Any) -> tuple[Link, float]:
+def _link(model: Any) -> tuple[Link, float, bool]:
     if (name := type(model._loss.link).__name__) not in _LINKS:
         raise UnsupportedError(f"the link {name} is not supported")
     if name == "MultinomialLogit" and hasattr(model, "estimators_"):
-        return Link.PAIRWISE_SOFTMAX, 1.0  # its scores lie row by row, which NumPy adds in pairs
+        return Link.PAIRWISE_SOFTMAX, 1.0, True  # NumPy adds scores that lie row by row in pairs
     return _LINKS[name]
 
 

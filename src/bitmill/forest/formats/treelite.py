@@ -4,12 +4,12 @@ import contextlib
 import pickle
 import subprocess
 import sys
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from bitmill.errors import BitmillError, FormatError, UnsupportedError
+from bitmill.extras import need
 from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, just_below
 from bitmill.forest.spec import Average, Features, Link, Output, Spec, check_counts
 
@@ -34,10 +34,7 @@ _SECONDS, _BYTES_A_SECOND = 20, 10**6
 
 def read_checkpoint(data: bytes) -> Spec:
     """In a process of its own, since Treelite can crash or hang on a damaged one."""
-    if find_spec("treelite") is None:
-        raise UnsupportedError(
-            "this is a Treelite checkpoint; run `pip install 'bitmill[treelite]'` to read it"
-        )
+    need("treelite", "treelite")
     command = [sys.executable, "-c", _CHILD.format(__name__), *sys.path]
     timeout = _SECONDS + len(data) / _BYTES_A_SECOND
     try:
@@ -99,7 +96,7 @@ def read_object(model: Any) -> Spec:
             even_rounds(len(outputs), _period(outputs)),
             link,
             float(header("sigmoid_alpha")[0]),
-            Average.ALWAYS if averages else Average.NEVER,
+            average=Average.ALWAYS if averages else Average.NEVER,
             offset=header("base_scores").astype(np.float64),
         ),
     )

@@ -1,0 +1,130 @@
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+import bitmill
+from bitmill.cli.options import Count, layout_options, source_options, threads_option
+from bitmill.cli.terminal import unwinding_on_signals, write_json, write_lines
+
+if TYPE_CHECKING:
+    from bitmill.corpus import Summary
+
+
+@click.command()
+@source_options(help="A file, a model folder, a tiktoken encoding or a hub id.  [required]")
+@click.argument("inputs", nargs=-1)
+@click.option("-o", "--out", metavar="DIR", help="The folder for the shards.  [required]")
+@click.option(
+    "--format",
+    type=click.Choice(["megatron", "llmc", "parquet"]),
+    default="megatron",
+    show_default=True,
+)
+@layout_options
+@click.option("--shard-size", type=Count(), default="100M", show_default=True, metavar="TOKENS")
+@click.option(
+    "--eos", metavar="TOKEN|ID|none", help="Ends each document.  [default: the tokenizer's]"
+)
+@click.option("--bos", is_flag=True, help="Begin each document with the tokenizer's BOS.")
+@click.option("--bos-token", metavar="TOKEN|ID", help="Begin each document with this.")
+@click.option(
+    "--parse-special-tokens", is_flag=True, help="Turn special tokens in the text into their ids."
+)
+@click.option(
+    "--on-bad-record",
+    type=click.Choice(["fail", "skip"]),
+    default="fail",
+    show_default=True,
+    help="Skipped records are listed in rejects.jsonl.",
+)
+@threads_option
+@click.option("--rank", type=int, help="This process's number, from 0.")
+@click.option("--world-size", type=int, help="The number of processes that share the work.")
+@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster; `local` starts one.")
+@click.option("--check", metavar="DIR", help="Verify a corpus, and write nothing.")
+@click.option("--json", "as_json", is_flag=True, help="Write the summary as a JSON object.")
+def corpus(check: str | None, as_json: bool, **options: Any) -> None:
+    """Tokenize files into shards for training.
+
+    INPUTS are files, folders, globs and URLs of JSON Lines, Parquet, Arrow, CSV or plain text,
+    packed or not. After any interruption, the same command resumes.
+    """
+    with unwinding_on_signals():
+        if check is None:
+            _build(as_json, **options)
+            return
+        context = click.get_current_context()
+        if any(
+            context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in options
+        ):
+            raise click.UsageError("--check takes no inputs, and no option but --json")
+        _check(check, as_json)
+
+
+def _build(
+    as_json: bool,
+    source: str | None,
+    revision: str | None,
+    pattern: str | None,
+    inputs: tuple[str, ...],
+    out: str | None,
+    eos: str | None,
+    bos: bool,
+    bos_token: str | None,
+    **options: Any,
+) -> None:
+    if not (source and inputs and out):
+        missing = "-t SOURCE" if not source else "the INPUTS" if not inputs else "--out DIR"
+        raise click.UsageError(f"give {missing}")
+    tokenizer = bitmill.load(source, revision=revision, pattern=pattern)
+    summary = bitmill.corpus.build(
+        tokenizer, inputs, out, eos=_token(eos, True), bos=_token(bos_token, bos), **options
+    )
+    if as_json:
+        write_json(dataclasses.asdict(summary))
+    else:
+        write_lines(_report(summary, Path(out)))
+
+
+def _token(text: str | None, default: bool) -> bool | int | str:
+    return default if text is None else int(text) if text.isdecimal() and len(text) < 20 else text
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _totals(documents: int, tokens: int, shards: int) -> str:
+    return (
+        f"{_counted(documents, 'document')} and {_counted(tokens, 'token')} in "
+        f"{_counted(shards, 'shard')}"
+    )
+
+
+def _report(summary: Summary, out: Path) -> list[str]:
+    totals = _totals(summary.documents, summary.tokens, summary.shards)
+    lines = [f"{out}: {totals}" + " from this rank; others are not done" * (not summary.complete)]
+    if summary.rejected:
+        where = "see" if summary.complete else "the last rank will write"
+        lines.append(
+            f"skipped {_counted(summary.rejected, 'bad record')}; {where} {out / 'rejects.jsonl'}"
+        )
+    if megabytes := summary.bytes_read / 1e6:
+        speed = megabytes / summary.seconds
+        lines.append(f"read {megabytes:,.1f} MB in {summary.seconds:,.1f} s ({speed:,.1f} MB/s)")
+    return lines
+
+
+def _check(folder: str, as_json: bool) -> None:
+    manifest = bitmill.corpus.check(folder).manifest
+    counts = {name: manifest[name] for name in ("documents", "tokens")}
+    counts["shards"] = len(manifest["shards"])
+    if as_json:
+        write_json({**counts, "rejected": manifest["rejected"]})
+    else:
+        write_lines([f"{folder} is sound: {_totals(**counts)}"])

@@ -1,0 +1,142 @@
+"""Reading a finished corpus."""
+
+import errno
+import operator
+import os
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, SupportsIndex, overload
+
+import msgspec
+
+from bitmill.corpus.folder import Folder
+from bitmill.corpus.manifest import MANIFEST, File, Manifest
+from bitmill.corpus.shards import FORMATS
+from bitmill.corpus.shards.base import Ids, Reader
+from bitmill.errors import FormatError, blaming
+from bitmill.progress import progress_bar
+
+_OPEN_SHARDS = 64  # a mapping holds a file descriptor
+_REMEDY = "remove it, and run the command that made the corpus again"
+
+
+class Corpus(Sequence[Ids]):
+    """The documents of a corpus in their order, each as an array of ids. It can be pickled."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self._folder = Folder(Path(folder).resolve())
+        self._manifest = _manifest_of(self._folder)
+        counts = (shard.documents for shard in self._manifest.shards)
+        self._firsts = list(accumulate(counts, initial=0))
+        self._reader = lru_cache(_OPEN_SHARDS)(self._open_shard)
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """What manifest.json holds."""
+        return dict(msgspec.to_builtins(self._manifest))
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Ids: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Ids]: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> Ids | list[Ids]:
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
+        if not -len(self) <= (at := operator.index(index)) < len(self):
+            raise IndexError(f"the corpus has {len(self):,} documents, and so none at {at:,}")
+        at %= len(self)
+        shard = bisect_right(self._firsts, at) - 1
+        with self._blaming(shard):
+            return self._reader(shard)[at - self._firsts[shard]]
+
+    def __iter__(self) -> Iterator[Ids]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Corpus, (self._folder.path,)
+
+    def __repr__(self) -> str:
+        return f"<Corpus: {len(self):,} documents, {self._manifest.tokens:,} tokens>"
+
+    def _blaming(self, shard: int) -> Any:
+        return blaming(f"{self._folder.path}{os.sep}{self._manifest.shards[shard].name}")
+
+    def _open_shard(self, number: int) -> Reader:
+        shard = self._manifest.shards[number]
+        paths = [self._folder.path / file.name for file in shard.files]
+        reader = FORMATS[self._manifest.options.format].reader(paths, self._manifest.dtype)
+        if len(reader) != shard.documents:
+            raise FormatError(f"it has {len(reader):,} documents, not {shard.documents:,}")
+        return reader
+
+    def _check_shard(self, number: int) -> None:
+        tokens, shard = 0, self._manifest.shards[number]
+        with self._blaming(number):
+            for ids in self._open_shard(number).scan():
+                if len(ids) and (ids.min() < 0 or ids.max() >= self._manifest.tokenizer.vocab_size):
+                    raise FormatError("it has an id outside the vocabulary")
+                tokens += len(ids)
+            if tokens != shard.tokens:
+                raise FormatError(f"it has {tokens:,} tokens, not {shard.tokens:,}")
+
+
+def open(folder: str | os.PathLike[str]) -> Corpus:
+    """A corpus that `build` has finished. Its shards are mapped as they are needed."""
+    return Corpus(folder)
+
+
+def check(folder: str | os.PathLike[str], *, progress: bool | None = None) -> Corpus:
+    """As `open`, but first reads every byte, and raises FormatError unless all is as written."""
+    corpus = Corpus(folder)
+    manifest, path = corpus._manifest, corpus._folder.path
+    files = manifest.files()
+    if strays := set(corpus._folder.like_shards()) - {file.name for file in files}:
+        raise FormatError(f"{path / min(strays)} looks like a shard, but is not of this corpus")
+
+    def check_files(files: list[File]) -> None:
+        for file in files:
+            if File.of(path / file.name, file.name) != file:
+                raise FormatError(f"{path / file.name} has the wrong checksum; {_REMEDY}")
+            advance(file.bytes)
+
+    with progress_bar("Checking", sum(file.bytes for file in files), progress) as advance:
+        for number, shard in enumerate(manifest.shards):
+            check_files(shard.files)
+            corpus._check_shard(number)
+        if manifest.rejects and not manifest.rejects.lies_in(path):
+            raise FormatError(f"{path / manifest.rejects.name} is missing or of the wrong size")
+        check_files([manifest.rejects] if manifest.rejects else [])
+    return corpus
+
+
+def _manifest_of(folder: Folder) -> Manifest:
+    if not folder.path.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "no such folder", str(folder.path))
+    if not (manifest := folder.manifest()):
+        state = (
+            "is unfinished; run its command again" if folder.is_in_use() else f"has no {MANIFEST}"
+        )
+        raise FormatError(f"the corpus {folder.path} {state}")
+    kind, shards = FORMATS[manifest.options.format], manifest.shards
+    totals = sum(shard.documents for shard in shards), sum(shard.tokens for shard in shards)
+    if (
+        totals != (manifest.documents, manifest.tokens)
+        or manifest.dtype != kind.dtype_for(manifest.tokenizer.vocab_size)
+        or any(len(shard.files) != len(kind.suffixes) for shard in shards)
+        or [shard.name for shard in shards] != sorted({shard.name for shard in shards})
+    ):
+        raise FormatError(f"{folder.path / MANIFEST} is damaged: it contradicts itself")
+    for shard in shards:
+        for file in shard.files:
+            if not file.lies_in(folder.path):
+                raise FormatError(
+                    f"{folder.path / file.name} is missing or of the wrong size; run the command "
+                    "that made the corpus again"
+                )
+    return manifest

@@ -1,0 +1,120 @@
+"""What manifest.json holds. Each name here is part of that format; see docs/corpus.md."""
+
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+import xxhash
+from msgspec import Meta, Struct
+
+from bitmill.documents.reader import Kind, Layout
+from bitmill.errors import FormatError, UnsupportedError
+
+VERSION = 1
+MANIFEST = "manifest.json"
+REJECTS = "rejects.jsonl"
+
+Format = Literal["megatron", "llmc", "parquet"]
+OnBadRecord = Literal["fail", "skip"]
+Count = Annotated[int, Meta(ge=0, lt=2**62)]
+FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]*$", max_length=200)]
+
+
+class TokenizerFacts(Struct, frozen=True):
+    fingerprint: str
+    vocab_size: Count
+
+
+class Options(Struct, frozen=True):
+    format: Format
+    shard_size: Count
+    bos_id: Count | None
+    eos_id: Count | None
+    parse_special_tokens: bool
+    on_bad_record: OnBadRecord
+    field: str
+    lines: bool
+    separator: str | None
+    input_format: Kind | None
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.field, self.lines, self.separator, self.input_format)
+
+
+class InputFacts(Struct, frozen=True):
+    name: str
+    bytes: Count
+    stamp: str
+
+
+class Recipe(Struct, frozen=True):
+    """All that decides a corpus's bytes."""
+
+    version: int
+    tokenizer: TokenizerFacts
+    options: Options
+    inputs: list[InputFacts]
+
+
+class File(Struct, frozen=True):
+    name: FileName
+    bytes: Count
+    checksum: str
+
+    @staticmethod
+    def of(path: Path, name: str) -> "File":
+        checksum, size = xxhash.xxh3_128(), 0
+        with path.open("rb", buffering=0) as file:
+            while chunk := file.read(2**20):
+                checksum.update(chunk)
+                size += len(chunk)
+        return File(name, size, f"xxh3_128:{checksum.hexdigest()}")
+
+    def lies_in(self, folder: Path) -> bool:
+        path = folder / self.name
+        return path.is_file() and path.stat().st_size == self.bytes
+
+
+class Shard(Struct, frozen=True):
+    name: FileName  # without a suffix
+    documents: Count
+    tokens: Count
+    files: list[File]
+
+
+class Manifest(Recipe, frozen=True):
+    dtype: Literal["uint8", "uint16", "int32", "uint32"]
+    documents: Count
+    tokens: Count
+    rejected: Count
+    rejects: File | None
+    shards: list[Shard]
+
+    def files(self) -> list[File]:
+        rejects = [self.rejects] if self.rejects else []
+        return [file for shard in self.shards for file in shard.files] + rejects
+
+
+class _Versioned(Struct):
+    version: int
+
+
+Stored = TypeVar("Stored", bound=Recipe)
+
+
+def read_stored(path: Path, shape: type[Stored]) -> Stored:
+    data = path.read_bytes()
+    try:
+        if (version := msgspec.json.decode(data, type=_Versioned).version) != VERSION:
+            raise UnsupportedError(
+                f"{path} has format version {version}, and this bitmill reads version {VERSION}; "
+                "upgrade bitmill"
+            )
+        return msgspec.json.decode(data, type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise FormatError(f"{path} is damaged, or not of a bitmill corpus: {error}") from None
+
+
+def to_json(stored: Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(stored)) + b"\n"

@@ -1,0 +1,47 @@
+"""Divides the inputs into units of work, in a way that no runner has a say in."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bitmill.corpus.manifest import Options
+from bitmill.documents.inputs import Input
+from bitmill.documents.reader import Piece, Reader
+
+# Changing these would make unfinished corpora resume wrongly, so it needs a new manifest.VERSION.
+_UNIT_BYTES_A_TOKEN = 16  # about four shards of English
+_LEAST_UNIT_BYTES = 2**16
+
+
+class Unit(NamedTuple):
+    """Some whole files, or a range of one. Its shards hold no other unit's documents."""
+
+    number: int
+    name: str  # sorts as the number does
+    pieces: list[Piece]
+
+    @property
+    def size(self) -> int:
+        return sum((piece.end or piece.input.size) - piece.begin for piece in self.pieces)
+
+
+def plan(inputs: Sequence[Input], options: Options) -> list[Unit]:
+    wanted = max(_UNIT_BYTES_A_TOKEN * options.shard_size, _LEAST_UNIT_BYTES)
+    groups: list[list[Piece]] = []
+    held = wanted  # by the last group
+    for source in inputs:
+        if (count := source.size // wanted) > 1 and Reader(options.layout).can_split(source):
+            cuts = [source.size * at // count for at in range(count + 1)]
+            groups += [[Piece(source, *cuts[at : at + 2])] for at in range(count)]
+            held = wanted
+            continue
+        if held >= wanted:
+            groups.append([])
+            held = 0
+        groups[-1].append(Piece(source))
+        held += source.size
+    digits = max(len(str(len(groups))), 5)
+    return [Unit(number, f"{number:0{digits}}", group) for number, group in enumerate(groups)]
+
+
+def share_of(units: Sequence[Unit], rank: int, world_size: int) -> range:
+    return range(len(units) * rank // world_size, len(units) * (rank + 1) // world_size)

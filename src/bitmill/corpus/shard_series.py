@@ -1,0 +1,108 @@
+"""Fills one shard after another, and puts each in place only when it is whole and on the disk."""
+
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from bitmill.atomic import PARTIAL_SUFFIX, sync_folder
+from bitmill.corpus.manifest import File, Options, Shard
+from bitmill.corpus.shards import FORMATS
+from bitmill.corpus.shards.base import I64, Ids, ShardFormat
+from bitmill.errors import LimitError
+
+PREFIX = "shard-"
+_MAX_SHARDS = 10**6
+
+
+class _Draft:
+    def __init__(self, name: str, scratch: Path, kind: ShardFormat, dtype: str) -> None:
+        self.name, self.documents, self.tokens = name, 0, 0
+        # Named by chance, since a worker that was given up for dead may still be writing.
+        self.paths = {
+            name + suffix: scratch / (os.urandom(8).hex() + PARTIAL_SUFFIX)
+            for suffix in kind.suffixes
+        }
+        self.files: list[BinaryIO] = [path.open("x+b") for path in self.paths.values()]
+        self.writer = kind.writer(self.files, dtype)
+
+    def commit(self, folder: Path) -> Shard:
+        try:
+            self.writer.finish()
+            files = []
+            for file, (name, path) in zip(self.files, self.paths.items(), strict=True):
+                file.flush()
+                os.fsync(file.fileno())
+                files.append(File.of(path, name))
+            for new in files:
+                if not (new.lies_in(folder) and File.of(folder / new.name, new.name) == new):
+                    self.paths[new.name].replace(folder / new.name)
+            return Shard(self.name, self.documents, self.tokens, files)
+        finally:
+            self.discard()
+
+    def discard(self) -> None:
+        for file, path in zip(self.files, self.paths.values(), strict=True):
+            with suppress(OSError):  # a full disk, which has been reported
+                file.close()
+            path.unlink(missing_ok=True)
+
+
+class ShardSeries:
+    """A shard passes the chosen size only if it holds a single document."""
+
+    def __init__(
+        self, folder: Path, scratch: Path, unit: str, options: Options, dtype: str
+    ) -> None:
+        self._folder, self._scratch, self._unit = folder, scratch, unit
+        self._kind, self._size, self._dtype = FORMATS[options.format], options.shard_size, dtype
+        self._draft: _Draft | None = None
+        self._committer = ThreadPoolExecutor(1)
+        self._commits: list[Future[Shard]] = []
+
+    def write(self, ids: Ids, starts: I64) -> None:
+        first = 0
+        while first < len(starts) - 1:
+            draft = self._with_room_for(int(starts[first + 1] - starts[first]))
+            limit = starts[first] + self._size - draft.tokens
+            last = max(int(starts.searchsorted(limit, "right")) - 1, first + 1)
+            part = ids[starts[first] : starts[last]]
+            draft.writer.write(part, starts[first : last + 1] - starts[first])
+            draft.documents += last - first
+            draft.tokens += len(part)
+            first = last
+
+    def write_long(self, length: int, file: BinaryIO) -> None:
+        draft = self._with_room_for(length)
+        draft.writer.write_long(length, file)
+        draft.documents += 1
+        draft.tokens += length
+
+    def finish(self) -> list[Shard]:
+        self._commit()
+        shards = [commit.result() for commit in self._commits]
+        sync_folder(self._folder)
+        return shards
+
+    def close(self) -> None:
+        self._committer.shutdown()
+        if self._draft:
+            self._draft.discard()
+
+    def _with_room_for(self, length: int) -> _Draft:
+        if self._draft and self._draft.tokens + length > self._size:
+            self._commit()
+        if not self._draft:
+            if len(self._commits) == _MAX_SHARDS:
+                raise LimitError(f"one file needs over {_MAX_SHARDS:,} shards; choose larger ones")
+            name = f"{PREFIX}{self._unit}-{len(self._commits):06}"
+            self._draft = _Draft(name, self._scratch, self._kind, self._dtype)
+        return self._draft
+
+    def _commit(self) -> None:
+        if self._commits:
+            self._commits[-1].result()
+        if self._draft:
+            draft, self._draft = self._draft, None
+            self._commits.append(self._committer.submit(draft.commit, self._folder))

@@ -1,0 +1,38 @@
+"""Runs units on this machine's threads."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+
+from bitmill.corpus.plan import Unit
+from bitmill.corpus.unit import Job, run_unit
+from bitmill.pipeline import Pipeline
+from bitmill.progress import Advance
+
+
+def run_on_threads(job: Job, units: Sequence[Unit], threads: int, advance: Advance) -> None:
+    """All threads encode. Several units are read at once, since unpacking a file is serial."""
+    lanes = max(min(len(units), (threads + 1) // 2), 1)
+    stopped = threading.Event()
+
+    def advance_unless_stopped(size: int) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        advance(size)
+
+    def run(unit: Unit) -> None:
+        try:
+            advance_unless_stopped(0)
+            run_unit(job, unit, Pipeline(pool, 4 * threads // lanes), advance_unless_stopped)
+        except CancelledError:
+            pass
+        except BaseException:
+            stopped.set()
+            raise
+
+    with ThreadPoolExecutor(threads) as pool, ThreadPoolExecutor(lanes) as readers:
+        try:
+            for _ in readers.map(run, units):
+                pass
+        finally:
+            stopped.set()

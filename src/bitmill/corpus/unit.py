@@ -1,0 +1,127 @@
+"""Does one unit of work: reads on this thread, encodes on a pool, and writes in order."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import BinaryIO, NamedTuple
+
+from bitmill.corpus.encoding import DocumentEncoder, Encoded
+from bitmill.corpus.folder import Folder, Outcome
+from bitmill.corpus.manifest import Options
+from bitmill.corpus.plan import Unit
+from bitmill.corpus.rejects import RejectsWriter
+from bitmill.corpus.shard_series import ShardSeries
+from bitmill.corpus.shards import FORMATS
+from bitmill.documents.blocks import Bad, BadRecordError, LongText
+from bitmill.documents.reader import Piece, Reader
+from bitmill.errors import InputError, LimitError
+from bitmill.pipeline import Pipeline
+from bitmill.progress import Advance
+from bitmill.tokenizer.cutter import Part
+
+
+class Job(NamedTuple):
+    """What all units share."""
+
+    encoder: DocumentEncoder
+    options: Options
+    folder: Folder
+
+
+def run_unit(job: Job, unit: Unit, pipeline: Pipeline, advance: Advance) -> None:
+    with closing(_Run(job, unit, pipeline, advance)) as run:
+        places = list(map(run.read, unit.pieces))
+        job.folder.record(unit, run.finish(places[-1]))
+
+
+@dataclass
+class _Place:
+    """How far a piece has been written."""
+
+    piece: Piece
+    lines: int = 0
+
+
+class _Run:
+    def __init__(self, job: Job, unit: Unit, pipeline: Pipeline, advance: Advance) -> None:
+        self._job, self._pipeline = job, pipeline
+        self._reader = Reader(job.options.layout, advance)
+        self._scratch = scratch = job.folder.fresh_scratch(unit)
+        self._rejects = RejectsWriter(scratch)
+        self._shards = ShardSeries(
+            job.folder.path, scratch, unit.name, job.options, job.encoder.dtype
+        )
+
+    def read(self, piece: Piece) -> _Place:
+        place = _Place(piece)
+        with closing(self._reader.read(piece)) as blocks:
+            for block in blocks:
+                if isinstance(block, LongText):
+                    self._pipeline.drain()
+                    with tempfile.TemporaryFile(dir=self._scratch) as spool:
+                        self._write_long(place, block, spool)
+                else:
+                    encode = partial(self._job.encoder.encode, block)
+                    self._pipeline.add(encode, partial(self._write, place), block.size)
+        return place
+
+    def finish(self, last: _Place) -> Outcome:
+        self._pipeline.drain()
+        return Outcome(self._shards.finish(), *self._rejects.finish(), last.lines)
+
+    def close(self) -> None:
+        self._pipeline.drop()
+        self._shards.close()
+        self._rejects.close()
+
+    def _write(self, place: _Place, encoded: Encoded) -> None:
+        for bad in encoded.bad:
+            self._reject(place, bad)
+        self._shards.write(encoded.ids, encoded.starts)
+        place.lines += encoded.line_count
+
+    def _reject(self, place: _Place, bad: Bad) -> None:
+        bad = bad._replace(line=place.lines + bad.line)
+        if self._job.options.on_bad_record == "fail":
+            raise self._reader.error(place.piece, bad)
+        self._rejects.add(place.piece.input.name, bad)
+
+    def _write_long(self, place: _Place, text: LongText, spool: BinaryIO) -> None:
+        """By way of a file, since only its end tells its length, and whether it is sound."""
+        encoder, kind = self._job.encoder, self._job.options.format
+        before, after = encoder.before.astype(encoder.dtype), encoder.after.astype(encoder.dtype)
+        spool.write(before.data)
+        try:
+            for part in self._parts(text):
+                encode = partial(self._encode_part, part, text.line)
+                self._pipeline.add(encode, spool.write, len(part.text))
+            self._pipeline.drain()
+            spool.write(after.data)
+            if (length := spool.tell() // after.itemsize) > FORMATS[kind].max_tokens:
+                raise BadRecordError(Bad(text.line, f"{length:,} tokens are too many for {kind}"))
+        except BadRecordError as error:
+            self._pipeline.drop()
+            self._reject(place, error.bad)
+        else:
+            spool.seek(0)
+            self._shards.write_long(length, spool)
+
+    def _parts(self, text: LongText) -> Iterator[Part]:
+        cutter = self._job.encoder.cutter()
+        for new in map(bytes.decode, text.chunks):
+            try:
+                part = cutter.ready(new)
+            except LimitError as error:
+                raise BadRecordError(Bad(text.line, str(error))) from None
+            cutter.take(new, part)
+            if part:
+                yield part
+        yield cutter.rest()
+
+    def _encode_part(self, part: Part, line: int) -> memoryview:
+        try:
+            return self._job.encoder.encode_part(part).data
+        except InputError as error:
+            raise BadRecordError(Bad(line, str(error))) from None

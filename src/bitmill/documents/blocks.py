@@ -1,0 +1,98 @@
+"""What the readers yield."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill import _native, runtime
+
+LONG_TEXT = 2**24  # bytes
+
+Record = tuple[int, bytes]  # a line's number, and a text
+
+
+class Bad(NamedTuple):
+    """A record that holds no document."""
+
+    line: int
+    cause: str
+    record: bytes = b""
+
+
+class BadRecordError(Exception):
+    def __init__(self, bad: Bad) -> None:
+        super().__init__(bad.cause)
+        self.bad = bad
+
+
+class Texts(NamedTuple):
+    """Documents in valid UTF-8, end to end.
+
+    Line numbers leave out the `line_count` of the blocks before, which no thread knows in time.
+    """
+
+    starts: NDArray[np.int64]
+    data: NDArray[np.uint8]
+    lines: Sequence[int] | NDArray[np.int64]
+    bad: list[Bad]
+    line_count: int = 0
+
+    @staticmethod
+    def of(
+        records: Sequence[Record],
+        bad: Sequence[Bad] = (),
+        line_count: int = 0,
+        *,
+        span_lines: bool = False,
+    ) -> "Texts":
+        """Those that are not UTF-8 join the bad ones."""
+        lines, texts = zip(*records, strict=True) if records else ((), ())
+        if is_utf8(b"\n".join(texts)):
+            starts = np.cumsum([0, *map(len, texts)], dtype=np.int64)
+            data = np.frombuffer(b"".join(texts), np.uint8)
+            return Texts(starts, data, lines, sorted(bad), line_count)
+        good, bad = [], list(bad)
+        for line, text in records:
+            try:
+                text.decode()
+                good.append((line, text))
+            except UnicodeDecodeError as error:
+                bad.append(not_utf8(line, error, span_lines))
+        return Texts.of(good, bad, line_count)
+
+    def records(self) -> list[Record]:
+        texts = (self.data[begin:end].tobytes() for begin, end in pairwise(self.starts.tolist()))
+        return list(zip(map(int, self.lines), texts, strict=True))
+
+
+class LongText(NamedTuple):
+    """A document that comes in parts, which must be read before the next block is asked for."""
+
+    line: int
+    chunks: Iterator[bytes]  # raises BadRecordError
+
+
+class Unparsed(NamedTuple):
+    size: int  # about, in bytes
+    parse: Callable[[], Texts]  # any thread may call it
+
+
+Block = Unparsed | LongText
+
+
+def is_utf8(data: bytes | NDArray[np.uint8]) -> bool:
+    return _native.is_utf8(np.frombuffer(data, np.uint8), runtime.instruction_set())
+
+
+def not_utf8(line: int, error: UnicodeDecodeError, span_lines: bool) -> Bad:
+    line += error.object.count(b"\n", 0, error.start) * span_lines
+    cause = f"invalid UTF-8 (byte 0x{error.object[error.start]:02x})"
+    return Bad(line, cause, error.object[max(error.start - 200, 0) :])
+
+
+def lacks_field(field: str, names: Sequence[str]) -> str:
+    listed = ", ".join(f"{name!r:.40}" for name in names[:30]) + ", ..." * (len(names) > 30)
+    return f"there is no field {field!r}; the fields are {listed or 'none'}"

@@ -1,0 +1,96 @@
+"""Plain text, with a document a file, a line, or between separators."""
+
+import codecs
+from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate, chain
+
+from bitmill.documents import blocks
+from bitmill.documents.blocks import BadRecordError, Block, LongText, Texts, Unparsed, not_utf8
+from bitmill.documents.streams import Chunks, whole_lines, without_crlf
+
+
+def read_lines(chunks: Chunks) -> Iterator[Block]:
+    for lines in whole_lines(without_crlf(chunks)):
+        yield Unparsed(len(lines), partial(_parse_lines, lines))
+
+
+def _parse_lines(data: bytes) -> Texts:
+    lines = data.split(b"\n")
+    records = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    return Texts.of(records, line_count=len(lines) - 1)
+
+
+def read_whole(chunks: Chunks) -> Iterator[Block]:
+    chunks, held = without_crlf(chunks), []
+    for chunk in chunks:
+        held.append(chunk)
+        if sum(map(len, held)) > blocks.LONG_TEXT:
+            yield LongText(1, _checked(chain(held, chunks), 1))
+            return
+    text = b"".join(held)
+    yield Unparsed(len(text), partial(Texts.of, [(1, text)], span_lines=True))
+
+
+class Separated:
+    """The newlines at the ends of a document are dropped, and so is a blank document."""
+
+    def __init__(self, chunks: Chunks, separator: bytes) -> None:
+        self._chunks, self._separator = without_crlf(chunks), separator
+        self._held, self._line = b"", 1  # on which that begins
+
+    def __iter__(self) -> Iterator[Block]:
+        for chunk in self._chunks:
+            self._held += chunk
+            *texts, rest = self._held.split(self._separator)
+            if texts:
+                size = len(self._held) - len(rest)
+                yield Unparsed(size, partial(self._parse, texts, self._line))
+                self._take(size)
+            if len(self._held) > blocks.LONG_TEXT:
+                self._take(len(self._held) - len(self._held.lstrip(b"\n")))
+                rest_of_text = self._up_to_separator()
+                yield LongText(self._line, _checked(rest_of_text, self._line))
+                for _ in rest_of_text:  # after a fault
+                    pass
+        texts = self._held.split(self._separator)
+        yield Unparsed(len(self._held), partial(self._parse, texts, self._line))
+
+    def _parse(self, texts: list[bytes], first_line: int) -> Texts:
+        between = self._separator.count(b"\n")
+        lines = accumulate((text.count(b"\n") + between for text in texts), initial=first_line)
+        records = [
+            (line + len(text) - len(text.lstrip(b"\n")), text.strip(b"\n"))
+            for line, text in zip(lines, texts, strict=False)
+            if text.strip()
+        ]
+        return Texts.of(records, span_lines=True)
+
+    def _up_to_separator(self) -> Chunks:
+        while (end := self._held.find(self._separator)) < 0:
+            if (chunk := next(self._chunks, None)) is None:
+                end = len(self._held)
+                break
+            yield self._take(len(self._held[: -len(self._separator)].rstrip(b"\n")))
+            self._held += chunk
+        yield self._take(end).rstrip(b"\n")
+        self._take(len(self._separator))
+
+    def _take(self, size: int) -> bytes:
+        taken, self._held = self._held[:size], self._held[size:]
+        self._line += taken.count(b"\n")
+        return taken
+
+
+def _checked(chunks: Chunks, line: int) -> Chunks:
+    """Cut between characters."""
+    held = b""
+    try:
+        for chunk in chunks:
+            held += chunk
+            _, size = codecs.utf_8_decode(held)
+            yield held[:size]
+            line, held = line + held.count(b"\n"), held[size:]
+        held.decode()
+    except UnicodeDecodeError as error:
+        raise BadRecordError(not_utf8(line, error, True)) from None
