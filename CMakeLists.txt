@@ -14,7 +14,7 @@ set(warnings -Wall -Wextra)
 
 # The engine knows nothing of Python.
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS native/core/*.cpp native/corpus/*.cpp
-     native/forest/*.cpp native/tokenizer/*.cpp)
+     native/forest/*.cpp native/tokenizer/*.cpp native/training/*.cpp)
 set(kernel_sources ${engine_sources})
 list(FILTER kernel_sources INCLUDE REGEX "\\.simd\\.cpp$")
 list(FILTER engine_sources EXCLUDE REGEX "\\.simd\\.cpp$")

@@ -10,43 +10,19 @@ import shutil
 import struct
 import subprocess
 
-import gguf
 import pytest
+from gguf_support import BYTES, hard_text, pieces, write
 from sentencepiece import SentencePieceProcessor
-from sentencepiece import sentencepiece_model_pb2 as proto
-from support import ATOMS, documents, load, real, real_file, right_ids, variants
+from support import documents, load, real, real_file, right_ids, variants
 
 import bitmill
 from bitmill import FormatError, LimitError, UnsupportedError
-from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.formats.gguf.pre_names import PRE_NAMES
 from tools import vocabularies
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED = 1, 2, 3, 4
-BYTES = list(alphabet.CHARACTERS)
 PLAIN = {"add_special_tokens": False}
 ORACLE = shutil.which("llama-tokenize")
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(model, tokens, **values):
-        writer = gguf.GGUFWriter(tmp_path / "model.gguf", "llama")
-        writer.add_tokenizer_model(model)
-        writer.add_token_list(tokens)
-        for name, value in values.items():
-            getattr(writer, f"add_{name}")(value)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.close()
-        return tmp_path / "model.gguf"
-
-    return write
-
-
-def hard_text(*extra):
-    rng, atoms = random.Random(0), [*ATOMS, *"~^`+(…、가\u1c89", *extra]
-    return "".join("".join(rng.choices(rng.sample(atoms, 4), k=6)) for _ in range(3000))
 
 
 def checked(path, *extra):
@@ -69,18 +45,10 @@ def checked(path, *extra):
     return tok
 
 
-def pieces(name, file):
-    model = proto.ModelProto.FromString(vocabularies.original(name, file).read_bytes())
-    columns = {
-        "token_scores": [p.score for p in model.pieces],
-        "token_types": [p.type for p in model.pieces],
-    }
-    return [piece.piece for piece in model.pieces], columns, model
-
-
-def test_gpt2(write):
+def test_gpt2(tmp_path):
     model = json.loads(vocabularies.original("gpt2").read_bytes())["model"]
     path = write(
+        tmp_path,
         "gpt2",
         list(model["vocab"]),
         token_merges=model["merges"],
@@ -95,9 +63,11 @@ def test_gpt2(write):
     assert (tok.bos_id, tok.eos_id, tok.chat_template) == (None, 50256, "{{ x }}")
 
 
-def test_llama(write):
+def test_llama(tmp_path):
     tokens, columns, model = pieces("mistral-v3", "tokenizer.model")
-    tok = checked(write("llama", tokens, **columns), "[INST]", "<s>", "[REFERENCE_DOC_1]", "▁")
+    tok = checked(
+        write(tmp_path, "llama", tokens, **columns), "[INST]", "<s>", "[REFERENCE_DOC_1]", "▁"
+    )
     right = SentencePieceProcessor(model_proto=model.SerializeToString())
     for text in documents()[::3]:
         assert tok.encode(text) == [1, *right.encode(text)]
@@ -106,24 +76,26 @@ def test_llama(write):
     assert tok.encode("[INST]a", parse_special_tokens=False, **PLAIN) == right.encode("[INST]a")
 
 
-def test_bert(write):
+def test_bert(tmp_path):
     tokens = vocabularies.original("bert-base-uncased", "vocab.txt").read_text().split("\n")[:-1]
     types = [CONTROL if token[0] == "[" and token.isupper() else NORMAL for token in tokens]
     spelled = [
         t if kind == CONTROL else t[2:] if t[:2] == "##" else "▁" + t
         for t, kind in zip(tokens, types, strict=True)
     ]
-    tok = checked(write("bert", spelled, token_types=types), "[MASK]")
+    tok = checked(write(tmp_path, "bert", spelled, token_types=types), "[MASK]")
     text = "Héllo, [MASK] unaffable 世界! ЁЖ\x00 ☃"
     assert tok.encode(text) == real("bert-base-uncased").encode(text)
 
 
 @pytest.mark.parametrize(("adds", "collapses"), [(True, True), (True, False), (False, False)])
-def test_t5(write, adds, collapses):
+def test_t5(tmp_path, adds, collapses):
     tokens, columns, model = pieces("t5-small", "spiece.model")
     options = {"add_space_prefix": adds, "remove_extra_whitespaces": collapses}
     char_map = model.normalizer_spec.precompiled_charsmap
-    tok = checked(write("t5", tokens, **columns, **options, precompiled_charsmap=char_map), "</s>")
+    tok = checked(
+        write(tmp_path, "t5", tokens, **columns, **options, precompiled_charsmap=char_map), "</s>"
+    )
     model.normalizer_spec.add_dummy_prefix = adds
     model.normalizer_spec.remove_extra_whitespaces = collapses
     text = " ﬁne  day\n①中文 "
@@ -133,48 +105,60 @@ def test_t5(write, adds, collapses):
     ]
 
 
-def test_rwkv(write):
+def test_rwkv(tmp_path):
     plain = real_file("rwkv", "rwkv_vocab_v20230424.txt")
     escaped = [repr(plain.token_bytes(number))[2:-1] for number in range(1, plain.vocab_size)]
-    tok = checked(write("rwkv", ["<s>", *escaped]), "\\", "<s>")
+    tok = checked(write(tmp_path, "rwkv", ["<s>", *escaped]), "\\", "<s>")
     assert tok.encode("ÅWhat is LoRA?") == [2467, 24326, 4600, 3991, 1393, 64]
     assert all(tok.token_bytes(n) == plain.token_bytes(n) for n in range(1, plain.vocab_size))
-    assert bitmill.load(write("rwkv", ["?", "a"], unk_token_id=0)).encode(b"a\xffb") == [1, 0, 0]
+    assert bitmill.load(write(tmp_path, "rwkv", ["?", "a"], unk_token_id=0)).encode(b"a\xffb") == [
+        1,
+        0,
+        0,
+    ]
 
 
 @pytest.mark.parametrize("name", {pre: name for name, pre in PRE_NAMES.items()}.values())
-def test_each_kind_of_pre_tokenizer(write, name):
+def test_each_kind_of_pre_tokenizer(tmp_path, name):
     """With a merge for any two bytes, so that each boundary shows."""
     pairs = [(left, right) for left in BYTES for right in BYTES] if ORACLE else [("a", "b")]
     random.Random(0).shuffle(pairs)
     tokens, merges = [*BYTES, *map("".join, pairs)], list(map(" ".join, pairs))
-    tok = checked(write("gpt2", tokens, token_merges=merges, tokenizer_pre=name))
+    tok = checked(write(tmp_path, "gpt2", tokens, token_merges=merges, tokenizer_pre=name))
     text = hard_text()
     automata, bitstreams = variants(tok)[-2], variants(tok)[0]
     assert automata.split(text) == bitstreams.split(text)
     assert tok.decode(tok.encode(text, **PLAIN)) == text
 
 
-def test_the_longest_special_token_goes_first_wherever_it_is(write):
+def test_the_longest_special_token_goes_first_wherever_it_is(tmp_path):
     tokens, types = (
         [*BYTES, "xy", "yzz", "<|end|>", "ab"],
         [NORMAL] * 256 + [USER_DEFINED, CONTROL, NORMAL, NORMAL],
     )
     path = write(
-        "gpt2", tokens, token_types=types, token_merges=["a b"], tokenizer_pre="gpt-2", name="Phi-3"
+        tmp_path,
+        "gpt2",
+        tokens,
+        token_types=types,
+        token_merges=["a b"],
+        tokenizer_pre="gpt-2",
+        name="Phi-3",
     )
     tok = bitmill.load(path)
     assert tok.encode("xyzz <|end|> a") == [ord("x"), 257, 258, ord("a")]
     assert tok.encode("xyzz", parse_special_tokens=False) == [256, ord("z"), ord("z")]
 
 
-def test_a_missing_byte_keeps_its_neighbours_apart(write):
-    tok = checked(write("gpt2", [*BYTES[5:], ".."], token_merges=[". ."], tokenizer_pre="gpt-2"))
+def test_a_missing_byte_keeps_its_neighbours_apart(tmp_path):
+    tok = checked(
+        write(tmp_path, "gpt2", [*BYTES[5:], ".."], token_merges=[". ."], tokenizer_pre="gpt-2")
+    )
     assert tok.encode(".\x04...") == [ord(".") - 5, 251, ord(".") - 5]
 
 
-def test_only_the_header_is_read(write):
-    path = write("rwkv", ["<s>", "a"])
+def test_only_the_header_is_read(tmp_path):
+    path = write(tmp_path, "rwkv", ["<s>", "a"])
     with path.open("ab") as file:
         file.truncate(100 * 2**30)
     assert bitmill.load(path).encode("a") == bitmill.load(path.parent).encode("a") == [1]
@@ -193,13 +177,15 @@ def test_only_the_header_is_read(write):
         ("t5", {"precompiled_charsmap": b"\xff" * 9}, FormatError, "character map"),
     ],
 )
-def test_what_is_refused(write, model, values, error, cause):
+def test_what_is_refused(tmp_path, model, values, error, cause):
     with pytest.raises(error, match=cause):
-        bitmill.load(write(model, ["a", "b", "ab"], **values))
+        bitmill.load(write(tmp_path, model, ["a", "b", "ab"], **values))
 
 
-def test_headers_that_claim_too_much(write):
-    path = write("llama", ["<unk>", "<s>", "▁a"], token_scores=[0.0] * 3, token_types=[2, 3, 1])
+def test_headers_that_claim_too_much(tmp_path):
+    path = write(
+        tmp_path, "llama", ["<unk>", "<s>", "▁a"], token_scores=[0.0] * 3, token_types=[2, 3, 1]
+    )
     data = path.read_bytes()
     for at in range(4, len(data)):
         with pytest.raises(FormatError, match="truncated"):

@@ -68,5 +68,6 @@ void bind_corpus(nb::module_& module);
 void bind_decoder(nb::module_& module);
 void bind_encoder(nb::module_& module);
 void bind_forest(nb::module_& module);
+void bind_training(nb::module_& module);
 
 }  // namespace bitmill::python

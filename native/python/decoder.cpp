@@ -38,18 +38,10 @@ class BoundDecoder {
     const DecodeOptions options{flag(skip_special, "skip_special_tokens"), skip_unknown};
     Buffer<u8> bytes;
     bytes.room(4 * nb::len(ids));
-    u8 opening = output == kTextOrNone ? Decoder::kStillAtStart : 0;
-    size_t dropped = 0;
+    Decoder::Start start;
     const auto append = [&](std::span<const i64> some, size_t first) {
-      size_t taken = 0;
-      for (; opening == Decoder::kStillAtStart && taken < some.size(); ++taken) {
-        dropped = bytes.size();
-        if (!decoder_.decode(some.subspan(taken, 1), options, bytes)) break;
-        opening = decoder_.opening(some[taken], options);
-        dropped = std::min(bytes.size(),
-                           opening == Decoder::kStillAtStart ? bytes.size() : dropped + opening);
-      }
-      taken += decoder_.decode(some.subspan(taken), options, bytes);
+      const size_t taken = output == kTextOrNone ? decoder_.decode(some, options, bytes, start)
+                                                 : decoder_.decode(some, options, bytes);
       if (taken == some.size()) return;
       const std::string id =
           nb::cast<std::string>(checked(PyObject_Str(ids[nb::int_(first + taken)].ptr())));
@@ -72,8 +64,8 @@ class BoundDecoder {
       append(view(nb::cast<ArrayIn<i64>>(ids)), 0);
     }
     if (output == kBytes) return nb::bytes(bytes.data(), bytes.size());
-    if (opening == Decoder::kNotInTable) return nb::none();
-    return to_str(bytes.view().subspan(dropped), output == kTextOrNone);
+    if (!start.is_in_table()) return nb::none();
+    return to_str(bytes.view().subspan(start.dropped()), output == kTextOrNone);
   }
 
  private:

@@ -1,4 +1,4 @@
-#include "tokenizer/encoder.h"
+#include "python/encoder.h"
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -118,15 +118,7 @@ class BoundEncoder {
   nb::tuple encode_columns(const std::vector<Column>& columns, nb::handle add, nb::handle parse,
                            size_t threads) const {
     std::vector<Text> texts;
-    for (const auto& [offsets, data] : columns) {
-      const Text all{data.data(), data.size(), Text::Form::kUtf8};
-      for (size_t i = 0; i + 1 < offsets.size(); ++i) {
-        const size_t begin = offsets(i), end = offsets(i + 1);
-        if (begin > end || end > all.size)
-          throw InputError("the Arrow array's offsets are damaged");
-        texts.push_back(all.slice(begin, end));
-      }
-    }
+    for (const auto& [offsets, data] : columns) append_column(view(offsets), view(data), texts);
     return as_tuple(encode_all(texts, options_of(add, parse), threads));
   }
 
@@ -281,6 +273,10 @@ nb::list to_lists(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts) {
 }
 
 }  // namespace
+
+const Encoder& encoder_of(nb::handle tokenizer) {
+  return nb::cast<const BoundEncoder&>(tokenizer).encoder();
+}
 
 void bind_encoder(nb::module_& module) {
   module.def("to_lists", to_lists);

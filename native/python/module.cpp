@@ -36,4 +36,5 @@ NB_MODULE(_native, module) {
   bind_decoder(module);
   bind_encoder(module);
   bind_forest(module);
+  bind_training(module);
 }

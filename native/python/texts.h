@@ -40,4 +40,14 @@ inline std::vector<Text> texts_of(const nb::tuple& objects) {
   return texts;
 }
 
+// The texts of an Arrow string array.
+inline void append_column(std::span<const i64> offsets, Bytes data, std::vector<Text>& texts) {
+  const Text all{data.data(), data.size(), Text::Form::kUtf8};
+  for (size_t i = 0; i + 1 < offsets.size(); ++i) {
+    const size_t begin = offsets[i], end = offsets[i + 1];
+    if (begin > end || end > all.size) throw InputError("the Arrow array's offsets are damaged");
+    texts.push_back(all.slice(begin, end));
+  }
+}
+
 }  // namespace bitmill::python

@@ -34,4 +34,24 @@ size_t Decoder::decode(std::span<const i64> ids, DecodeOptions options, Buffer<u
   return ids.size();
 }
 
+size_t Decoder::decode(std::span<const i64> ids, DecodeOptions options, Buffer<u8>& to,
+                       Start& start) const {
+  size_t taken = 0;
+  for (; start.opening_ == kStillAtStart && taken < ids.size(); ++taken) {
+    const size_t before = to.size();
+    if (!decode(ids.subspan(taken, 1), options, to)) break;
+    start.opening_ = opening(ids[taken], options);
+    start.dropped_ =
+        start.opening_ == kStillAtStart ? to.size() : std::min(to.size(), before + start.opening_);
+  }
+  return taken + decode(ids.subspan(taken), options, to);
+}
+
+u8 Decoder::opening(i64 id, DecodeOptions options) const {
+  const bool listed = static_cast<u64>(id) < std::min(openings_.size(), spellings_.size());
+  if (!listed) return openings_.empty() ? 0 : kStillAtStart;
+  const bool is_skipped = options.skip_special_tokens && spellings_[id].kind == kSpecial;
+  return is_skipped ? u8{kStillAtStart} : openings_[id];
+}
+
 }  // namespace bitmill

@@ -21,17 +21,29 @@ class Decoder {
   // Appends the bytes of `ids`. Returns how many it took: fewer than all if one is unknown.
   size_t decode(std::span<const i64> ids, DecodeOptions options, Buffer<u8>& to) const;
 
-  // A text may begin otherwise than its tokens are spelled. This takes the next id at its start,
-  // and says how many of that one's bytes to drop, or one of the values below.
-  u8 opening(i64 id, DecodeOptions options) const {
-    const bool listed = static_cast<u64>(id) < std::min(openings_.size(), spellings_.size());
-    if (!listed) return openings_.empty() ? 0 : kStillAtStart;
-    return options.skip_special_tokens && spellings_[id].kind == kSpecial ? u8{kStillAtStart}
-                                                                          : openings_[id];
-  }
-  enum Opening : u8 { kStillAtStart = 254, kNotInTable };  // the first drops all of them
+  // A text may begin otherwise than its tokens are spelled.
+  class Start {
+   public:
+    // How many of the first bytes are no part of the text.
+    size_t dropped() const { return dropped_; }
+    // If not, only the decoders in Python know the text.
+    bool is_in_table() const { return opening_ != kNotInTable; }
+
+   private:
+    friend Decoder;
+    size_t dropped_ = 0;
+    u8 opening_ = kStillAtStart;
+  };
+
+  // The same for the next ids of a text, all of whose bytes go to `to`.
+  size_t decode(std::span<const i64> ids, DecodeOptions options, Buffer<u8>& to,
+                Start& start) const;
 
  private:
+  // How many bytes to drop from an id at the start of a text, or one of these.
+  enum Opening : u8 { kStillAtStart = 254, kNotInTable };  // the first drops all of them
+  u8 opening(i64 id, DecodeOptions options) const;
+
   // An ordinary token of up to 15 bytes lies in place, with its size as `kind`. Of any other,
   // `bytes` holds the offset and size in `overflow_`.
   struct Spelling {

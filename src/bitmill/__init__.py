@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bitmill.tokenizer.encoding import Encoding
     from bitmill.tokenizer.loading import load
     from bitmill.tokenizer.tokenizer import Tokenizer
+    from bitmill.training.bpe import train_bpe
 
 __all__ = [
     "Batch",
@@ -34,6 +35,7 @@ __all__ = [
     "corpus",
     "forest",
     "load",
+    "train_bpe",
 ]
 
 # These need NumPy, which takes longer to import than all of bitmill.
@@ -45,6 +47,7 @@ _LAZY = {
     "Encoding": "tokenizer.encoding",
     "Tokenizer": "tokenizer.tokenizer",
     "load": "tokenizer.loading",
+    "train_bpe": "training.bpe",
 }
 
 if not TYPE_CHECKING:

@@ -7,19 +7,22 @@ from typing import NoReturn
 
 import click
 
+from bitmill.cli.compare import compare
 from bitmill.cli.compile import compile_image
 from bitmill.cli.corpus import corpus
 from bitmill.cli.count import count
 from bitmill.cli.decode import decode
 from bitmill.cli.encode import encode
 from bitmill.cli.score import score
+from bitmill.cli.show import show
 from bitmill.cli.terminal import printable
+from bitmill.cli.train import train
 from bitmill.cli.verify import verify
 from bitmill.errors import BitmillError
 
 
 @click.group(
-    commands=[encode, decode, count, verify, compile_image, corpus, score],
+    commands=[encode, decode, count, show, compare, verify, compile_image, corpus, train, score],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="bitmill", message="bitmill %(version)s")

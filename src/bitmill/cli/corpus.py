@@ -9,7 +9,7 @@ from click.core import ParameterSource
 
 import bitmill
 from bitmill.cli.options import Count, layout_options, source_options, threads_option
-from bitmill.cli.terminal import unwinding_on_signals, write_json, write_lines
+from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, write_lines
 
 if TYPE_CHECKING:
     from bitmill.corpus import Summary
@@ -95,14 +95,10 @@ def _token(text: str | None, default: bool) -> bool | int | str:
     return default if text is None else int(text) if text.isdecimal() and len(text) < 20 else text
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _totals(documents: int, tokens: int, shards: int) -> str:
     return (
-        f"{_counted(documents, 'document')} and {_counted(tokens, 'token')} in "
-        f"{_counted(shards, 'shard')}"
+        f"{counted(documents, 'document')} and {counted(tokens, 'token')} in "
+        f"{counted(shards, 'shard')}"
     )
 
 
@@ -112,7 +108,7 @@ def _report(summary: Summary, out: Path) -> list[str]:
     if summary.rejected:
         where = "see" if summary.complete else "the last rank will write"
         lines.append(
-            f"skipped {_counted(summary.rejected, 'bad record')}; {where} {out / 'rejects.jsonl'}"
+            f"skipped {counted(summary.rejected, 'bad record')}; {where} {out / 'rejects.jsonl'}"
         )
     if megabytes := summary.bytes_read / 1e6:
         speed = megabytes / summary.seconds

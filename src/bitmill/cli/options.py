@@ -92,8 +92,9 @@ common_options = _all_of(
     source_options(default="openai-community/gpt2", show_default=True), input_options
 )
 
-encoding_options = _all_of(
-    common_options,
+html_option = click.option("--html", "as_html", is_flag=True, help="Write a self-contained page.")
+
+special_token_options = _all_of(
     click.option(
         "--add-special-tokens/--no-add-special-tokens",
         default=True,
@@ -104,8 +105,9 @@ encoding_options = _all_of(
         default=None,
         help="Turn special tokens in the text into their ids.  [default: as its own library does]",
     ),
-    threads_option,
 )
+
+encoding_options = _all_of(common_options, special_token_options, threads_option)
 
 
 class Document(NamedTuple):
@@ -114,12 +116,9 @@ class Document(NamedTuple):
 
 
 @dataclass
-class Common:
+class Inputs:
     files: tuple[str, ...]
     texts: tuple[str, ...]
-    source: str
-    revision: str | None
-    pattern: str | None
     as_json: bool
 
     def __post_init__(self) -> None:
@@ -127,9 +126,6 @@ class Common:
             raise click.UsageError("give either files or --text, not both")
         if sys.stdin is None and not self.texts and "-" in (self.files or ["-"]):
             raise click.UsageError("standard input is closed; give files or --text")
-
-    def tokenizer(self) -> bitmill.Tokenizer:
-        return bitmill.load(self.source, revision=self.revision, pattern=self.pattern)
 
     def documents(self) -> Iterator[Document]:
         for text in self.texts:
@@ -140,6 +136,16 @@ class Common:
             with blaming(name):
                 data = to_plain_utf8(data)
             yield Document(name, data)
+
+
+@dataclass
+class Common(Inputs):
+    source: str
+    revision: str | None
+    pattern: str | None
+
+    def tokenizer(self) -> bitmill.Tokenizer:
+        return bitmill.load(self.source, revision=self.revision, pattern=self.pattern)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """From blocks of documents to the ids that a shard holds. Any thread may make these calls."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ from bitmill import _native
 from bitmill.corpus.manifest import Options
 from bitmill.corpus.shards import FORMATS
 from bitmill.corpus.shards.base import I64, Ids
-from bitmill.documents.blocks import Bad, Texts, Unparsed
+from bitmill.documents.blocks import Bad, LongText, Texts, Unparsed
 from bitmill.errors import InputError
-from bitmill.tokenizer.cutter import Cutter, Part
+from bitmill.tokenizer.cutter import Part
 from bitmill.tokenizer.tokenizer import Tokenizer
 
 
@@ -37,8 +38,8 @@ class DocumentEncoder:
         except InputError:
             return self._framed(self._encodable(texts))
 
-    def cutter(self) -> Cutter:
-        return Cutter(self._tokenizer._splitter, "")
+    def parts(self, text: LongText) -> Iterator[Part]:
+        return text.parts(self._tokenizer._splitter)
 
     def encode_part(self, part: Part) -> Ids:
         return self._tokenizer._encode_part(*part, self._parses).astype(self.dtype)

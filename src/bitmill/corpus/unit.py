@@ -1,7 +1,6 @@
 """Does one unit of work: reads on this thread, encodes on a pool, and writes in order."""
 
 import tempfile
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +15,7 @@ from bitmill.corpus.shard_series import ShardSeries
 from bitmill.corpus.shards import FORMATS
 from bitmill.documents.blocks import Bad, BadRecordError, LongText
 from bitmill.documents.reader import Piece, Reader
-from bitmill.errors import InputError, LimitError
+from bitmill.errors import InputError
 from bitmill.pipeline import Pipeline
 from bitmill.progress import Advance
 from bitmill.tokenizer.cutter import Part
@@ -94,7 +93,7 @@ class _Run:
         before, after = encoder.before.astype(encoder.dtype), encoder.after.astype(encoder.dtype)
         spool.write(before.data)
         try:
-            for part in self._parts(text):
+            for part in encoder.parts(text):
                 encode = partial(self._encode_part, part, text.line)
                 self._pipeline.add(encode, spool.write, len(part.text))
             self._pipeline.drain()
@@ -107,18 +106,6 @@ class _Run:
         else:
             spool.seek(0)
             self._shards.write_long(length, spool)
-
-    def _parts(self, text: LongText) -> Iterator[Part]:
-        cutter = self._job.encoder.cutter()
-        for new in map(bytes.decode, text.chunks):
-            try:
-                part = cutter.ready(new)
-            except LimitError as error:
-                raise BadRecordError(Bad(text.line, str(error))) from None
-            cutter.take(new, part)
-            if part:
-                yield part
-        yield cutter.rest()
 
     def _encode_part(self, part: Part, line: int) -> memoryview:
         try:

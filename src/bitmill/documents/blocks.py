@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill import _native, runtime
+from bitmill.errors import LimitError
+from bitmill.tokenizer.cutter import Part, parts_of
 
 LONG_TEXT = 2**24  # bytes
 
@@ -73,6 +75,12 @@ class LongText(NamedTuple):
 
     line: int
     chunks: Iterator[bytes]  # raises BadRecordError
+
+    def parts(self, splitter: _native.Splitter) -> Iterator[Part]:
+        try:
+            yield from parts_of(splitter, map(bytes.decode, self.chunks))
+        except LimitError as error:
+            raise BadRecordError(Bad(self.line, str(error))) from None
 
 
 class Unparsed(NamedTuple):

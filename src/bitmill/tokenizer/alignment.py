@@ -29,14 +29,12 @@ class Aligner:
         self._compiled, self._lexicon = compiled, lexicon
         self._native = _native.Aligner(encoder)
 
-    def alone(self, text: Text, parse: bool | None) -> Aligned:
-        """With its offsets as the file's post-processor leaves them."""
-        aligned, trims = self.one(text, parse), self._compiled.trims
-        if not trims:
-            return aligned
+    def final_offsets(self, aligned: Aligned, text: Text) -> I64:
+        """Those of one text, as the file's post-processor leaves them."""
+        if not (trims := self._compiled.trims):
+            return aligned.offsets
         is_first = np.arange(len(aligned.ids)) == 0
-        spaces = self.spaces(aligned, [text])
-        return aligned._replace(offsets=trimmed(aligned.offsets, spaces, is_first, trims))
+        return trimmed(aligned.offsets, self.spaces(aligned, [text]), is_first, trims)
 
     def one(self, text: Text, parse: bool | None, finds_added_tokens: bool = True) -> Aligned:
         ids, offsets, words, ends = self._native.align(

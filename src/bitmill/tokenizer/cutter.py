@@ -1,5 +1,6 @@
 """Cuts a text that arrives in pieces into parts that can be encoded apart."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from bitmill import _native
@@ -61,3 +62,13 @@ class Cutter:
                 last = at
             reach *= 16
         return last
+
+
+def parts_of(splitter: _native.Splitter, chunks: Iterable[str]) -> Iterator[Part]:
+    cutter = Cutter(splitter, "")
+    for new in chunks:
+        part = cutter.ready(new)
+        cutter.take(new, part)
+        if part:
+            yield part
+    yield cutter.rest()

@@ -1,14 +1,19 @@
 """The result of `encode_with_offsets`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitmill.tokenizer.alignment import I64, Aligned, Text
+from bitmill.tokenizer.display.spans import Kind, Span, spans_of
+from bitmill.tokenizer.lexicon import Lexicon
 from bitmill.tokenizer.pieces import Piece
+
+_NOTEBOOK_SPANS = 10_000
 
 
 class Encoding:
@@ -24,11 +29,13 @@ class Encoding:
         self,
         texts: Sequence[Text],
         aligned: Sequence[Aligned],
+        offsets: Sequence[I64],
         pieces: Sequence[Piece],
-        token_of: Callable[[int], str | None],
+        lexicon: Lexicon,
     ) -> None:
-        self._texts, self._pieces, self._token_of = texts, pieces, token_of
-        parts = [_of_template(p.ids) if p.text is None else aligned[p.text] for p in pieces]
+        self._texts, self._untrimmed, self._pieces, self._lexicon = texts, aligned, pieces, lexicon
+        final = [each._replace(offsets=own) for each, own in zip(aligned, offsets, strict=True)]
+        parts = [_of_template(p.ids) if p.text is None else final[p.text] for p in pieces]
         self._sizes = [len(part.ids) for part in parts]
         self.ids: NDArray[np.uint32] = _joined([part.ids for part in parts])
         self.offsets: I64 = _joined([part.offsets for part in parts])
@@ -39,6 +46,23 @@ class Encoding:
 
     def __repr__(self) -> str:
         return f"<Encoding of {len(self):,} tokens>"
+
+    def _repr_html_(self) -> str:
+        from bitmill.tokenizer.display import html
+
+        spans = list(islice(self._spans(), _NOTEBOOK_SPANS))
+        shown, total = sum(len(span.ids) for span in spans), len(self)
+        count = f"{total:,} token{'s' * (total != 1)}"
+        return html.fragment(spans, f"the first {shown:,} of " * (shown < total) + count)
+
+    def _spans(self) -> Iterator[Span]:
+        for piece in self._pieces:
+            for number in piece.ids:
+                yield Span(self._lexicon.token_of(number) or "?", (number,), Kind.INSERTED)
+            if piece.text is not None:
+                ids, offsets, *_ = self._untrimmed[piece.text]
+                tokens = zip(map(int, ids), *(map(int, side) for side in offsets.T), strict=True)
+                yield from spans_of(_characters(self._texts[piece.text]), tokens, self._lexicon)
 
     @cached_property
     def type_ids(self) -> I64:
@@ -66,7 +90,7 @@ class Encoding:
     @cached_property
     def tokens(self) -> list[str | None]:
         """As `id_to_token` writes them."""
-        return list(map(self._token_of, self.ids.tolist()))
+        return list(map(self._lexicon.token_of, self.ids.tolist()))
 
     def _by_token(self, by_piece: Sequence[int]) -> I64:
         return np.array(by_piece, np.int64).repeat(self._sizes)
@@ -78,6 +102,17 @@ def character_starts(text: Text) -> I64:
     begins = np.append(np.frombuffer(data, np.uint8) >> 6 != 0b10, True)
     begins[0] = True
     return np.flatnonzero(begins)
+
+
+def _characters(text: Text) -> str:
+    """As offsets count them, also where the bytes are no UTF-8."""
+    if isinstance(text, str):
+        return text
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        bounds = pairwise(character_starts(text).tolist())
+        return "".join(text[begin:end].decode(errors="replace")[0] for begin, end in bounds)
 
 
 def _of_template(ids: Sequence[int]) -> Aligned:

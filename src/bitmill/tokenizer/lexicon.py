@@ -33,6 +33,16 @@ class Lexicon:
     def special_ids(self) -> frozenset[int]:
         return frozenset(token.id for token in self.spec.added_tokens if token.special)
 
+    @cached_property
+    def unknown_id(self) -> int | None:
+        from bitmill.tokenizer.spec import ByteBpe, CharBpe, Missing
+
+        model = self.spec.model
+        if isinstance(model, ByteBpe | CharBpe):
+            is_used = model.missing in (Missing.UNKNOWN, Missing.FUSED_UNKNOWN)
+            return model.unknown_id if is_used else None
+        return model.unknown_id
+
     def token_of(self, number: int) -> str | None:
         if number in self._added:
             return self._added[number]

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bitmill.cache import CacheEntry
 from bitmill.errors import FormatError, InputError, blaming
@@ -16,7 +16,12 @@ from bitmill.tokenizer.formats.finding import fetch
 from bitmill.tokenizer.formats.source import Source
 from bitmill.tokenizer.tokenizer import Tokenizer, Tuning
 
+if TYPE_CHECKING:
+    from bitmill.tokenizer.spec import Spec
+
 MAX_WORD_CACHE_BYTES = 64 * 2**20
+_WORD_CACHE_BYTES = 16 * 2**20
+_TABLE_BYTES = 2**30
 
 
 def load(
@@ -25,8 +30,8 @@ def load(
     revision: str | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
-    word_cache_bytes: int = 16 * 2**20,
-    max_table_bytes: int = 2**30,
+    word_cache_bytes: int = _WORD_CACHE_BYTES,
+    max_table_bytes: int = _TABLE_BYTES,
 ) -> Tokenizer:
     """Load a tokenizer of any family, from a file of any format, which is told by its content.
 
@@ -58,6 +63,12 @@ def load(
         if found.format is Format.IMAGE:
             return _from_image(read_image(found.data), tuning, max_table_bytes)
         return _through_cache(found, tuning, max_table_bytes)
+
+
+def from_spec(spec: "Spec") -> Tokenizer:
+    from bitmill.tokenizer.compiler import compile_spec
+
+    return Tokenizer(compile_spec(spec, _TABLE_BYTES), Tuning(_WORD_CACHE_BYTES))
 
 
 def _checked(special_tokens: Mapping[str, int]) -> dict[str, int]:

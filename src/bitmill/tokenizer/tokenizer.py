@@ -109,8 +109,9 @@ class Tokenizer(_native.Encoder):
         """The ids of a text or a pair, with each token's place in the original text."""
         texts = [text] if pair is None else [text, pair]
         pieces = self._compiled.pieces(is_pair=pair is not None, with_ids=add_special_tokens)
-        aligned = [self._aligner.alone(each, parse_special_tokens) for each in texts]
-        return Encoding(texts, aligned, pieces, self._lexicon.token_of)
+        aligned = [self._aligner.one(each, parse_special_tokens) for each in texts]
+        offsets = list(map(self._aligner.final_offsets, aligned, texts))
+        return Encoding(texts, aligned, offsets, pieces, self._lexicon)
 
     def prepare(self, texts: Texts, pairs: Texts | None = None, **options: Any) -> dict[str, I64]:
         """A model's inputs, as matrices under transformers' names.
@@ -332,6 +333,15 @@ class Tokenizer(_native.Encoder):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a compiled image, which `bitmill.load` maps without compiling anything."""
         write_image(Path(path), self._compiled.to_sections())
+
+    def save_json(self, path: str | os.PathLike[str]) -> None:
+        """Write BPE as a tokenizer.json that gives the same ids, or say why none would.
+
+        A folder gets a file of that name, and a tokenizer_config.json if it has none.
+        """
+        from bitmill.tokenizer.export.saving import save_json
+
+        save_json(self._lexicon, path)
 
     def describe(self) -> str:
         """What really runs, for people to read."""

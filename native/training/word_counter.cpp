@@ -1,0 +1,46 @@
+#include "training/word_counter.h"
+
+namespace bitmill::training {
+
+// A thread keeps no more to itself, so that memory does not grow with the number of threads.
+constexpr size_t kTallyBytes = size_t{2} << 20;
+
+void WordCounter::add(std::span<const Part> parts) {
+  const auto tally = tallies_.borrow_or_make();
+  Window& window = tally->bench.window;
+  for (const auto& [text, begin, end] : parts) {
+    encoder_.splitter().for_each_window(text, begin, end, tally->bench, [&] {
+      window.for_each_open_piece(
+          [&](size_t from, size_t to) { tally->words.add(window.slice(from, to), 1); });
+    });
+  }
+  tally->bench.trim();
+  if (tally->words.bytes() > kTallyBytes) {
+    const std::lock_guard lock(total_mutex_);
+    total_.absorb(tally->words);
+  }
+}
+
+void WordCounter::finish(Pairs& pairs, Poll poll) {
+  std::vector<Pool<Tally>::Loan> idle;
+  while (auto tally = tallies_.borrow()) {
+    total_.absorb(tally->words);
+    idle.push_back(std::move(tally));
+  }
+  const WordCounts words = std::exchange(total_, WordCounts());
+  pairs.reserve(words.size(), words.bytes());
+  const Encoder::Loan worker(encoder_);
+  Window& window = worker->bench.window;
+  for (size_t index = 0; index < words.size(); ++index) {
+    window.text.clear();
+    window.text.append(words.word(index));
+    window.is_utf8 = window.is_ascii = false;
+    window.start_whole();
+    worker->ids.clear();
+    encoder_.emit(*worker, worker->ids);
+    pairs.add_word(worker->ids.view(), words.count(index));
+    if (index % 256 == 0) poll();
+  }
+}
+
+}  // namespace bitmill::training

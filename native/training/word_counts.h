@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "core/buffer.h"
+
+namespace bitmill::training {
+
+// Distinct words, and how often each occurs. Frequent words arrive early, and so lie together.
+class WordCounts {
+ public:
+  // Reads up to 7 bytes past the word.
+  void add(Bytes word, u64 count);
+
+  // Takes over the words of `other`, and leaves it empty.
+  void absorb(WordCounts& other);
+
+  size_t size() const { return words_.size(); }
+  size_t bytes() const { return text_.size(); }
+  Bytes word(size_t index) const { return {text_.data() + words_[index].at, words_[index].size}; }
+  u64 count(size_t index) const { return words_[index].count; }
+
+ private:
+  struct Word {
+    u64 head;  // its first eight bytes
+    u64 count;
+    u32 at, size;
+  };
+
+  u32& slot_of(Bytes word);
+  void grow();
+
+  Buffer<u8> text_;
+  std::vector<Word> words_;
+  std::vector<u32> slots_ = std::vector<u32>(1024);  // a word's index plus one, or zero
+};
+
+}  // namespace bitmill::training

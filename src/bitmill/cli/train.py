@@ -1,0 +1,63 @@
+import errno
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+import bitmill
+from bitmill.cli.options import Count, layout_options, threads_option
+from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, write_lines
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, required=True)
+@click.option(
+    "-o",
+    "--out",
+    required=True,
+    metavar="FILE",
+    help="The tokenizer.json, or a folder/ for it and its config.",
+)
+@click.option("--vocab-size", type=Count(), required=True, help="With all tokens, such as 32k.")
+@click.option(
+    "--pattern", help="gpt2, cl100k, llama3, qwen, o200k, tekken, or a regex.  [default: gpt2]"
+)
+@click.option("--special-token", "special_tokens", multiple=True, help="Repeatable.")
+@click.option("--min-frequency", type=int, default=0, help="Merge no pair that is rarer.")
+@click.option("--max-token-length", type=int, help="New tokens have fewer bytes than this.")
+@click.option("--extend", metavar="SOURCE", help="Add to this tokenizer, and keep all its ids.")
+@layout_options
+@threads_option
+@click.option("--json", "as_json", is_flag=True, help="Write the summary as a JSON object.")
+def train(inputs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> None:
+    """Learn a byte-level BPE vocabulary.
+
+    INPUTS are files, folders, globs and URLs, as for `bitmill corpus`.
+    """
+    started, path = time.perf_counter(), _checked_target(out, inputs)
+    with unwinding_on_signals():
+        tok = bitmill.train_bpe(files=inputs, **options)
+        tok.save_json(out)
+    seconds = time.perf_counter() - started
+    if as_json:
+        write_json({"out": str(path), "vocab_size": tok.vocab_size, "seconds": seconds})
+        return
+    lines = [f"{path}: {counted(tok.vocab_size, 'token')}, learned in {seconds:,.1f} s"]
+    if tok.vocab_size < options["vocab_size"]:
+        lines.append(f"the corpus has too few pairs for {options['vocab_size']:,}")
+    write_lines(lines)
+
+
+def _checked_target(out: str, inputs: tuple[str, ...]) -> Path:
+    """A fault here must not wait until the training is over."""
+    from bitmill.tokenizer.export.saving import file_of
+
+    path = file_of(out)
+    if path.exists() and any(Path(name).exists() and path.samefile(name) for name in inputs):
+        raise click.UsageError(f"{out} is an input, and would be overwritten")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    return path

@@ -1,0 +1,1 @@
+"""Shows people what a tokenizer does. A user's text is never taken for markup or escapes."""

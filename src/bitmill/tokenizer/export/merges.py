@@ -1,0 +1,71 @@
+"""Lists the merges of a model that joins any two parts which spell an entry."""
+
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from typing import AnyStr
+
+import numpy as np
+
+from bitmill.errors import UnsupportedError
+from bitmill.tokenizer.spec import ByteBpe, Merges, ScoredBpe
+
+_Merge = tuple[int, int, int]
+
+
+def listed_merges(model: ByteBpe) -> Merges:
+    if model.merges is not None:
+        return model.merges
+    tokens = list(model.vocabulary)
+    entries = {token: entry for entry, token in enumerate(tokens)}
+    by_rank = np.argsort(model.vocabulary.ids).tolist()
+    return _columns(merge for entry in by_rank for merge in _ways(tokens[entry], entries))
+
+
+def scored_merges(model: ScoredBpe) -> Merges:
+    tokens, scores = model.vocabulary.tokens(), model.scores.tolist()
+    entries = {token: entry for entry, token in enumerate(tokens) if model.usable[entry]}
+    if model.unused.any():
+        raise UnsupportedError("it has unused pieces, which are made and then taken apart")
+    if strays := {char for token in entries for char in token} - entries.keys():
+        _check_never_joined(strays, entries)
+    ways = {token: found for token in entries if (found := _ways(token, entries))}
+    order = sorted(ways, key=lambda token: (-scores[entries[token]], -len(token)))
+    for _, tied in groupby(order, lambda token: scores[entries[token]]):
+        _check_tie(list(tied))
+    return _columns(merge for token in order for merge in ways[token])
+
+
+def _ways(token: AnyStr, entries: Mapping[AnyStr, int]) -> list[_Merge]:
+    """A token only ever forms in one of these ways, so their order does not matter."""
+    return [
+        (entries[token[:at]], entries[token[at:]], entries[token])
+        for at in range(1, len(token))
+        if token[:at] in entries and token[at:] in entries
+    ]
+
+
+def _check_never_joined(strays: set[str], entries: Mapping[str, int]) -> None:
+    """A character that is no token can be joined by score, but not by a list of merges."""
+    parts = strays | entries.keys()
+    for token in entries:
+        halves = ({token[:1], token[1:]}, {token[:-1], token[-1:]})
+        if len(token) > 1 and any(half <= parts and half & strays for half in halves):
+            raise UnsupportedError(f"{token!r} is made from a character that is no token")
+
+
+def _check_tie(tokens: list[str]) -> None:
+    """Of equal scores the leftmost wins. For runs of one character, so does the longest.
+
+    That holds if their sizes have no gap, but for the one just below the longest.
+    """
+    longest, *others = tokens
+    runs = [longest[0] * size for size in range(len(tokens), 1, -1)]
+    is_next = longest in (longest[0] * (len(tokens) + gap) for gap in (1, 2))
+    if others and not (others == runs and is_next):
+        raise UnsupportedError(
+            f"{tokens[0]!r} and {tokens[-1]!r} have the same score, and merges cannot be tied"
+        )
+
+
+def _columns(merges: Iterable[_Merge]) -> Merges:
+    return Merges(*np.array(list(merges), np.uint32).reshape(-1, 3).T.copy())

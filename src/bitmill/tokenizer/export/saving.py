@@ -1,0 +1,50 @@
+"""Where the files go, and the config that lets transformers open a folder."""
+
+import json
+import os
+from pathlib import Path
+
+from bitmill.atomic import write_atomically
+from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
+from bitmill.tokenizer.formats.source import CONFIG
+from bitmill.tokenizer.lexicon import Lexicon
+
+
+def names_folder(path: str | os.PathLike[str]) -> bool:
+    return Path(path).is_dir() or os.fspath(path).endswith(os.sep)
+
+
+def file_of(path: str | os.PathLike[str]) -> Path:
+    return Path(path, "tokenizer.json") if names_folder(path) else Path(path)
+
+
+def save_json(lexicon: Lexicon, path: str | os.PathLike[str]) -> None:
+    content = tokenizer_json(lexicon)
+    if names_folder(path):
+        Path(path).mkdir(parents=True, exist_ok=True)
+        if not Path(path, CONFIG).exists():
+            write_atomically(Path(path, CONFIG), [_config(lexicon)])
+    write_atomically(file_of(path), [content])
+
+
+def _config(lexicon: Lexicon) -> bytes:
+    """transformers makes a special token of each that is named, so it must be one already."""
+    spec = lexicon.spec
+    roles = {"bos_token": spec.bos_id, "eos_token": spec.eos_id, "pad_token": spec.pad_id}
+    roles = {role: lexicon.ids.get(text) for role, text in spec.named_tokens.items()} | roles
+    templates = [{"name": name, "template": text} for name, text in spec.chat_templates.items()]
+    is_usual = list(spec.chat_templates) == ["default"]
+    config = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        **{
+            role: lexicon.token_of(number)
+            for role, number in roles.items()
+            if number is not None and number in lexicon.special_ids
+        },
+        "model_max_length": spec.max_length,
+        "padding_side": "left" if spec.pads_left else None,
+        "truncation_side": "left" if spec.truncates_left else None,
+        "chat_template": spec.chat_templates["default"] if is_usual else templates,
+    }
+    settings = {name: value for name, value in config.items() if value}
+    return json.dumps(settings, indent=2, ensure_ascii=False).encode() + b"\n"

@@ -1,0 +1,1 @@
+"""Learning a vocabulary: counting finds the words, and merging learns from them."""

@@ -1,0 +1,133 @@
+"""Reads texts or files on this thread, and counts their words on others."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
+
+from bitmill import _native
+from bitmill.documents.blocks import Bad, BadRecordError, LongText, Unparsed
+from bitmill.documents.inputs import Names, find_inputs
+from bitmill.documents.reader import Layout, Piece, Reader
+from bitmill.errors import InputError
+from bitmill.pipeline import Pipeline
+from bitmill.progress import progress_bar
+from bitmill.tokenizer.tokenizer import Tokenizer
+
+Text = str | bytes
+Texts = Iterable[Text | Iterable[Text]]
+
+_TASK_SIZE = 2**19  # in characters
+_COST_OF_TEXT = 64
+
+
+def count_texts(
+    tok: Tokenizer, texts: Any, threads: int, progress: bool | None
+) -> _native.WordCounter:
+    if isinstance(texts, str | bytes | os.PathLike):
+        raise TypeError("texts must be several texts; for a file, pass files=")
+    if isinstance(texts, dict) or hasattr(texts, "columns"):
+        raise TypeError(f"texts must be texts, not a {type(texts).__name__}; pass one column")
+    counter = _native.WordCounter(tok)
+    with _pipeline(threads) as pipeline, progress_bar("Counting", None, progress) as advance:
+        for task, size in _tasks(tok, counter, _flattened(texts)):
+            pipeline.add(task, _ignore, size)
+            advance(size)
+    return counter
+
+
+def _flattened(texts: Iterable[Any]) -> Iterator[Text]:
+    for number, item in enumerate(texts):
+        item = item.as_py() if hasattr(item, "as_py") else item  # of an Arrow array
+        for text in item if isinstance(item, list | tuple) else [item]:
+            if not isinstance(text, str | bytes):
+                remedy = "; for files, pass files=" * isinstance(text, os.PathLike)
+                raise TypeError(f"text {number} must be str, not {type(text).__name__}{remedy}")
+            try:
+                yield text if isinstance(text, str) else text.decode()
+            except UnicodeDecodeError as error:
+                raise InputError(f"text {number}: invalid UTF-8 at byte {error.start}") from None
+
+
+def _tasks(
+    tok: Tokenizer, counter: _native.WordCounter, texts: Iterable[Text]
+) -> Iterator[tuple[Callable[[], None], int]]:
+    held: list[Text] = []
+    size = 0
+    for text in texts:
+        if len(text) > 2 * _TASK_SIZE:
+            end = 0
+            while (begin := end) < len(text):
+                end = tok._splitter.next_seam(text, begin + _TASK_SIZE)
+                yield partial(counter.add_part, text, begin, end), end - begin
+            continue
+        held.append(text)
+        size += len(text)
+        if size + _COST_OF_TEXT * len(held) >= _TASK_SIZE:
+            yield partial(counter.add_texts, tuple(held)), size
+            held, size = [], 0
+    yield partial(counter.add_texts, tuple(held)), size
+
+
+def count_files(
+    tok: Tokenizer, files: Names, layout: Layout, threads: int, progress: bool | None
+) -> _native.WordCounter:
+    counter, inputs = _native.WordCounter(tok), find_inputs(files)
+    Reader(layout).try_out(inputs)
+    total = sum(source.size for source in inputs)
+    with _pipeline(threads) as pipeline, progress_bar("Counting", total, progress) as advance:
+        for piece in map(Piece, inputs):
+            _File(tok, counter, Reader(layout, advance), piece).count(pipeline)
+    return counter
+
+
+class _File:
+    def __init__(
+        self, tok: Tokenizer, counter: _native.WordCounter, reader: Reader, piece: Piece
+    ) -> None:
+        self._tok, self._counter, self._reader, self._piece = tok, counter, reader, piece
+        self._lines = 0  # of the blocks that are done
+
+    def count(self, pipeline: Pipeline) -> None:
+        with closing(self._reader.read(self._piece)) as blocks:
+            for block in blocks:
+                if isinstance(block, LongText):
+                    pipeline.drain()
+                    self._count_long(block, pipeline)
+                else:
+                    pipeline.add(partial(self._count_block, block), self._check, block.size)
+
+    def _count_block(self, block: Unparsed) -> tuple[list[Bad], int]:
+        texts = block.parse()
+        self._counter.add_column(texts.starts, texts.data)
+        return texts.bad, texts.line_count
+
+    def _count_long(self, text: LongText, pipeline: Pipeline) -> None:
+        try:
+            for part in text.parts(self._tok._splitter):
+                pipeline.add(partial(self._counter.add_part, *part), _ignore, len(part.text))
+        except BadRecordError as error:
+            self._check(([error.bad], 0))
+
+    def _check(self, outcome: tuple[list[Bad], int]) -> None:
+        bad, line_count = outcome
+        if bad:
+            raise self._reader.error(self._piece, bad[0]._replace(line=self._lines + bad[0].line))
+        self._lines += line_count
+
+
+@contextmanager
+def _pipeline(threads: int) -> Iterator[Pipeline]:
+    with ThreadPoolExecutor(threads) as pool:
+        pipeline = Pipeline(pool, 4 * threads)
+        try:
+            yield pipeline
+            pipeline.drain()
+        finally:
+            pipeline.drop()
+
+
+def _ignore(result: None) -> None:
+    pass
