@@ -1,15 +1,18 @@
 # Needs Python 3.11 or later, make and a C++20 compiler. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := $(shell find native -name '*.h' -o -name '*.cpp')
+NATIVE := $(shell find native tests/native -name '*.h' -o -name '*.cpp')
+CLANG ?= $(firstword $(shell command -v clang++-19) clang++)
+PYTEST := $(BIN)/pytest --numprocesses 2
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint format bench clean
+.PHONY: demo test lint format bench drivers sanitized fuzzer clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py $(FILE)
 
 test: .venv/built .venv/dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(if $(CI),,-m "not slow") $(ARGS)
+	$(PYTEST) --dist loadfile $(if $(CI),,-m "not slow") $(ARGS)
 
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .
@@ -24,6 +27,38 @@ format: .venv/dev
 
 bench: .venv/built .venv/dev
 	$(BIN)/python -m bench $(ARGS)
+
+# $(call cmake,FOLDER,OPTIONS,TARGETS)
+cmake = cmake -G Ninja -B build/$(1) --log-level=WARNING -DCMAKE_COMPILE_WARNING_AS_ERROR=ON $(2) \
+	&& cmake --build build/$(1) --target $(3) -- --quiet
+FOR_ARM := -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+	-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CXX_FLAGS_RELEASE=-O2 \
+	-DCMAKE_EXE_LINKER_FLAGS=-static
+with_clang = -DCMAKE_CXX_COMPILER=$(CLANG) "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only $(1)"
+MEMORY_CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+# The driver on NEON under qemu, and on this CPU under ThreadSanitizer.
+drivers: .venv/built .venv/dev
+	$(call cmake,arm,$(FOR_ARM),bitmill-driver primitives)
+	$(call cmake,threads,$(call with_clang,-fsanitize=thread),bitmill-driver primitives)
+	qemu-aarch64 build/arm/tests/native/primitives
+	build/threads/tests/native/primitives
+	$(PYTEST) tests/test_driver.py --driver "qemu-aarch64 build/arm/bitmill-driver" \
+		--driver build/threads/bitmill-driver $(ARGS)
+
+# The tests on a build of their own, under AddressSanitizer and UBSan. They run outside .venv, whose
+# editable install would take that build's place.
+sanitized: .venv/dev
+	$(BIN)/pip install --quiet --no-build-isolation --no-deps --upgrade --target build/checked/site \
+		-C build-dir=build/checked/native -C install.strip=false \
+		-C 'cmake.args=-DCMAKE_CXX_COMPILER=$(CLANG);-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only $(MEMORY_CHECKS)' .
+	PYTHONPATH="$(CURDIR)/build/checked/site:$$(echo $(CURDIR)/.venv/lib/python3*/site-packages)" \
+	LD_PRELOAD="$$($(CLANG) -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0 \
+	$(realpath $(BIN)/python) -m pytest --numprocesses 2 --capture sys --hypothesis-profile brief $(ARGS)
+
+fuzzer: .venv/tools
+	$(call cmake,fuzzer,$(call with_clang,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link),fuzz)
 
 clean:
 	rm -rf .venv build dist
@@ -40,6 +75,6 @@ clean:
 
 # Editable, and without isolation, so that only what has changed is compiled again.
 .venv/built: .venv/tools CMakeLists.txt $(NATIVE)
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pip install --quiet --no-build-isolation \
+	$(BIN)/pip install --quiet --no-build-isolation \
 		--config-settings build-dir=build/native --editable .
 	@touch $@

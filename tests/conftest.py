@@ -11,6 +11,7 @@ os.environ["BITMILL_CACHE_BYTES"] = "0"  # so that each test compiles, and none 
 # `pytest --hypothesis-profile thorough` tries new inputs, and many more.
 _patient = settings(deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("seeded", _patient, derandomize=True, max_examples=150)
+settings.register_profile("brief", _patient, derandomize=True, max_examples=25)
 settings.register_profile("thorough", _patient, derandomize=False, max_examples=3000)
 settings.load_profile("seeded")
 
@@ -45,3 +46,16 @@ def instruction_set(request, monkeypatch, _default_environment):
     """Runs a test once on each instruction set of this CPU."""
     monkeypatch.setenv("BITMILL_SIMD", request.param)
     return request.param
+
+
+def pytest_addoption(parser):
+    parser.addoption("--driver", action="append", default=[], help="a command that runs the driver")
+
+
+def pytest_generate_tests(metafunc):
+    if "driver" in metafunc.fixturenames:
+        metafunc.parametrize("driver", metafunc.config.getoption("driver"))
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "test_driver.py" and not config.getoption("driver")) or None

@@ -17,6 +17,8 @@ inline std::vector<std::string> instruction_sets() {
       __builtin_cpu_supports("bmi2")) {
     sets.emplace_back("avx2");
   }
+#elif defined(BITMILL_HAS_NEON)
+  sets.emplace_back("neon");  // every 64-bit Arm has it
 #endif
   sets.emplace_back("portable");
   return sets;
@@ -38,10 +40,15 @@ inline const std::string& runnable(const std::string& set) {
   }                                              \
   namespace avx2 {                               \
   extern const Type name;                        \
+  }                                              \
+  namespace neon {                               \
+  extern const Type name;                        \
   }
 
 #ifdef BITMILL_HAS_AVX2
 #define BITMILL_OF_SET(set, name) (runnable(set) == "avx2" ? avx2::name : portable::name)
+#elif defined(BITMILL_HAS_NEON)
+#define BITMILL_OF_SET(set, name) (runnable(set) == "neon" ? neon::name : portable::name)
 #else
 #define BITMILL_OF_SET(set, name) (runnable(set), portable::name)
 #endif

@@ -3,6 +3,8 @@
 
 #ifdef BITMILL_ISA_AVX2
 #include "core/simd/avx2.h"
+#elif defined(BITMILL_ISA_NEON)
+#include "core/simd/neon.h"
 #else
 #include "core/simd/portable.h"
 #endif

@@ -1,0 +1,52 @@
+#include "saved/file.h"
+
+namespace bitmill::saved {
+
+constexpr size_t kHeader = 40, kAlignment = 64, kTail = 256;
+
+File::File(Bytes bytes, std::string_view kind, u64 tables_version) {
+  if (bytes.size() < kHeader + kTail || std::memcmp(bytes.data(), "\211bitmill", 8) != 0) {
+    throw FormatError("this is no image; make one with `bitmill compile`");
+  }
+  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % kAlignment) {
+    throw InputError("an image must lie at a multiple of 64 bytes");
+  }
+  if (load<u32>(&bytes[8]) != 1) throw FormatError("the image has a format of a later release");
+  const u64 json_size = load<u32>(&bytes[12]), json_end = kHeader + json_size;
+  const u64 start = json_end + -json_end % kAlignment;
+  if (load<u64>(&bytes[16]) != bytes.size() || start > bytes.size() - kTail) {
+    throw FormatError("the image is truncated or damaged");
+  }
+  sections_ = Json({reinterpret_cast<const char*>(&bytes[kHeader]), json_size});
+  arrays_ = bytes.subspan(start, bytes.size() - kTail - start);
+  if (sections_["kind"].string() != kind) {
+    throw FormatError("this is not the image of a " + std::string(kind));
+  }
+  if (sections_["tables_version"].number() != tables_version) {
+    throw FormatError("the image has the tables of another release; load and save it in Python");
+  }
+}
+
+Image File::tables(Json arrays) const {
+  Image image;
+  for (const auto& [name, reference] : arrays.members()) {
+    const auto [bytes, item_size] = find(reference);
+    image.add(std::string(name), bytes, item_size);
+  }
+  return image;
+}
+
+std::pair<Bytes, size_t> File::find(Json reference) const {
+  const std::vector<Json> fields = reference["array"].items();
+  if (fields.size() == 3) {
+    const u64 item_size = Json(fields[0].string().substr(fields[0].string().size() / 2)).number();
+    const u64 offset = fields[1].number(), count = fields[2].number();
+    if (std::has_single_bit(item_size) && offset % kAlignment == 0 && offset <= arrays_.size() &&
+        count <= (arrays_.size() - offset) / item_size) {
+      return {arrays_.subspan(offset, count * item_size), item_size};
+    }
+  }
+  throw FormatError("the image is damaged: an array is not as it should be");
+}
+
+}  // namespace bitmill::saved

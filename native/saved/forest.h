@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "core/simd/instruction_sets.h"
+#include "forest/scorer.h"
+#include "saved/file.h"
+
+namespace bitmill::saved {
+
+// Runs what `Forest.save` wrote. Any number of threads may use it.
+class Forest {
+ public:
+  // The image is not copied: see File.
+  explicit Forest(Bytes image, const std::string& instruction_set = instruction_sets().front());
+
+  size_t feature_count() const {
+    return floats_ ? floats_->column_count() : doubles_->column_count();
+  }
+  size_t output_count() const {
+    return floats_ ? floats_->output_count() : doubles_->output_count();
+  }
+
+  // As `predict_groups(raw=True)`, by row and output. `values` is by row and feature, with NaN for
+  // what is missing, and codes for categories. Each group ends before one of the rows `group_ends`.
+  std::vector<double> score(std::span<const double> values, std::span<const u64> group_ends,
+                            size_t threads = 1) const;
+
+ private:
+  template <class Sum>
+  std::vector<double> score(const forest::Scorer<Sum>& scorer, const forest::Rows& rows,
+                            size_t threads) const;
+
+  // One of them, by the model's precision.
+  std::optional<forest::Scorer<float>> floats_;
+  std::optional<forest::Scorer<double>> doubles_;
+  size_t tree_count_ = 0, divisor_ = 1;
+  std::span<const double> offsets_;  // by output, if there are any
+};
+
+}  // namespace bitmill::saved

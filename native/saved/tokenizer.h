@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/simd/instruction_sets.h"
+#include "saved/file.h"
+#include "tokenizer/decoder.h"
+#include "tokenizer/encoder.h"
+
+namespace bitmill::saved {
+
+// Runs what `Tokenizer.save` wrote. Any number of threads may use it.
+class Tokenizer {
+ public:
+  // The image is not copied: see File. One whose splitter has a step in Python is refused.
+  explicit Tokenizer(Bytes image, const std::string& instruction_set = instruction_sets().front());
+
+  // As `encode` has them in Python.
+  EncodeOptions usual_options() const { return {true, parses_special_tokens_}; }
+
+  // The texts are UTF-8.
+  EncodedBatch encode(std::span<const std::string_view> texts, EncodeOptions options,
+                      size_t threads = 1) const;
+
+  // Ids that end inside a character give its first bytes, where Python gives U+FFFD.
+  std::string decode(std::span<const i64> ids, DecodeOptions options = {}) const;
+
+ private:
+  File file_;
+  Json compiled_;
+  Image tables_;
+  Splitter splitter_;
+  Encoder encoder_;
+  Decoder decoder_;
+  bool parses_special_tokens_, decodes_;
+};
+
+}  // namespace bitmill::saved

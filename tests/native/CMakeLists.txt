@@ -1,0 +1,10 @@
+list(GET instruction_sets -1 fastest)
+if(NOT fastest STREQUAL portable)
+  string(TOUPPER ${fastest} FASTEST)
+  add_executable(primitives EXCLUDE_FROM_ALL primitives.cpp)
+  target_include_directories(primitives PRIVATE ${PROJECT_SOURCE_DIR}/native)
+  target_compile_definitions(primitives PRIVATE BITMILL_ISA_${FASTEST})
+endif()
+
+add_executable(fuzz EXCLUDE_FROM_ALL fuzz.cpp)
+target_link_libraries(fuzz PRIVATE bitmill -fsanitize=fuzzer)
