@@ -28,14 +28,15 @@ format: .venv/dev
 bench: .venv/built .venv/dev
 	$(BIN)/python -m bench $(ARGS)
 
-# $(call cmake,FOLDER,OPTIONS,TARGETS)
-cmake = cmake -G Ninja -B build/$(1) --log-level=WARNING -DCMAKE_COMPILE_WARNING_AS_ERROR=ON $(2) \
-	&& cmake --build build/$(1) --target $(3) -- --quiet
+# The builds for checking compile several files at a time, which halves their time.
+CHECKED := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=12 -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 FOR_ARM := -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
 	-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CXX_FLAGS_RELEASE=-O2 \
 	-DCMAKE_EXE_LINKER_FLAGS=-static
-with_clang = -DCMAKE_CXX_COMPILER=$(CLANG) "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only $(1)"
 MEMORY_CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
+with_clang = -DCMAKE_CXX_COMPILER=$(CLANG) "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only $(1)"
+# $(call cmake,FOLDER,OPTIONS,TARGETS)
+cmake = cmake -G Ninja -B build/$(1) $(CHECKED) $(2) && cmake --build build/$(1) --target $(3)
 
 # The driver on NEON under qemu, and on this CPU under ThreadSanitizer.
 drivers: .venv/built .venv/dev
@@ -46,13 +47,13 @@ drivers: .venv/built .venv/dev
 	$(PYTEST) tests/test_driver.py --driver "qemu-aarch64 build/arm/bitmill-driver" \
 		--driver build/threads/bitmill-driver $(ARGS)
 
-# The tests on a build of their own, under AddressSanitizer and UBSan. They run outside .venv, whose
-# editable install would take that build's place.
+# The tests under AddressSanitizer and UBSan. They run outside .venv, whose editable install would
+# take the place of this build.
 sanitized: .venv/dev
-	$(BIN)/pip install --quiet --no-build-isolation --no-deps --upgrade --target build/checked/site \
-		-C build-dir=build/checked/native -C install.strip=false \
-		-C 'cmake.args=-DCMAKE_CXX_COMPILER=$(CLANG);-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only $(MEMORY_CHECKS)' .
-	PYTHONPATH="$(CURDIR)/build/checked/site:$$(echo $(CURDIR)/.venv/lib/python3*/site-packages)" \
+	CMAKE_ARGS='$(CHECKED) $(call with_clang,$(MEMORY_CHECKS))' $(BIN)/pip install --quiet \
+		--no-build-isolation --no-deps --upgrade --target build/sanitized/site \
+		-C build-dir=build/sanitized/native -C install.strip=false .
+	PYTHONPATH="$(CURDIR)/build/sanitized/site:$$(echo $(CURDIR)/.venv/lib/python3*/site-packages)" \
 	LD_PRELOAD="$$($(CLANG) -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0 \
 	$(realpath $(BIN)/python) -m pytest --numprocesses 2 --capture sys --hypothesis-profile brief $(ARGS)

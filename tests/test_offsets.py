@@ -98,7 +98,7 @@ def random_processor(rng):
 
 
 def without_lost_places(model):
-    """Without the departures that docs/applications.md lists."""
+    """Without the departures that docs/guide.md lists."""
     if model["type"] == "Unigram":
         scores = {"<unk>": 0.0} | dict(model["vocab"][1:])
         missing = sorted(set("".join(scores)) - scores.keys())

@@ -7,10 +7,12 @@
 namespace bitmill::python {
 namespace {
 
-Bytes view(const nb::bytes& bytes) { return {static_cast<const u8*>(bytes.data()), bytes.size()}; }
+Bytes bytes_of(const nb::bytes& bytes) {
+  return {static_cast<const u8*>(bytes.data()), bytes.size()};
+}
 
 bool is_utf8(const ArrayIn<u8>& data, const std::string& instruction_set) {
-  const Bytes text = python::view(data);
+  const Bytes text = view(data);
   const Kernels& kernels = Kernels::of(instruction_set);
   const WithoutGil released;
   Buffer<u8> part;  // the survey reads whole vectors
@@ -23,7 +25,7 @@ bool is_utf8(const ArrayIn<u8>& data, const std::string& instruction_set) {
 }
 
 nb::object read_fields(const nb::bytes& lines, const nb::bytes& field, const std::string& set) {
-  const Bytes text = view(lines), name = view(field);
+  const Bytes text = bytes_of(lines), name = bytes_of(field);
   if (text.empty() || text.back() != '\n') throw nb::value_error("the last line has no end");
   corpus::Fields fields;
   {
@@ -38,7 +40,7 @@ nb::object read_fields(const nb::bytes& lines, const nb::bytes& field, const std
 template <class Id>
 void frame(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts, const ArrayIn<u32>& before,
            const ArrayIn<u32>& after, nb::ndarray<Id, nb::ndim<1>, nb::c_contig> to) {
-  const std::span<const i64> bounds = python::view(starts);
+  const std::span<const i64> bounds = view(starts);
   const bool fits = !bounds.empty() && bounds.front() == 0 && std::ranges::is_sorted(bounds) &&
                     static_cast<size_t>(bounds.back()) == ids.size() &&
                     to.size() == ids.size() + (bounds.size() - 1) * (before.size() + after.size());

@@ -3,7 +3,7 @@
 namespace bitmill::saved {
 namespace {
 
-constexpr u64 kTablesVersion = 2;  // as in tokenizer/compiled.py
+constexpr u64 kTokenizerTables = 2;  // as in tokenizer/compiled.py
 constexpr size_t kWindowSize = 16'384, kTaskSize = 65'536, kWordCacheBytes = 16 << 20;
 
 Json without_python_steps(Json compiled) {
@@ -14,7 +14,7 @@ Json without_python_steps(Json compiled) {
 }  // namespace
 
 Tokenizer::Tokenizer(Bytes image, const std::string& instruction_set)
-    : file_(image, "tokenizer", kTablesVersion),
+    : file_(image, "tokenizer", kTokenizerTables),
       compiled_(without_python_steps(file_["compiled"])),
       tables_(file_.tables(compiled_["tables"])),
       splitter_(tables_, Kernels::of(instruction_set), {}, kWindowSize),

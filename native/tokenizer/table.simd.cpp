@@ -17,7 +17,7 @@ EmitIds emit_ids;
 MergeBytes merge_bytes;
 MergeSymbols merge_symbols;
 
-extern const Kernels kKernels{
+extern const bitmill::Kernels kKernels{
     .to_utf8 = to_utf8,
     .survey_utf8 = survey_utf8,
     .to_ucs2 = to_ucs2,

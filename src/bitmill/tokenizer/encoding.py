@@ -25,6 +25,10 @@ class Encoding:
         word_ids: The number of the token's pre-token in its text; -1 in the template.
     """
 
+    ids: NDArray[np.uint32]
+    offsets: I64
+    word_ids: I64
+
     def __init__(
         self,
         texts: Sequence[Text],
@@ -37,9 +41,9 @@ class Encoding:
         final = [each._replace(offsets=own) for each, own in zip(aligned, offsets, strict=True)]
         parts = [_of_template(p.ids) if p.text is None else final[p.text] for p in pieces]
         self._sizes = [len(part.ids) for part in parts]
-        self.ids: NDArray[np.uint32] = _joined([part.ids for part in parts])
-        self.offsets: I64 = _joined([part.offsets for part in parts])
-        self.word_ids: I64 = _joined([part.words for part in parts])
+        self.ids = _joined([part.ids for part in parts])
+        self.offsets = _joined([part.offsets for part in parts])
+        self.word_ids = _joined([part.words for part in parts])
 
     def __len__(self) -> int:
         return len(self.ids)

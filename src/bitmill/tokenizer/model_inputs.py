@@ -25,7 +25,7 @@ Texts = Text | Iterable[Text] | Iterable[Sequence[Text]]
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """As docs/applications.md lists them. None leaves a choice to the model's config."""
+    """As docs/guide.md lists them. None leaves a choice to the model's config."""
 
     max_length: int | None = None
     truncation: bool | Strategy | Literal["do_not_truncate"] | None = None
