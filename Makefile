@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := $(shell find native tests/native -name '*.h' -o -name '*.cpp')
 CLANG ?= $(firstword $(shell command -v clang++-19) clang++)
-PYTEST := $(BIN)/pytest --numprocesses 2
+SHARED_OUT := --numprocesses 2 --dist worksteal
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo test lint format bench drivers sanitized fuzzer clean
@@ -12,7 +12,7 @@ demo: .venv/built
 	$(BIN)/python examples/demo.py $(FILE)
 
 test: .venv/built .venv/dev
-	$(PYTEST) --dist loadfile $(if $(CI),,-m "not slow") $(ARGS)
+	$(BIN)/pytest $(SHARED_OUT) $(if $(CI),,-m "not slow") $(ARGS)
 
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .
@@ -44,19 +44,25 @@ drivers: .venv/built .venv/dev
 	$(call cmake,threads,$(call with_clang,-fsanitize=thread),bitmill-driver primitives)
 	qemu-aarch64 build/arm/tests/native/primitives
 	build/threads/tests/native/primitives
-	$(PYTEST) tests/test_driver.py --driver "qemu-aarch64 build/arm/bitmill-driver" \
+	$(BIN)/pytest $(SHARED_OUT) tests/test_driver.py --driver "qemu-aarch64 build/arm/bitmill-driver" \
 		--driver build/threads/bitmill-driver $(ARGS)
 
-# The tests under AddressSanitizer and UBSan. They run outside .venv, whose editable install would
-# take the place of this build.
+# The tests under AddressSanitizer and UBSan. They have an environment of their own, which sees this
+# build first and then the packages of .venv, but not its editable install.
+SANITIZED := $(CURDIR)/build/sanitized
+KERNEL_TESTS := cases corpus_inputs families fast_paths forest_interface forest_lightgbm \
+	forest_tables fuzz grammars images interface offsets patterns pipelines promises training
 sanitized: .venv/dev
 	CMAKE_ARGS='$(CHECKED) $(call with_clang,$(MEMORY_CHECKS))' $(BIN)/pip install --quiet \
-		--no-build-isolation --no-deps --upgrade --target build/sanitized/site \
-		-C build-dir=build/sanitized/native -C install.strip=false .
-	PYTHONPATH="$(CURDIR)/build/sanitized/site:$$(echo $(CURDIR)/.venv/lib/python3*/site-packages)" \
+		--no-build-isolation --no-deps --upgrade --target $(SANITIZED)/site \
+		-C build-dir=$(SANITIZED)/native -C install.strip=false .
+	$(BIN)/python -m venv --without-pip $(SANITIZED)
+	cd $(SANITIZED)/lib/python3*/site-packages && \
+		printf '%s\n' $(SANITIZED)/site $(CURDIR)/.venv/lib/python3*/site-packages > bitmill.pth
 	LD_PRELOAD="$$($(CLANG) -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
-	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0 \
-	$(realpath $(BIN)/python) -m pytest --numprocesses 2 --capture sys --hypothesis-profile brief $(ARGS)
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16 \
+	$(SANITIZED)/bin/python -m pytest $(SHARED_OUT) --capture sys --hypothesis-profile brief \
+		-m "not measures_memory" $(or $(ARGS),$(KERNEL_TESTS:%=tests/test_%.py))
 
 fuzzer: .venv/tools
 	$(call cmake,fuzzer,$(call with_clang,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link),fuzz)

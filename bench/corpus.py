@@ -82,9 +82,8 @@ def main(name: str = "gpt2") -> None:
     print("| --- | --: | --: | --: | --: |")
     for label, (seconds, peak, tokens) in best.items():
         size = megabytes * jobs[label][2]
-        print(
-            f"| {label} | {size:,.0f} | {size / seconds:,.0f} | {peak:,.0f} | {size * 1e6 / tokens:.4f} |"
-        )
+        cells = f"{size:,.0f} | {size / seconds:,.0f} | {peak:,.0f} | {size * 1e6 / tokens:.4f}"
+        print(f"| {label} | {cells} |")
 
 
 if __name__ == "__main__":

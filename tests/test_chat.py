@@ -1,13 +1,15 @@
 """Conversations, against transformers."""
 
 import random
+import re
 from functools import cache
 
 import pytest
-from support import added, config, load, real
+from support import added, config, load, real, seeded
 
 import bitmill
 from bitmill import FormatError, InputError, UnsupportedError
+from bitmill.tokenizer.chat.marking import Controls
 from tools.downloads import from_hub
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -187,3 +189,12 @@ def test_errors(options, error, cause):
     for call in (tok.render_chat, tok.encode_chat):
         with pytest.raises(error, match=cause):
             call(**{"messages": CHAT} | options)
+
+
+@seeded
+def test_the_longest_control_token_is_found(rng):
+    tokens = {"".join(rng.choices("ab|", k=rng.randint(1, 5))) for _ in range(rng.randint(1, 30))}
+    tokens |= {"c" * size for size in range(1, rng.choice([2, 60]))}
+    text = "".join(rng.choices(["a", "b", "|", "c" * 20], k=40))
+    plain = "|".join(map(re.escape, sorted(tokens, key=len, reverse=True)))
+    assert Controls(tokens).pattern.findall(text) == re.findall(plain, text)

@@ -1,8 +1,11 @@
 """The demo, the benchmark and the manual's code all run."""
 
 import doctest
+import hashlib
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,10 +13,13 @@ from pathlib import Path
 import pytest
 from support import config
 
+from bitmill.tokenizer.formats.downloads import TIKTOKEN_ADDRESS
+from tools import vocabularies
 from tools.downloads import from_hub
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["reference", "applications", "forest"]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [page for page in MANUAL if re.search("(?m)^(>>>|bitmill [a-z]+ -)", page.read_text())]
 
 
 def run(*arguments, **options):
@@ -60,14 +66,35 @@ def test_chat_loop():
 
 
 @needs_hub
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
-def test_manual(page):
-    text = (ROOT / page).read_text(encoding="utf-8").replace("```", "")
-    results = doctest.DocTestRunner().run(
-        doctest.DocTestParser().get_doctest(text, {}, page, page, 0)
-    )
-    assert results.attempted > 0
-    assert results.failed == 0
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_manual(page, tmp_path, monkeypatch):
+    """Runs a page's Python, and then the lines of its `sh` blocks that call bitmill."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tmp_path)
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    address = f"{TIKTOKEN_ADDRESS}/o200k_base.tiktoken"
+    shutil.copy(vocabularies.original("o200k"), hashlib.sha1(address.encode()).hexdigest())
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+    text = page.read_text(encoding="utf-8")
+    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", text)
+    assert all(block.startswith(">>>") for block in blocks)
+    examples = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, page.name, page.name, 0)
+    assert doctest.DocTestRunner().run(examples).failed == 0
+    for block in re.findall(r"(?ms)^```sh\n(.*?)^```", text):
+        for line in re.findall(r"(?m)^bitmill .*", block):
+            subprocess.run(["bash", "-o", "pipefail", "-c", line], check=True)
+
+
+def test_links():
+    for page in MANUAL:
+        for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            linked = page.parent / (target or page.name)
+            assert linked.exists(), (page.name, target)
+            titles = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if heading else [""]
+            anchors = [re.sub(r"[^\w-]", "", t.lower().replace(" ", "-")) for t in titles]
+            assert heading in anchors, (page.name, target, heading)
 
 
 def test_benchmark(tmp_path):

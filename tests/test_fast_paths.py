@@ -105,6 +105,7 @@ for megabytes in (4, 60):
 """
 
 
+@pytest.mark.measures_memory
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_stays_flat_over_new_words(tmp_path):
     (tmp_path / "tokenizer.json").write_text(json.dumps(config()))

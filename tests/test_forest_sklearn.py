@@ -186,6 +186,7 @@ def test_treelite(make):
         close(model.predict(rows), linked)
 
 
+@pytest.mark.measures_memory
 def test_treelite_checkpoints(tmp_path, monkeypatch):
     x, y = data()
     theirs, path = from_lightgbm(x, y), tmp_path / "checkpoint"

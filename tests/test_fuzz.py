@@ -28,11 +28,11 @@ from bitmill.image_file import write_image
 
 NUMBERS = [0, 1, -1, 2, 255, 256, 65_536, 2**24, 2**31, 2**32, 2**63, 2**64, 0.5, 1e30, -1e308]
 VALUES = [*NUMBERS, None, True, "", "a", "▁", "\ud800", "\0", "Sequence", [], [[]], [0], {}]
-SYNTAX = [
-    *r"( ) ( ) [ ] [^ | * + ? . ^ $ { } , - && \ a é 中 0 1 9 (?: (?i) (?i: (?x) (?= (?! (?<=".split(),
-    *r"(?<! (?> (?<n> (?P<n> \k<n> \1 \p{L} \P{ \p \s \S \b \B \A \z \x{ \x41 \u0041 [:alpha:]".split(),
-    *r"{2} {1,3} {,9} {99999} \h \R \Q \E (?# \0 \cA ß".split(),
-]
+_SYNTAX = r"""
+    ( ) ( ) [ ] [^ | * + ? . ^ $ { } , - && \ a é 中 0 1 9 (?: (?i) (?i: (?x) (?= (?! (?<= (?<!
+    (?> (?<n> (?P<n> \k<n> \1 \p{L} \P{ \p \s \S \b \B \A \z \x{ \x41 \u0041 [:alpha:]
+    {2} {1,3} {,9} {99999} \h \R \Q \E (?# \0 \cA ß
+"""
 TEXT = "ab  aB <s>é中 12\n'S ▁ " + "a" * 70
 
 
@@ -142,7 +142,7 @@ def test_tokenizer_files(make, rng):
 
 @seeded
 def test_patterns(rng):
-    pattern = "".join(rng.choices(SYNTAX, k=rng.randint(1, 7)))
+    pattern = "".join(rng.choices(_SYNTAX.split(), k=rng.randint(1, 7)))
     with contextlib.suppress(bitmill.BitmillError):
         load(config(pre_tokenizer=splits(pattern))).encode(TEXT)
     with contextlib.suppress(bitmill.BitmillError):

@@ -90,16 +90,20 @@ tok = bitmill.load(sys.argv[1], pattern="[ab]+| ")
 texts = ["ab" * 50_000] * 2_000_000
 print(flush=True)
 try:
-    tok.encode_batch(texts, threads=2)
+    eval(sys.argv[2])
 except KeyboardInterrupt:
     print(tok.encode("ab"))
 """
 
 
-def test_ctrl_c_stops_a_long_call(tmp_path):
+@pytest.mark.parametrize(
+    "call",
+    ["tok.encode_batch(texts, threads=2)", "bitmill.train_bpe(texts * 9, vocab_size=999)"],
+)
+def test_ctrl_c_stops_a_long_call(call, tmp_path):
     runs = {b"ab" * 2**n: 2 + n for n in range(8)}  # long tokens, so that the ids take little room
     (tmp_path / "x.tiktoken").write_bytes(rank_file({b"a": 0, b"b": 1} | runs))
-    command = [sys.executable, "-c", INTERRUPTED, tmp_path]
+    command = [sys.executable, "-c", INTERRUPTED, tmp_path, call]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
         try:
             child.stdout.readline()

@@ -105,7 +105,12 @@ class BoundEncoder {
     {
       std::optional<WithoutGil> released;
       if (end - begin >= kKeepGilBelow) released.emplace();
-      encoder_.encode(text, begin, end, options, *Encoder::Loan(encoder_), ids);
+      const Encoder::Loan worker(encoder_);
+      const Seams& seams = encoder_.splitter().seams();
+      for (Poll poll(check_signals); begin < end; poll()) {
+        const size_t seam = seams.end_of_part(text.slice(0, end), begin, encoder_.task_size());
+        encoder_.encode(text, std::exchange(begin, seam), seam, options, *worker, ids);
+      }
     }
     return to_array(std::move(ids));
   }
@@ -182,7 +187,8 @@ class BoundAligner {
     {
       std::optional<WithoutGil> released;
       if (text.size >= kKeepGilBelow) released.emplace();
-      aligner_.align(text, parses, finds_added_tokens, aligned);
+      Poll poll(check_signals);
+      aligner_.align(text, parses, finds_added_tokens, aligned, poll);
     }
     return as_tuple(std::move(aligned));
   }
@@ -263,6 +269,13 @@ const PyType_Slot kEncoderSlots[]{{Py_tp_methods, fast_methods}, {}};
 
 nb::list to_lists(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts) {
   if (ids.size()) share_ints(size_t{std::ranges::max(view(ids))} + 1);
+  // The collector would walk all the rows again and again, and none can be garbage.
+  const struct Pause {
+    int was_on = PyGC_Disable();
+    ~Pause() {
+      if (was_on) PyGC_Enable();
+    }
+  } pause;
   nb::list rows;
   for (size_t i = 0; i + 1 < starts.size(); ++i) {
     const size_t begin = starts(i), end = starts(i + 1);

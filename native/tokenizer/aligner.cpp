@@ -249,14 +249,17 @@ Aligner::Aligner(const Image& image, const Encoder& encoder)
   check_table(starts_.size() == sizes_.size() + 1, "starts");
 }
 
-void Aligner::align(Text text, bool parse_special_tokens, bool finds_added_tokens,
-                    Aligned& to) const {
+void Aligner::align(Text text, bool parse_special_tokens, bool finds_added_tokens, Aligned& to,
+                    Poll& poll) const {
   const Encoder::Loan worker(encoder_);
   Workbench& bench = worker->bench;
   const Workbench::Tracking tracking(bench, finds_added_tokens);
   bench.parse_special_tokens = parse_special_tokens;
   i64 word = 0;
-  const auto walk = [&] { word = Walk(*this, *worker, to, word).run(); };
+  const auto walk = [&] {
+    word = Walk(*this, *worker, to, word).run();
+    if (text.size > encoder_.task_size()) poll();
+  };
   if (!has_seams_in_words_) {
     encoder_.splitter().for_each_window(text, 0, text.size, bench, walk);
   } else if (text.size) {
@@ -276,10 +279,11 @@ Aligned Aligner::align_batch(std::span<const Text> texts, bool parse_special_tok
     size = 0;
   }
   std::vector<Aligned> parts(threads == 1 ? 1 : std::max<size_t>(firsts.size() - 1, 1));
-  const auto run_task = [&](size_t task, size_t) {
+  const auto run_task = [&](size_t task, size_t thread) {
+    Poll own = thread ? Poll([] {}) : poll;
     for (size_t index = firsts[task]; index < firsts[task + 1]; ++index) {
       try {
-        align(texts[index], parse_special_tokens, true, parts[threads == 1 ? 0 : task]);
+        align(texts[index], parse_special_tokens, true, parts[threads == 1 ? 0 : task], own);
       } catch (const InputError& error) {
         throw InputError("text " + std::to_string(index) + ": " + error.what());
       }

@@ -19,7 +19,8 @@ class Aligner {
   // The tables are those of compiler/aligner.py.
   Aligner(const Image& image, const Encoder& encoder);
 
-  void align(Text text, bool parse_special_tokens, bool finds_added_tokens, Aligned& to) const;
+  void align(Text text, bool parse_special_tokens, bool finds_added_tokens, Aligned& to,
+             Poll& poll) const;
 
   Aligned align_batch(std::span<const Text> texts, bool parse_special_tokens, size_t threads,
                       Poll poll) const;

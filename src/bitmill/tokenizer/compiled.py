@@ -95,6 +95,8 @@ class Compiled(NamedTuple):
             raise UnsupportedError(
                 "the tokenizer's template for pairs does not hold each text once"
             )
+        if any((piece.text or 0) > is_pair for piece in pieces):
+            raise FormatError("the image is damaged: its template for one text holds another")
         return [piece for piece in pieces if piece.text is not None or (with_ids and piece.ids)]
 
     def bytes_by_part(self) -> dict[str, int]:

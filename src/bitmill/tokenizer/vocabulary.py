@@ -15,6 +15,7 @@ from bitmill.errors import FormatError, LimitError
 from bitmill.plain import check_array
 from bitmill.tokenizer import alphabet
 
+MAX_MERGES = 2**22 - 1
 MAX_ID = 2**24 - 1
 MAX_ENTRIES = 2_000_000
 

@@ -35,6 +35,8 @@ class ChatEncoder:
             for token in (() if trusts_content else spec.added_tokens)
             if token.special or (token.text in written and not token.text.isspace())
         }
+        self._is_control = np.zeros(spec.vocab_size, bool)
+        self._is_control[list(self._controls)] = True
         controls = controls_of(frozenset(self._controls.values()))
         self._marker = Marker(controls, [conversation.messages, conversation.inputs, written])
         self._messages: list[Message] = self._marker.marked(conversation.messages)
@@ -70,19 +72,21 @@ class ChatEncoder:
             return messages, tokens
         roles = [message["role"] for message in messages]
         kept = next((at for at, role in enumerate(roles) if role not in _KEPT_ROLES), len(roles))
-        options = [
-            messages[:kept] + messages[at:]
-            for at in range(kept + 1, len(roles))
-            if roles[at] == "user"
-        ]
-        first = bisect_left(options, True, key=lambda o: len(self._tokens(o).ids) <= max_tokens)
-        if first == len(options):
-            least = len(self._tokens([messages, *options][-1]).ids)
+        starts = [kept, *(at for at in range(kept + 1, len(roles)) if roles[at] == "user")]
+
+        def since(start: int) -> list[Message]:
+            return messages[:kept] + messages[start:]
+
+        def size(start: int) -> int:
+            return len(self._tokens(since(start)).ids)
+
+        first = bisect_left(starts, True, lo=1, key=lambda start: size(start) <= max_tokens)
+        if first == len(starts):
             raise InputError(
                 f"max_tokens is {max_tokens}, and the last turn "
-                f"with the system messages takes {least}"
+                f"with the system messages takes {size(starts[-1])}"
             )
-        return options[first], self._tokens(options[first])
+        return since(starts[first]), self._tokens(since(starts[first]))
 
     def _assistant_turns(self, messages: list[Message], text: str) -> Iterator[Span]:
         """What each message of the assistant adds to the prompt for it."""
@@ -151,7 +155,7 @@ class ChatEncoder:
             yield from self._quoted(text, (begin + end) // 2, end)
 
     def _control_places(self, tokens: Tokens) -> list[int]:
-        places: list[int] = np.flatnonzero(np.isin(tokens.ids, list(self._controls))).tolist()
+        places: list[int] = np.flatnonzero(self._is_control[tokens.ids]).tolist()
         return places
 
     def _part(self, text: str, begin: int, end: int, *, finds_tokens: bool) -> Tokens:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from itertools import groupby, takewhile
 from typing import Any, NamedTuple
 
 from bitmill.errors import InputError
@@ -12,6 +13,7 @@ Span = tuple[int, int]
 
 # Rare ideographs: printable, so that `repr` keeps them, and without case.
 _CANDIDATES = range(0x20000, 0x2A6D0)
+_DEEPEST_TRIE = 30
 
 
 class Rendered(NamedTuple):
@@ -24,11 +26,25 @@ class Controls:
     """The strings of some tokens."""
 
     def __init__(self, tokens: Collection[str]) -> None:
-        self.pattern = re.compile(
-            "|".join(map(re.escape, sorted(tokens, key=len, reverse=True))) or "(?!)"
-        )
+        self.pattern = re.compile(_longest_of(sorted(tokens)) if tokens else "(?!)")
         self.longest = max(map(len, tokens), default=0)
         self.beginnings = {token[:size] for token in tokens for size in range(1, len(token))}
+
+
+def _longest_of(tokens: list[str], depth: int = 0) -> str:
+    """A regex in the shape of a trie, whose time does not grow with the number of sorted tokens."""
+    if len(tokens) == 1 or depth == _DEEPEST_TRIE:
+        return "|".join(map(re.escape, sorted(tokens, key=len, reverse=True)))
+    branches = []
+    for _, alike in groupby(tokens, lambda token: token[:1]):
+        group = list(alike)
+        agreeing = takewhile(
+            lambda pair: pair[0] == pair[1], zip(group[0], group[-1], strict=False)
+        )
+        shared = "".join(char for char, _ in agreeing)
+        rest = _longest_of([token[len(shared) :] for token in group], depth + 1)
+        branches.append(re.escape(shared) + f"(?:{rest})" * bool(rest))
+    return "|".join(reversed(branches))  # an empty one last
 
 
 controls_of = lru_cache(maxsize=32)(Controls)

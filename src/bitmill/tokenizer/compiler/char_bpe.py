@@ -22,9 +22,8 @@ from bitmill.tokenizer.compiler.tables import text_array
 from bitmill.tokenizer.compiler.trie import entry_trie, trie_of
 from bitmill.tokenizer.spec import CharBpe, Merges, Missing, ScoredBpe
 from bitmill.tokenizer.unicode.charset import CharSet, Mask
-from bitmill.tokenizer.vocabulary import Vocabulary
+from bitmill.tokenizer.vocabulary import MAX_MERGES, Vocabulary
 
-MAX_MERGES = 2**22 - 1
 MAX_AFFIX_BYTES = 100
 _BYTES_PER_MERGE = 14
 _PREFIXED, _SUFFIXED = 1, 2

@@ -10,6 +10,14 @@ from bitmill.errors import FormatError, LimitError
 T = TypeVar("T")
 
 
+def check_strings(data: bytes | msgspec.Raw, each: int, most: int, what: str) -> None:
+    """Refuse too many items of so many strings each, before an object is made of any."""
+    if len(data) > 3 * each * most:
+        unescaped = bytes(data).replace(rb"\\", b"").replace(rb"\"", b"")
+        if unescaped.count(b'"') // (2 * each) > most:
+            raise LimitError(f"there are more {what} than the limit of {most:,}")
+
+
 def decode_json(
     data: bytes | msgspec.Raw,
     shape: type[T],

@@ -6,9 +6,10 @@ from typing import Annotated
 import msgspec
 
 from bitmill.errors import FormatError
-from bitmill.tokenizer.formats.json_files import decode_json
+from bitmill.tokenizer.formats.json_files import check_strings, decode_json
 from bitmill.tokenizer.formats.rank_file import Ranks
 from bitmill.tokenizer.spec import Count
+from bitmill.tokenizer.vocabulary import MAX_ENTRIES
 
 MAX_SPECIAL_TOKENS = 100_000
 
@@ -47,6 +48,7 @@ def is_tekken(fields: Mapping[str, msgspec.Raw]) -> bool:
 
 
 def parse_tekken(data: bytes) -> Ranks:
+    check_strings(data, 5, MAX_ENTRIES, "vocabulary entries")  # three keys, and two spellings
     file = decode_json(data, _File, "tekken.json")
     first = file.config.default_num_special_tokens
     count = file.config.default_vocab_size - first

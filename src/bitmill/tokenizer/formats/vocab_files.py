@@ -11,9 +11,9 @@ from bitmill.marks import to_plain_utf8
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.formats.config import CUSTOMARY, Config, Token, settings, text_of
 from bitmill.tokenizer.formats.detection import Format
-from bitmill.tokenizer.formats.json_files import decode_json
+from bitmill.tokenizer.formats.json_files import check_strings, decode_json
 from bitmill.tokenizer.formats.source import ADDED_TOKENS, CONFIG, MERGES, Source
-from bitmill.tokenizer.vocabulary import check_count
+from bitmill.tokenizer.vocabulary import MAX_ENTRIES, check_count
 
 _SPARE_ENTRIES = 100  # added ones, which no merge makes though two entries spell them
 
@@ -72,6 +72,7 @@ def as_tokenizer_json(source: Source) -> bytes:
         }
     if is_bert:
         return msgspec.json.encode(_bert(_lines(data, "vocab.txt"), config))
+    check_strings(data, 1, MAX_ENTRIES, "vocabulary entries")
     vocab = decode_json(data, dict[str, int], "the vocabulary")
     return msgspec.json.encode(_gpt2(vocab, _lines(source.companions[MERGES], MERGES), config))
 

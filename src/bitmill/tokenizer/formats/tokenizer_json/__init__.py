@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from bitmill.errors import UnsupportedError
-from bitmill.tokenizer.formats.json_files import decode_json
+from bitmill.tokenizer.formats.json_files import check_strings, decode_json
 from bitmill.tokenizer.formats.tokenizer_json.decoders import read_decoders
 from bitmill.tokenizer.formats.tokenizer_json.models import ModelJson, read_model
 from bitmill.tokenizer.formats.tokenizer_json.normalizers import read_normalizers
@@ -14,6 +14,8 @@ from bitmill.tokenizer.formats.tokenizer_json.pre_tokenizers import read_pre_tok
 from bitmill.tokenizer.formats.tokenizer_json.stage import Json
 from bitmill.tokenizer.spec import AddedToken, Spec
 from bitmill.tokenizer.vocabulary import check_id
+
+MAX_ADDED_TOKENS = 1_000_000
 
 _VERSIONS = ("1.0", "2.0")  # tokenizers 1.0 writes the second
 
@@ -35,7 +37,7 @@ class _Padding(msgspec.Struct):
 class _File(msgspec.Struct):
     model: ModelJson
     version: Any = "1.0"
-    added_tokens: list[_AddedToken] = []
+    added_tokens: msgspec.Raw = msgspec.Raw(b"[]")
     padding: _Padding | None = None
     normalizer: Json | None = None
     piece_normalizer: Json | None = None
@@ -49,13 +51,16 @@ def read_tokenizer_json(data: bytes, *, is_live: bool = False) -> Spec:
     file = decode_json(data, _File, "the file")
     if file.version not in _VERSIONS:
         raise UnsupportedError(f"version {file.version!r} of tokenizer.json is not supported")
+    strings_each = 2 + len(_AddedToken.__struct_fields__)  # its keys, "id" and its content
+    check_strings(file.added_tokens, strings_each, MAX_ADDED_TOKENS, "added tokens")
+    listed = decode_json(file.added_tokens, list[_AddedToken], "added_tokens")
     normalizers = read_normalizers(file.normalizer)
     steps = read_pre_tokenizers(file.piece_normalizer, file.pre_tokenizer, file.model.byte_level)
     single, pair, trims = read_templates(file.post_processor)
     text_at = [piece.text for piece in single].index(0)
     decoders = read_decoders(file.decoder)
     model, pre_tokenizers, ids = read_model(file.model, steps, is_live=is_live)
-    added = _added_tokens(file.added_tokens, ids, len(model.vocabulary))
+    added = _added_tokens(listed, ids, len(model.vocabulary))
 
     roles: dict[str, str | None] = {**(file.role_to_token or {})}
     if file.padding:

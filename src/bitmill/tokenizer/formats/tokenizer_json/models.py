@@ -1,3 +1,4 @@
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
@@ -7,7 +8,7 @@ import numpy as np
 from bitmill import _native
 from bitmill.errors import FormatError, UnsupportedError
 from bitmill.tokenizer import alphabet
-from bitmill.tokenizer.formats.json_files import decode_json
+from bitmill.tokenizer.formats.json_files import check_strings, decode_json
 from bitmill.tokenizer.formats.merges import Halves, find_merges, halves_of_lines
 from bitmill.tokenizer.formats.sentencepiece import UNKNOWN_PENALTY
 from bitmill.tokenizer.formats.tokenizer_json.scores import read_score
@@ -25,7 +26,7 @@ from bitmill.tokenizer.spec import (
     WordLevel,
     WordPiece,
 )
-from bitmill.tokenizer.vocabulary import Vocabulary
+from bitmill.tokenizer.vocabulary import MAX_ENTRIES, MAX_MERGES, Vocabulary
 
 
 class ModelJson(msgspec.Struct):
@@ -61,6 +62,9 @@ class Read(NamedTuple):
 
 
 def read_model(model: ModelJson, steps: Sequence[PreTokenizer], *, is_live: bool) -> Read:
+    check_strings(model.vocab, 1, MAX_ENTRIES, "vocabulary entries")
+    has_pairs = re.match(rb"\[\s*\[", memoryview(model.merges))
+    check_strings(model.merges, 2 if has_pairs else 1, MAX_MERGES, "merges")
     kind = model.type or _guess_type(model)
     if kind == "Unigram":
         return _unigram(model, steps, is_live)
