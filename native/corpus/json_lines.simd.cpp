@@ -116,6 +116,8 @@ class LineParser {
   u8* unescape() {
     const u8* at = at_;
     for (u8* to = to_;;) {
+      while (end_ - at > 2 * 64 && unescape_block(at, to)) {
+      }
       u8 last[64];
       const u8* from = at;
       if (end_ - at < 64) [[unlikely]] {
@@ -137,6 +139,30 @@ class LineParser {
         }
       } while (*at == '\\');
     }
+  }
+
+  // Takes 64 bytes, or returns false at the first stop that is no escape of one letter. All stops
+  // are found at once, so no step waits for the search of the one before.
+  static bool unescape_block(const u8*& at, u8*& to) {
+    const u8* const block = at;
+    const u8* from = at;
+    u8* next = to;
+    const auto copy_up_to = [&](const u8* end) {
+      simd::Block(from).store(next);
+      next += end - from;
+    };
+    for (u64 stops = simd::Block(block).in_set(kStops.data()); stops;) {
+      const u8* const stop = block + std::countr_zero(stops);
+      copy_up_to(stop);
+      const u8 byte = kEscapes[stop[1]];
+      if (*stop != '\\' || !byte) return at = stop, to = next, false;
+      *next++ = byte;
+      from = stop + 2;
+      stops &= ~((stops & -stops) * 3);
+    }
+    const u8* const end = std::max(from, block + 64);
+    copy_up_to(end);
+    return at = end, to = next, true;
   }
 
   u8* write_code(const u8*& at, u8* to) const {

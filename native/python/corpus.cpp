@@ -1,7 +1,9 @@
 #include <nanobind/stl/string.h>
 
 #include "corpus/json_lines.h"
+#include "python/encoder.h"
 #include "python/gil.h"
+#include "python/texts.h"
 #include "tokenizer/kernels.h"
 
 namespace bitmill::python {
@@ -36,28 +38,38 @@ nb::object read_fields(const nb::bytes& lines, const nb::bytes& field, const std
                         to_array(std::move(fields.declined)));
 }
 
-// Copies each text's ids to `to`, between `before` and `after`.
+// Each text's ids between `before` and `after`, narrowed while they are still in the cache.
 template <class Id>
-void frame(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts, const ArrayIn<u32>& before,
-           const ArrayIn<u32>& after, nb::ndarray<Id, nb::ndim<1>, nb::c_contig> to) {
-  const std::span<const i64> bounds = view(starts);
-  const bool fits = !bounds.empty() && bounds.front() == 0 && std::ranges::is_sorted(bounds) &&
-                    static_cast<size_t>(bounds.back()) == ids.size() &&
-                    to.size() == ids.size() + (bounds.size() - 1) * (before.size() + after.size());
-  if (!fits) throw nb::value_error("the arrays do not fit together");
-  const WithoutGil released;
-  Id* out = to.data();
-  for (size_t i = 0; i + 1 < bounds.size(); ++i) {
-    out = std::copy_n(before.data(), before.size(), out);
-    out = std::copy(ids.data() + bounds[i], ids.data() + bounds[i + 1], out);
-    out = std::copy_n(after.data(), after.size(), out);
+nb::tuple encode_framed(nb::handle tokenizer, const ArrayIn<i64>& starts, const ArrayIn<u8>& data,
+                        bool parse_special_tokens, const ArrayIn<u32>& before,
+                        const ArrayIn<u32>& after) {
+  const Encoder& encoder = encoder_of(tokenizer);
+  std::vector<Text> texts;
+  append_column(view(starts), view(data), texts);
+  Buffer<Id> ids;
+  Buffer<i64> bounds;
+  {
+    const WithoutGil released;
+    const Encoder::Loan worker(encoder);
+    const auto append = [&](std::span<const u32> some) {
+      std::copy(some.begin(), some.end(), ids.room(some.size()));
+      ids.advance(some.size());
+    };
+    ids.room(data.size() / 2);
+    bounds.push(0);
+    worker->bench.parse_special_tokens = parse_special_tokens;
+    for (const Text text : texts) {
+      append(view(before));
+      encoder.splitter().for_each_window(text, 0, text.size, worker->bench, [&] {
+        worker->ids.clear();
+        encoder.emit(*worker, worker->ids);
+        append(worker->ids.view());
+      });
+      append(view(after));
+      bounds.push(static_cast<i64>(ids.size()));
+    }
   }
-}
-
-template <class... Ids>
-void bind_frames(nb::module_& module) {
-  const auto any = nb::arg();
-  (module.def("frame", frame<Ids>, any, any, any, any, nb::arg().noconvert()), ...);
+  return nb::make_tuple(to_array(std::move(ids)), to_array(std::move(bounds)));
 }
 
 }  // namespace
@@ -65,7 +77,9 @@ void bind_frames(nb::module_& module) {
 void bind_corpus(nb::module_& module) {
   module.def("is_utf8", is_utf8);
   module.def("read_fields", read_fields);
-  bind_frames<u8, u16, u32>(module);
+  module.def("encode_framed_8", encode_framed<u8>);
+  module.def("encode_framed_16", encode_framed<u16>);
+  module.def("encode_framed_32", encode_framed<u32>);
 }
 
 }  // namespace bitmill::python

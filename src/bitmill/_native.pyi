@@ -30,7 +30,18 @@ def pack_fold(data: _U8, starts: _U32, chosen: _U32, ids: _U32, /) -> tuple[_U32
 def to_lists(ids: _U32, starts: _I64, /) -> list[list[int]]: ...
 def is_utf8(data: _U8, instruction_set: str, /) -> bool: ...
 def read_fields(lines: bytes, field: bytes, instruction_set: str, /) -> tuple[_U8, _I64, _I64]: ...
-def frame(ids: _U32, starts: _I64, before: _U32, after: _U32, to: NDArray[Any], /) -> None: ...
+def encode_framed_32(
+    tokenizer: Encoder,
+    starts: NDArray[np.int64],
+    data: NDArray[np.uint8],
+    parse: bool,
+    before: NDArray[np.uint32],
+    after: NDArray[np.uint32],
+    /,
+) -> tuple[NDArray[Any], NDArray[np.int64]]: ...
+
+encode_framed_8 = encode_framed_32
+encode_framed_16 = encode_framed_32
 
 class Splitter:
     def __init__(

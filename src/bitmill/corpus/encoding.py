@@ -14,6 +14,8 @@ from bitmill.errors import InputError
 from bitmill.tokenizer.cutter import Part
 from bitmill.tokenizer.tokenizer import Tokenizer
 
+_BY_WIDTH = {1: _native.encode_framed_8, 2: _native.encode_framed_16, 4: _native.encode_framed_32}
+
 
 class Encoded(NamedTuple):
     ids: Ids
@@ -45,12 +47,11 @@ class DocumentEncoder:
         return self._tokenizer._encode_part(*part, self._parses).astype(self.dtype)
 
     def _framed(self, texts: Texts) -> Encoded:
-        columns = [(texts.starts, texts.data)]
-        ids, starts = self._tokenizer._encode_columns(columns, False, self._parses, 1)
-        shifted = starts + np.arange(len(starts)) * (len(self.before) + len(self.after))
-        framed = np.empty(shifted[-1], self.dtype)
-        _native.frame(ids, starts, self.before, self.after, framed.view(f"u{framed.itemsize}"))
-        return Encoded(framed, shifted, texts.bad, texts.line_count)
+        encode = _BY_WIDTH[np.dtype(self.dtype).itemsize]
+        ids, starts = encode(
+            self._tokenizer, texts.starts, texts.data, self._parses, self.before, self.after
+        )
+        return Encoded(ids.view(self.dtype), starts, texts.bad, texts.line_count)
 
     def _encodable(self, texts: Texts) -> Texts:
         """A vocabulary without an unknown token refuses some texts."""

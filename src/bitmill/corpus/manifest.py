@@ -69,6 +69,10 @@ class File(Struct, frozen=True):
             while chunk := file.read(2**20):
                 checksum.update(chunk)
                 size += len(chunk)
+        return File.summed(name, size, checksum)
+
+    @staticmethod
+    def summed(name: str, size: int, checksum: xxhash.xxh3_128) -> "File":
         return File(name, size, f"xxh3_128:{checksum.hexdigest()}")
 
     def lies_in(self, folder: Path) -> bool:

@@ -1,10 +1,13 @@
 """Fills one shard after another, and puts each in place only when it is whole and on the disk."""
 
+import io
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+import xxhash
 
 from bitmill.atomic import PARTIAL_SUFFIX, sync_folder
 from bitmill.corpus.manifest import File, Options, Shard
@@ -14,39 +17,63 @@ from bitmill.errors import LimitError
 
 PREFIX = "shard-"
 _MAX_SHARDS = 10**6
+_TOKENS_A_SYNC = 2**22
+
+
+class _SummedFile(io.BufferedRandom):
+    """Sums its bytes as they are written, which saves reading them again unless it seeks."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path, "x+"))
+        self.path = path
+        self._checksum, self._is_in_order = xxhash.xxh3_128(), True
+
+    def write(self, data: Any) -> int:
+        self._checksum.update(data)
+        return super().write(data)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._is_in_order = False
+        return super().seek(offset, whence)
+
+    def finish(self, name: str) -> File:
+        self.flush()
+        os.fsync(self.fileno())
+        if self._is_in_order:
+            return File.summed(name, self.tell(), self._checksum)
+        return File.of(self.path, name)
 
 
 class _Draft:
     def __init__(self, name: str, scratch: Path, kind: ShardFormat, dtype: str) -> None:
-        self.name, self.documents, self.tokens = name, 0, 0
+        self.name, self.documents, self.tokens, self.synced_tokens = name, 0, 0, 0
         # Named by chance, since a worker that was given up for dead may still be writing.
-        self.paths = {
-            name + suffix: scratch / (os.urandom(8).hex() + PARTIAL_SUFFIX)
+        self.files = {
+            name + suffix: _SummedFile(scratch / (os.urandom(8).hex() + PARTIAL_SUFFIX))
             for suffix in kind.suffixes
         }
-        self.files: list[BinaryIO] = [path.open("x+b") for path in self.paths.values()]
-        self.writer = kind.writer(self.files, dtype)
+        self.writer = kind.writer(list(self.files.values()), dtype)
+
+    def sync(self) -> None:
+        for file in self.files.values():
+            os.fsync(file.fileno())
 
     def commit(self, folder: Path) -> Shard:
         try:
             self.writer.finish()
-            files = []
-            for file, (name, path) in zip(self.files, self.paths.items(), strict=True):
-                file.flush()
-                os.fsync(file.fileno())
-                files.append(File.of(path, name))
+            files = [file.finish(name) for name, file in self.files.items()]
             for new in files:
                 if not (new.lies_in(folder) and File.of(folder / new.name, new.name) == new):
-                    self.paths[new.name].replace(folder / new.name)
+                    self.files[new.name].path.replace(folder / new.name)
             return Shard(self.name, self.documents, self.tokens, files)
         finally:
             self.discard()
 
     def discard(self) -> None:
-        for file, path in zip(self.files, self.paths.values(), strict=True):
+        for file in self.files.values():
             with suppress(OSError):  # a full disk, which has been reported
                 file.close()
-            path.unlink(missing_ok=True)
+            file.path.unlink(missing_ok=True)
 
 
 class ShardSeries:
@@ -60,6 +87,8 @@ class ShardSeries:
         self._draft: _Draft | None = None
         self._committer = ThreadPoolExecutor(1)
         self._commits: list[Future[Shard]] = []
+        self._sync: Future[None] = Future()
+        self._sync.set_result(None)
 
     def write(self, ids: Ids, starts: I64) -> None:
         first = 0
@@ -72,6 +101,7 @@ class ShardSeries:
             draft.documents += last - first
             draft.tokens += len(part)
             first = last
+            self._sync_ahead(draft)
 
     def write_long(self, length: int, file: BinaryIO) -> None:
         draft = self._with_room_for(length)
@@ -90,6 +120,13 @@ class ShardSeries:
         if self._draft:
             self._draft.discard()
 
+    def _sync_ahead(self, draft: _Draft) -> None:
+        """Keeps the disk at work, so that little is left to wait for when a shard ends."""
+        if draft.tokens - draft.synced_tokens >= _TOKENS_A_SYNC and self._sync.done():
+            self._sync.result()  # a write error is reported only once
+            draft.synced_tokens = draft.tokens
+            self._sync = self._committer.submit(draft.sync)
+
     def _with_room_for(self, length: int) -> _Draft:
         if self._draft and self._draft.tokens + length > self._size:
             self._commit()
@@ -101,6 +138,7 @@ class ShardSeries:
         return self._draft
 
     def _commit(self) -> None:
+        self._sync.result()
         if self._commits:
             self._commits[-1].result()
         if self._draft:

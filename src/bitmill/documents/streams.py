@@ -9,7 +9,7 @@ from bitmill.errors import InputError, LimitError
 from bitmill.marks import wide_encoding
 from bitmill.progress import Advance
 
-CHUNK = 2**20
+CHUNK = 2**19  # larger ones make the allocator give back pages, and fault them in again
 MAX_RECORD = 2**28
 
 Chunks = Iterator[bytes]
