@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench.chart import chart
 from bench.race import PEERS, race
 from bitmill import BitmillError, runtime
 from bitmill.marks import to_plain_utf8
@@ -40,11 +41,12 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--rounds", type=int, choices=range(1, 100), metavar="N", default=3)
     parser.add_argument("--json", action="store_true", help="print every library's speeds")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the 10 kB column there")
     options = parser.parse_args()
 
     corpora = {str(path): own_documents(path) for path in options.files}
     corpora |= {name: TEXTS[name]() for name in options.text or ([] if corpora else TEXTS)}
-    header = None
+    header, charted = None, {}
     for name in options.tokenizer or ["gpt2", "llama3", "o200k", "qwen", "deepseek-v3"]:
         model = vocabularies.tokenizer_json(name) if name in vocabularies.NAMES else Path(name)
         for corpus, documents in corpora.items():
@@ -52,6 +54,7 @@ def main() -> None:
                 path = Path(folder, "documents.json")
                 path.write_text(json.dumps(documents))
                 best = race(model, path, options.peers, options.rounds, runtime.thread_count())
+            charted[f"{name}, {corpus}"] = best["10 kB"]
             if options.json:
                 print(json.dumps({"tokenizer": name, "text": corpus, "MB/s": best}), flush=True)
                 continue
@@ -60,6 +63,8 @@ def main() -> None:
                 print("MB/s, and the ratio to the fastest peer. A batch is on so many threads.\n")
                 print("|", " | ".join(header), "|\n|" + " --- |" * len(header))
             print("|", " | ".join([name, corpus, *map(cell, best.values())]), "|", flush=True)
+    if options.chart:
+        options.chart.write_text(chart("Encoding new text on one core, in MB/s", charted))
 
 
 if __name__ == "__main__":

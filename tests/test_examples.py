@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from support import config
@@ -100,7 +101,9 @@ def test_links():
 def test_benchmark(tmp_path):
     model = tmp_path / "tokenizer.json"
     model.write_text(json.dumps(config()))
-    printed = run("-m", "bench", "LICENSE", "-t", model, "--rounds", "1", "--json", "--peers")
+    options = ["--rounds", "1", "--json", "--chart", tmp_path / "chart.svg"]
+    printed = run("-m", "bench", "LICENSE", "-t", model, *options, "--peers")
+    assert ElementTree.parse(tmp_path / "chart.svg").getroot().tag.endswith("svg")
     speeds = json.loads(printed)["MB/s"]
     assert {"10 kB", "50 B", "2 kB", "decode", "batch, 1"} <= set(speeds)
     assert all(by_library["bitmill"] > 0 for by_library in speeds.values())

@@ -1,0 +1,40 @@
+"""Draws speeds as bars in SVG, for the README."""
+
+from html import escape
+
+_COLOURS = {
+    "bitmill": "#0b6bcb",
+    "fastokens": "#e08a1e",
+    "gigatoken": "#4c9a5f",
+    "tokenizers": "#888",
+}
+_NAMES = {"tokenizers": "tokenizers 1.0"}
+_LABELS, _BARS, _BAR, _GAP, _TOP = 210, 450, 11, 9, 56  # in pixels
+
+
+def chart(title: str, rows: dict[str, dict[str, float]]) -> str:
+    """`rows` has, by label, each library's speed."""
+    scale = _BARS / max(speed for speeds in rows.values() for speed in speeds.values())
+    parts = [f'<text x="12" y="22" font-size="14" font-weight="bold">{escape(title)}</text>']
+    for number, (library, colour) in enumerate(_COLOURS.items()):
+        x = _LABELS + 105 * number
+        parts.append(f'<rect x="{x}" y="33" width="10" height="10" fill="{colour}"/>')
+        parts.append(f'<text x="{x + 15}" y="42">{_NAMES.get(library, library)}</text>')
+    y = _TOP
+    for label, speeds in rows.items():
+        parts.append(
+            f'<text x="{_LABELS - 8}" y="{y + 10}" text-anchor="end">{escape(label)}</text>'
+        )
+        for library, speed in speeds.items():
+            width = speed * scale
+            size = f'width="{width:.1f}" height="{_BAR - 1}" fill="{_COLOURS[library]}"'
+            parts.append(f'<rect x="{_LABELS}" y="{y}" {size}/>')
+            place = f'x="{_LABELS + width + 4:.1f}" y="{y + 9}" font-size="10"'
+            parts.append(f"<text {place}>{speed:.0f}</text>")
+            y += _BAR
+        y += _GAP
+    size = f'width="{_LABELS + _BARS + 40}" height="{y}"'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    )
+    return "\n".join([head, f'<rect {size} fill="#fff"/>', *parts, "</svg>\n"])
