@@ -12,7 +12,7 @@ demo: .venv/built
 	$(BIN)/python examples/demo.py $(FILE)
 
 test: .venv/built .venv/dev
-	$(BIN)/pytest $(SHARED_OUT) $(if $(CI),,-m "not slow") $(ARGS)
+	$(BIN)/pytest $(SHARED_OUT) $(if $(CI),,-m "not slow" --hypothesis-profile brief) $(ARGS)
 
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .

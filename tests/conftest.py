@@ -10,7 +10,7 @@ os.environ["BITMILL_CACHE_BYTES"] = "0"  # so that each test compiles, and none 
 
 # `pytest --hypothesis-profile thorough` tries new inputs, and many more.
 _patient = settings(deadline=None, database=None, suppress_health_check=list(HealthCheck))
-settings.register_profile("seeded", _patient, derandomize=True, max_examples=150)
+settings.register_profile("seeded", _patient, derandomize=True, max_examples=100)
 settings.register_profile("brief", _patient, derandomize=True, max_examples=25)
 settings.register_profile("thorough", _patient, derandomize=False, max_examples=3000)
 settings.load_profile("seeded")

@@ -80,6 +80,7 @@ def check_random_calls(original, fast, count):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_random_calls(name):
     check_random_calls(*both(name), 120)
 

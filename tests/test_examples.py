@@ -42,6 +42,7 @@ def test_demo():
     assert printed.endswith("the same text: True\n")
 
 
+@pytest.mark.slow
 def test_reranker():
     assert run("examples/rerank.py").endswith("the same scores: True\n")
 
@@ -68,6 +69,7 @@ def test_chat_loop():
 
 @needs_hub
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_manual(page, tmp_path, monkeypatch):
     """Runs a page's Python, and then the lines of its `sh` blocks that call bitmill."""
     monkeypatch.chdir(tmp_path)

@@ -78,6 +78,7 @@ def test_any_damage_is_noticed(image):
             load(image[:at])
 
 
+@pytest.mark.slow
 def test_tables_that_are_wrong_under_a_right_checksum(tmp_path):
     """Each gives an error or some result. The process must survive, so it is another one."""
     paths = {"PYTHONPATH": str(Path(__file__).parents[1])}

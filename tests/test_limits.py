@@ -48,6 +48,7 @@ def test_a_file_past_a_limit(cause, tmp_path):
     assert cause in printed
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_added_tokens():
     content = config(added_tokens=[added(f"<{n}>", special=True) for n in range(100_000)])
     tok, text = load(content), "".join(f"a <{n}> <{n}" for n in range(0, 100_000, 7))
