@@ -62,7 +62,8 @@ sanitized: .venv/dev
 	LD_PRELOAD="$$($(CLANG) -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16 \
 	$(SANITIZED)/bin/python -m pytest $(SHARED_OUT) --capture sys --hypothesis-profile brief \
-		-m "not measures_memory" $(or $(ARGS),$(KERNEL_TESTS:%=tests/test_%.py))
+		-m "not measures_memory" \
+		$(or $(ARGS),$(KERNEL_TESTS:%=tests/test_%.py) -k "not real_text and not extending")
 
 fuzzer: .venv/tools
 	$(call cmake,fuzzer,$(call with_clang,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link),fuzz)

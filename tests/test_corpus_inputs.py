@@ -26,7 +26,9 @@ from corpus_support import (
 )
 from hypothesis import given
 from hypothesis import strategies as st
+from support import config, load
 
+import bitmill
 from bitmill import InputError, LimitError, corpus
 from bitmill.documents import json_lines as json_reader
 from bitmill.documents import streams
@@ -278,3 +280,11 @@ def test_the_kernel_reads_as_json_does(name, lines):
     assert (texts.records(), texts.bad) == json_reader._parse_each(
         list(enumerate(lines, 1)), "text"
     )
+
+
+@pytest.mark.parametrize(("header", "first"), [("id, text", "a"), ("id,text", " a")])
+def test_spaces_after_commas_count_unless_the_header_has_them(header, first, tmp_path):
+    (tmp_path / "a.csv").write_text(f"{header}\n1, a\n")
+    tok = load(config())
+    bitmill.corpus.build(tok, tmp_path / "a.csv", tmp_path / "out", eos=False)
+    assert tok.decode_batch(bitmill.corpus.open(tmp_path / "out")) == [first]

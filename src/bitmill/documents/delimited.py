@@ -19,6 +19,7 @@ class _Header(NamedTuple):
     line: int
     delimiter: str
     names: list[str]
+    is_spaced: bool  # a space follows each delimiter, and is no part of the cell
 
 
 def read_csv(chunks: streams.Chunks, field: str, suffix: str) -> Iterator[Block]:
@@ -51,7 +52,9 @@ def _find_header(top: list[str], field: str, usual: str) -> _Header:
     for number, line in enumerate(top, 1):
         text = line.encode(_BYTES).decode(errors="replace")
         readings = [
-            _Header(number, mark, [name.strip() for name in _cells(text, mark)])
+            _Header(
+                number, mark, [name.strip() for name in _cells(text, mark)], _is_spaced(text, mark)
+            )
             for mark in usual + _DELIMITERS
         ]
         if named := [each for each in readings if field in each.names]:
@@ -66,12 +69,18 @@ def _find_header(top: list[str], field: str, usual: str) -> _Header:
     raise InputError(lacks_field(field, first or []))
 
 
+def _is_spaced(line: str, delimiter: str) -> bool:
+    return 0 < line.count(delimiter) == line.count(f"{delimiter} ")
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _rows(lines: Iterator[str], header: _Header, column: int) -> Iterator[Record | Bad]:
-    reader = csv.reader(lines, delimiter=header.delimiter, strict=True)
+    reader = csv.reader(
+        lines, delimiter=header.delimiter, skipinitialspace=header.is_spaced, strict=True
+    )
     width = len(header.names)
     least = 1 + max(at for at, name in enumerate(header.names) if name)
     while True:
