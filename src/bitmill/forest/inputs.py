@@ -132,7 +132,9 @@ class Arranger:
             )
         if absent := [feature for feature in own if feature not in places]:
             if self._features.names is not None:
-                raise InputError(f"there is no column {self._listed(absent)}")
+                others = ", ".join(f"{name!r:.40}" for name in frame.names[:20]) or "none"
+                others += ", ..." * (len(frame.names) > 20)
+                raise InputError(f"there is no column {self._listed(absent)}; there are {others}")
             self._check_width(len(frame.names), len(own), bool(shared))
             places = {feature: place for place, feature in enumerate(own)}
         return dict(zip(own, frame.columns([places[feature] for feature in own]), strict=True))
