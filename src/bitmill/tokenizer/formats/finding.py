@@ -15,6 +15,8 @@ from bitmill.tokenizer.formats.source import (
     CONFIG,
     MAX_FILE_BYTES,
     MERGES,
+    MODEL_CONFIG,
+    MORE_TEMPLATES,
     SPECIAL_TOKENS_MAP,
     Source,
 )
@@ -159,8 +161,10 @@ def _read(name: str, path: Path, beside: _Beside, *, with_config: bool) -> Sourc
         paths[MERGES] = _partner(name, path, beside, _PARTNERS)
     is_bare = found in (Format.VOCAB_JSON, Format.VOCAB_TXT)
     if is_bare or (with_config and found is not Format.IMAGE):
-        others = (CONFIG, SPECIAL_TOKENS_MAP, CHAT_TEMPLATE, *[ADDED_TOKENS] * is_bare)
+        others = (CONFIG, SPECIAL_TOKENS_MAP, CHAT_TEMPLATE, ADDED_TOKENS, MODEL_CONFIG)
         paths |= {other: beside(other) for other in others}
+        templates = sorted((path.parent / MORE_TEMPLATES).glob("*.jinja"))
+        paths |= {f"{MORE_TEMPLATES}/{file.name}": file for file in templates if file.is_file()}
     companions = {other: _companion(file) for other, file in paths.items() if file}
     return Source(name, found, data, companions, paths=(path, *filter(None, paths.values())))
 

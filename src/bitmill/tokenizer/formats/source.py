@@ -13,6 +13,8 @@ CONFIG = "tokenizer_config.json"
 SPECIAL_TOKENS_MAP = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
 CHAT_TEMPLATE = "chat_template.jinja"
+MORE_TEMPLATES = "additional_chat_templates"  # a folder, whose files are FOLDER/NAME.jinja
+MODEL_CONFIG = "config.json"
 MERGES = "merges.txt"
 
 MAX_FILE_BYTES = 2**29
