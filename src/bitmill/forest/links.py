@@ -5,9 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from bitmill import _native
+from bitmill.forest import libm
 from bitmill.forest.spec import Average, Floats, Link, Output
 
 _LARGEST_EXPONENT = 88.7  # of XGBoost's sigmoid
+LEAST_GAP = np.float32(1e-6)  # between two of XGBoost's expectiles
 
 
 def finish(sums: Floats, output: Output, trees_per_output: int, *, raw: bool) -> Floats:
@@ -45,8 +47,18 @@ def _linked(raw: Floats, output: Output) -> Floats:
             return np.sign(raw) * raw * raw
         case Link.STEP:
             return (raw > 0).astype(raw.dtype)
+        case Link.SORTED:
+            return np.sort(raw, axis=1, kind="stable")
+        case Link.SOFTPLUS_GAPS:
+            raw[:, 1:] = LEAST_GAP + _softplus(raw[:, 1:])
+            return raw.cumsum(axis=1)
         case Link.IDENTITY:
             return raw
+
+
+def _softplus(values: Floats) -> Floats:
+    """Exact to the last bit, since adding it to a negative output may cancel all the others."""
+    return np.maximum(values, 0) + libm.apply("log1pf", libm.apply("expf", -np.abs(values)))
 
 
 def _c_exp(values: Floats) -> Floats:

@@ -82,6 +82,8 @@ class Link(StrEnum):
     SOFTPLUS = "softplus"
     SIGNED_SQUARE = "signed square"
     STEP = "step"
+    SORTED = "sorted"  # a row's outputs are put in ascending order
+    SOFTPLUS_GAPS = "softplus gaps"  # each output exceeds the one before by a softplus
 
 
 class Average(StrEnum):

@@ -10,10 +10,11 @@ import numpy as np
 from msgspec import convert
 from msgspec.structs import replace
 
-from bitmill import _native
 from bitmill.errors import FormatError, InputError, UnsupportedError
+from bitmill.forest import libm
 from bitmill.forest.formats import ubjson
 from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, just_below
+from bitmill.forest.links import LEAST_GAP
 from bitmill.forest.spec import Features, Label, Labels, Link, Output, Spec, check_counts
 
 _LEAST_PROBABILITY = np.float32(1e-6)
@@ -28,6 +29,7 @@ _LINKS = {
     **dict.fromkeys(["binary:logistic", "reg:logistic"], Link.CAPPED_SIGMOID),
     **dict.fromkeys(["multi:softprob", "multi:softmax"], Link.SOFTMAX),
     "binary:hinge": Link.STEP,
+    "reg:expectileerror": Link.SOFTPLUS_GAPS,
 }
 
 Json = dict[str, Any]
@@ -67,15 +69,15 @@ def _read(file: Json, *, missing: float = math.nan, in_place: bool = False) -> S
     booster, shape = learner["gradient_booster"], learner["learner_model_param"]
     if booster["name"] not in ("gbtree", "dart"):
         raise UnsupportedError(f"the booster {booster['name']!r} is not supported")
-    if (objective := learner["objective"]["name"]) not in _LINKS:
-        raise UnsupportedError(f"the objective {objective!r} is not supported")
+    release = convert(list(map(int, file.get("Model", file).get("version", ()))), tuple[int, ...])
+    link = _link(learner["objective"]["name"], release)
     model = booster.get("gbtree", booster)["model"]
     count = int(shape["num_feature"])
     outputs = max(int(shape["num_class"]), int(shape.get("num_target", 1)))
     check_counts(count, outputs)
 
     base = np.array(shape["base_score"].strip("[]").split(","), np.float32)
-    start = np.broadcast_to(_margins(base, _LINKS[objective]), outputs).copy()
+    start = _margins(np.broadcast_to(base, outputs), link)
     widths = {max(int(t["tree_param"].get("size_leaf_vector", 1)), 1) for t in model["trees"]}
     if len(widths) > 1:
         raise UnsupportedError(
@@ -83,12 +85,12 @@ def _read(file: Json, *, missing: float = math.nan, in_place: bool = False) -> S
         )
     width = max(widths, default=1)
     trees = list(_trees(model, width, has_missing_range=not math.isnan(missing)))
-    if "weight_drop" in booster:
-        weights = np.asarray(booster["weight_drop"], np.float32)
-        for tree, weight in zip(trees, weights, strict=True):
-            # Predicting in place, it adds each leaf to the base and takes that off again.
-            base = start[tree.output] * in_place
-            tree.values[:] = (tree.values + base - base) * weight
+    # The weights of dropout lie beside the model until 3.3, and inside it from 3.4 on.
+    if (weights := booster.get("weight_drop", model.get("weight_drop"))) is not None:
+        for tree, weight in zip(trees, np.asarray(weights, np.float32), strict=True):
+            if in_place and release < (3, 3):  # each leaf is added to the base and taken off again
+                tree.values[:] = tree.values + start[tree.output] - start[tree.output]
+            tree.values[:] *= weight
 
     if "iteration_indptr" in model:
         round_ends = np.asarray(model["iteration_indptr"][1:], np.uint32)
@@ -106,18 +108,29 @@ def _read(file: Json, *, missing: float = math.nan, in_place: bool = False) -> S
         labels=tuple(_labels(model.get("cats", {}).get("enc", []))),
         refuses_new_labels=True,
     )
-    output = Output(start, round_ends, _LINKS[objective])
+    output = Output(start, round_ends, link)
     return Spec("XGBoost", features, join(trees, np.float32, width), output)
 
 
+def _link(objective: str, release: tuple[int, ...]) -> Link:
+    if objective not in _LINKS:
+        raise UnsupportedError(f"the objective {objective!r} is not supported")
+    if objective == "reg:quantileerror" and release >= (3, 4):
+        return Link.SORTED
+    return _LINKS[objective]
+
+
 def _margins(base: Array, link: Link) -> Array:
-    """With the C library's logarithm, to get its last bit."""
+    """The raw scores that the link turns into the base scores."""
     if link is Link.CAPPED_SIGMOID:
         odds = 1 / base.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY) - 1
-        return -np.array(list(map(_native.logf, odds.tolist())), np.float32)
+        return -libm.apply("logf", odds)
     if link is Link.EXP:
-        return np.array(list(map(_native.logf, base.tolist())), np.float32)
-    return base
+        return libm.apply("logf", base)
+    if link is Link.SOFTPLUS_GAPS:
+        gaps = np.maximum(np.diff(base) - LEAST_GAP, LEAST_GAP)
+        return np.concatenate([base[:1], gaps + libm.apply("logf", -libm.apply("expm1f", -gaps))])
+    return base.copy()
 
 
 def _trees(model: Json, width: int, *, has_missing_range: bool) -> Iterator[Tree]:
