@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from bitmill.errors import FormatError, InputError, blaming
@@ -10,32 +9,16 @@ from bitmill.image_file import map_file
 from bitmill.reading import read_rest, refuse_pointer
 from bitmill.tokenizer.formats.detection import Format, binary_format, detect
 from bitmill.tokenizer.formats.source import (
-    ADDED_TOKENS,
-    CHAT_TEMPLATE,
-    CONFIG,
+    COMPANIONS,
     MAX_FILE_BYTES,
     MERGES,
-    MODEL_CONFIG,
+    MODEL_FILES,
     MORE_TEMPLATES,
-    SPECIAL_TOKENS_MAP,
     Source,
+    is_named_template,
 )
 
-# In a folder or a repository, the first of these that exists is the model.
-MODEL_FILES = (
-    "tokenizer.json",
-    "tekken.json",
-    "tokenizer.model",
-    "tiktoken.model",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "sentencepiece.model",
-    "spm.model",
-    "vocab.json",
-    "vocab.txt",
-    "rwkv_vocab_v20230424.txt",
-)
-# And after them in a folder, the only file that matches the first of these to match any.
+# A folder with none of MODEL_FILES is searched with each of these in turn, for a single match.
 MODEL_PATTERNS = (
     "*.tiktoken",
     "*.model",
@@ -50,9 +33,6 @@ MODEL_PATTERNS = (
 _HUB_ID = r"(\w[\w.-]*/)?\w[\w.-]*"
 _FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt", ".gguf", ".bitmill")
 _PARTNERS = {"vocab.json": MERGES, "encoder.json": "vocab.bpe"}
-
-# Gives the path of a file that lies beside the model, if there is one.
-_Beside = Callable[[str], Path | None]
 
 
 def fetch(source: object, revision: str | None) -> Source:
@@ -102,16 +82,12 @@ def _from_path(name: str) -> Source:
     is_folder = path.is_dir()
     if is_folder:
         path = _model_in(path)
-
-    def beside(other: str) -> Path | None:
-        return path.with_name(other) if path.with_name(other).is_file() else None
-
-    return _read(str(path) if is_folder else name, path, beside, with_config=is_folder)
+    return _read(str(path) if is_folder else name, path, with_config=is_folder)
 
 
 def _model_in(folder: Path) -> Path:
     for name in MODEL_FILES:
-        if (folder / name).is_file():
+        if _has_file(folder / name):
             return folder / name
     for pattern in MODEL_PATTERNS:
         # Hidden files are no models, and of a GGUF in several parts the first has the tokenizer.
@@ -127,18 +103,13 @@ def _model_in(folder: Path) -> Path:
 
 
 def _from_hub(repository: str, revision: str | None) -> Source:
-    from bitmill.tokenizer.formats.downloads import hub_file, hub_model
+    from bitmill.tokenizer.formats.hub import fetch_model
 
-    name, path = hub_model(repository, MODEL_FILES, revision)
-    return _read(
-        f"{repository}/{name}",
-        path,
-        lambda other: hub_file(repository, other, revision),
-        with_config=True,
-    )
+    path = fetch_model(repository, revision)
+    return _read(f"{repository}/{path.name}", path, with_config=True)
 
 
-def _read(name: str, path: Path, beside: _Beside, *, with_config: bool) -> Source:
+def _read(name: str, path: Path, *, with_config: bool) -> Source:
     """A bare vocabulary says too little by itself, so its config always counts."""
     with blaming(name), path.open("rb") as file:
         head = file.read(4)
@@ -151,22 +122,37 @@ def _read(name: str, path: Path, beside: _Beside, *, with_config: bool) -> Sourc
 
             data = header_of(data)
 
-    paths: dict[str, Path | None] = {}
+    paths: dict[str, Path] = {}
     if found is Format.MERGES:
         paths[MERGES] = path
-        path = _partner(name, path, beside, {merges: vocab for vocab, merges in _PARTNERS.items()})
+        path = _partner(name, path, {merges: vocab for vocab, merges in _PARTNERS.items()})
         with blaming(str(path)):
             found, data = detect(_whole(path))
     elif found is Format.VOCAB_JSON:
-        paths[MERGES] = _partner(name, path, beside, _PARTNERS)
+        paths[MERGES] = _partner(name, path, _PARTNERS)
     is_bare = found in (Format.VOCAB_JSON, Format.VOCAB_TXT)
     if is_bare or (with_config and found is not Format.IMAGE):
-        others = (CONFIG, SPECIAL_TOKENS_MAP, CHAT_TEMPLATE, ADDED_TOKENS, MODEL_CONFIG)
-        paths |= {other: beside(other) for other in others}
-        templates = sorted((path.parent / MORE_TEMPLATES).glob("*.jinja"))
-        paths |= {f"{MORE_TEMPLATES}/{file.name}": file for file in templates if file.is_file()}
-    companions = {other: _companion(file) for other, file in paths.items() if file}
-    return Source(name, found, data, companions, paths=(path, *filter(None, paths.values())))
+        paths |= _companions_in(path.parent)
+    companions = {other: _companion(file) for other, file in paths.items()}
+    return Source(name, found, data, companions, paths=(path, *paths.values()))
+
+
+def _companions_in(folder: Path) -> dict[str, Path]:
+    names = list(COMPANIONS)
+    if (folder / MORE_TEMPLATES).is_dir():
+        listed = (f"{MORE_TEMPLATES}/{file.name}" for file in (folder / MORE_TEMPLATES).iterdir())
+        names += sorted(filter(is_named_template, listed))
+    return {name: folder / name for name in names if _has_file(folder / name)}
+
+
+def _has_file(path: Path) -> bool:
+    """A link that leads nowhere, as in a copy of the hub's cache, stands for a file that exists."""
+    if path.is_symlink() and not path.exists():
+        raise FileNotFoundError(
+            f"{path} is a link to {path.readlink()}, which is missing; "
+            "download the file again, or copy its folder with `cp -RL`"
+        )
+    return path.is_file()
 
 
 def _companion(path: Path) -> bytes:
@@ -176,11 +162,11 @@ def _companion(path: Path) -> bytes:
     return data
 
 
-def _partner(name: str, path: Path, beside: _Beside, partners: dict[str, str]) -> Path:
+def _partner(name: str, path: Path, partners: dict[str, str]) -> Path:
     """The other one of a vocabulary and its merges. Both names may have a prefix."""
     for ours, theirs in partners.items():
         prefix = path.name.removesuffix(ours) if path.name.endswith(ours) else ""
-        if found := beside(prefix + theirs):
+        if _has_file(found := path.with_name(prefix + theirs)):
             return found
     ours, theirs = next(iter(partners.items()))
     raise FormatError(f"{name}: this looks like a {ours}, which needs its {theirs} beside it")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +17,29 @@ CHAT_TEMPLATE = "chat_template.jinja"
 MORE_TEMPLATES = "additional_chat_templates"  # a folder, whose files are FOLDER/NAME.jinja
 MODEL_CONFIG = "config.json"
 MERGES = "merges.txt"
+COMPANIONS = (CONFIG, SPECIAL_TOKENS_MAP, CHAT_TEMPLATE, ADDED_TOKENS, MODEL_CONFIG)
+
+# In a folder or a repository, the first of these that exists is the model.
+MODEL_FILES = (
+    "tokenizer.json",
+    "tekken.json",
+    "tokenizer.model",
+    "tiktoken.model",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "sentencepiece.model",
+    "spm.model",
+    "vocab.json",
+    "vocab.txt",
+    "rwkv_vocab_v20230424.txt",
+)
 
 MAX_FILE_BYTES = 2**29
+
+
+def is_named_template(name: str) -> bool:
+    """Whether a path in a model's folder is that of a chat template. A hidden file is none."""
+    return re.fullmatch(rf"{MORE_TEMPLATES}/[^./][^/]*\.jinja", name) is not None
 
 
 class Source(NamedTuple):
