@@ -8,6 +8,7 @@ import click
 from click.core import ParameterSource
 
 import bitmill
+from bitmill.cli.input_report import report_inputs
 from bitmill.cli.options import Count, layout_options, source_options, threads_option
 from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, write_lines
 
@@ -104,7 +105,9 @@ def _totals(documents: int, tokens: int, shards: int) -> str:
 
 def _report(summary: Summary, out: Path) -> list[str]:
     totals = _totals(summary.documents, summary.tokens, summary.shards)
-    lines = [f"{out}: {totals}" + " from this rank; others are not done" * (not summary.complete)]
+    if not summary.complete:
+        totals += " from this rank; others are not done"
+    lines = [f"{out}: {totals}", *report_inputs(summary.files, summary.left_out)]
     if summary.rejected:
         where = "see" if summary.complete else "the last rank will write"
         lines.append(

@@ -78,6 +78,11 @@ layout_options = _all_of(
         type=click.Choice(["jsonl", "csv", "text", "parquet", "arrow"]),
         help="[default: by each file's name and content]",
     ),
+    click.option(
+        "--quoting",
+        type=click.Choice(["csv", "none"]),
+        help="Whether quotes enclose cells, or are text.  [default: csv, but a TSV must show it]",
+    ),
 )
 
 input_options = _all_of(

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import bitmill
+from bitmill.cli.input_report import report_inputs
 from bitmill.cli.options import Count, layout_options, threads_option
 from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, write_lines
 
@@ -36,15 +37,24 @@ def train(inputs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> N
 
     INPUTS are files, folders, globs and URLs, as for `bitmill corpus`.
     """
+    from bitmill.documents.layout import Layout
+    from bitmill.documents.selection import select
+
     started, path = time.perf_counter(), _checked_target(out, inputs)
+    layout = Layout(**{name: options[name] for name in Layout._fields if name in options})
+    layout.check()
     with unwinding_on_signals():
-        tok = bitmill.train_bpe(files=inputs, **options)
+        selection = select(inputs, layout)
+        tok = bitmill.train_bpe(files=selection, **options)
         tok.save_json(out)
     seconds = time.perf_counter() - started
+    files: dict[str, int] = dict(selection.kinds.most_common())
     if as_json:
-        write_json({"out": str(path), "vocab_size": tok.vocab_size, "seconds": seconds})
+        facts = {"out": str(path), "vocab_size": tok.vocab_size, "seconds": seconds}
+        write_json({**facts, "files": files, "left_out": selection.left_out})
         return
     lines = [f"{path}: {counted(tok.vocab_size, 'token')}, learned in {seconds:,.1f} s"]
+    lines += report_inputs(files, selection.left_out)
     if tok.vocab_size < options["vocab_size"]:
         lines.append(f"the corpus has too few pairs for {options['vocab_size']:,}")
     write_lines(lines)

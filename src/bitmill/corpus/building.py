@@ -5,9 +5,8 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import bitmill
 from bitmill.corpus.cluster import run_on_ray
@@ -18,36 +17,30 @@ from bitmill.corpus.manifest import (
     VERSION,
     Format,
     InputFacts,
+    Manifest,
     OnBadRecord,
     Options,
+    PieceFacts,
     Recipe,
     Shard,
     TokenizerFacts,
 )
-from bitmill.corpus.plan import plan, share_of
+from bitmill.corpus.mending import Mending
+from bitmill.corpus.plan import Unit, plan, share_of
+from bitmill.corpus.resuming import Start, rules_for
 from bitmill.corpus.shards import FORMATS
+from bitmill.corpus.summary import Summary, count_kinds
 from bitmill.corpus.threads import run_on_threads
 from bitmill.corpus.unit import Job
-from bitmill.documents.inputs import Name, Names, find_inputs, is_url
-from bitmill.documents.reader import Kind, Reader
+from bitmill.documents.inputs import Name, Names, is_url
+from bitmill.documents.layout import Kind, Quoting
+from bitmill.documents.reader import Reader
+from bitmill.documents.selection import select
 from bitmill.errors import InputError
 from bitmill.extras import need
 from bitmill.progress import progress_bar
 from bitmill.runtime import one_of, thread_count, true_or_false, whole_number
 from bitmill.tokenizer.tokenizer import Tokenizer
-
-
-@dataclass(frozen=True)
-class Summary:
-    """Of the whole corpus, or until that is complete, of this rank's share."""
-
-    complete: bool
-    documents: int
-    tokens: int
-    shards: int
-    rejected: int
-    bytes_read: int  # by this run
-    seconds: float
 
 
 def build(
@@ -60,6 +53,7 @@ def build(
     lines: bool = False,
     separator: str | None = None,
     input_format: Kind | None = None,
+    quoting: Quoting | None = None,
     shard_size: int = 100_000_000,
     bos: bool | int | str = False,
     eos: bool | int | str | None = True,
@@ -75,11 +69,14 @@ def build(
 
     Args:
         tokenizer: One, or anything that `bitmill.load` takes.
-        inputs: Files, folders, globs and fsspec URLs.
-        field: Where JSON Lines, CSV, Parquet and Arrow have the text.
+        inputs: Files, folders, globs and URLs. Of a folder or a glob, the files that are not data
+            are left out, and named in the summary.
+        field: Where JSON Lines, CSV, Parquet and Arrow have the text, in any letter case.
         lines: Each line of plain text is a document, and not each file.
         separator: What stands between the documents of plain text.
         input_format: The kind of all inputs, where their names and content would mislead.
+        quoting: "csv" if quotes enclose the cells of a CSV or TSV, and "none" if they are text.
+            By default a CSV has quoting, and a TSV must show whether it has.
         shard_size: In tokens.
         bos: The token or id before each document. True is the tokenizer's own, and False is none.
         eos: The same, after each document.
@@ -96,6 +93,7 @@ def build(
     if is_url(out):
         raise InputError("the output must be a folder on a mounted file system, not a URL")
     tok = tokenizer if isinstance(tokenizer, Tokenizer) else bitmill.load(tokenizer)
+    folder = Folder(Path(out).resolve())
     options = Options(
         one_of("format", format, get_args(Format)),
         whole_number("shard_size", shard_size, least=1),
@@ -107,24 +105,34 @@ def build(
         true_or_false("lines", lines),
         separator,
         input_format,
+        quoting,
+        rules_for(folder),
     )
     options.layout.check()
     if shard_size > (most := FORMATS[format].max_tokens):
         raise InputError(f"a shard of {format} holds at most {most:,} tokens")
-    folder = Folder(Path(out).resolve())
-    job = Job(DocumentEncoder(tok, options), options, folder)
-    found = find_inputs(inputs, but=folder.owns)
-    Reader(options.layout).try_out(found)
-    facts = [InputFacts(source.name, source.size, source.stamp) for source in found]
-    recipe = Recipe(VERSION, TokenizerFacts(tok.fingerprint, tok.vocab_size), options, facts)
-    units = plan(found, options)
+    job, reader = Job(DocumentEncoder(tok, options), options, folder), Reader(options.layout)
+    selection = select(inputs, options.layout, but=folder.owns)
+    reader.try_out(selection.inputs)
+    recipe = Recipe(
+        version=VERSION,
+        tokenizer=TokenizerFacts(tok.fingerprint, tok.vocab_size),
+        options=options,
+        inputs=[InputFacts(source.name, source.size, source.stamp) for source in selection.inputs],
+    )
+    units = plan(selection.inputs, options)
     share = share_of(units, rank, world_size)
+    own = units[share.start : share.stop]
 
     with _writing_to(folder.path) as locks:
         with locks.on_records():
-            is_done = folder.begin(recipe, locks)
+            recipe = Start(job, units, locks, threads, progress).begin(recipe)
             locks.claim(share)
-            left = [] if is_done else [units[at] for at in share if not folder.outcome(units[at])]
+            if isinstance(recipe, Manifest):
+                job = job._replace(mending=(mending := Mending(folder, recipe)))
+                left = list(filter(mending.must_run, own))
+            else:
+                left = [unit for unit in own if not folder.outcome(unit)]
         size = sum(unit.size for unit in left)
         if left:
             with progress_bar("Tokenizing", size, progress) as advance:
@@ -133,20 +141,51 @@ def build(
                 else:
                     run_on_threads(job, left, threads, advance)
         with locks.on_records():
-            manifest = folder.finish(recipe, units, job.encoder.dtype)
-            parts = [manifest] if manifest else [folder.outcome(units[at]) for at in share]
-    if not all(parts):
-        raise InputError(f"files in {folder.path} went missing during the run; run it again")
-    shards: Sequence[Shard] = [shard for part in parts if part for shard in part.shards]
+            result = _finish(job, recipe, units, own)
     return Summary(
-        complete=manifest is not None,
-        documents=sum(shard.documents for shard in shards),
-        tokens=sum(shard.tokens for shard in shards),
-        shards=len(shards),
-        rejected=sum(part.rejected for part in parts if part),
+        complete=result.is_complete,
+        documents=sum(shard.documents for shard in result.shards),
+        tokens=sum(shard.tokens for shard in result.shards),
+        shards=len(result.shards),
+        rejected=result.rejected,
         bytes_read=size,
         seconds=time.perf_counter() - started,
+        files=count_kinds(result.units, reader),
+        left_out=selection.left_out,
     )
+
+
+class _Result(NamedTuple):
+    """The whole corpus, or until that is complete, this rank's share."""
+
+    is_complete: bool
+    shards: list[Shard]
+    rejected: int
+    units: list[tuple[Unit, list[PieceFacts]]]
+
+
+def _finish(job: Job, recipe: Recipe, units: Sequence[Unit], own: Sequence[Unit]) -> _Result:
+    """Complete the corpus, unless other ranks still have work to do."""
+    folder = job.folder
+    if job.mending:  # another rank may have written the manifest since this one began
+        manifest = Mending(folder, folder.manifest() or job.mending.manifest).finish(units)
+    else:
+        manifest = folder.finish(recipe, units, job.encoder.dtype)
+    if manifest:
+        facts = [(unit, manifest.facts_of(unit)) for unit in units]
+        return _Result(True, manifest.shards, manifest.rejected, facts)
+    shards, rejected, facts = [], 0, []
+    for unit in own:
+        if job.mending and not job.mending.must_run(unit):
+            shards += job.mending.shards_of(unit)
+            facts.append((unit, recipe.facts_of(unit)))
+        elif not job.mending and (outcome := folder.outcome(unit)):
+            shards += outcome.shards
+            rejected += outcome.rejected
+            facts.append((unit, outcome.facts_or(recipe.facts_of(unit))))
+        else:
+            raise InputError(f"files in {folder.path} went missing during the run; run it again")
+    return _Result(False, shards, rejected, facts)
 
 
 def _checked_share(rank: int | None, world_size: int | None, ray: str | None) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from typing import Any, SupportsIndex, overload
 import msgspec
 
 from bitmill.corpus.folder import Folder
-from bitmill.corpus.manifest import MANIFEST, File, Manifest
+from bitmill.corpus.manifest import MANIFEST, File, Manifest, Shard
 from bitmill.corpus.shards import FORMATS
 from bitmill.corpus.shards.base import Ids, Reader
 from bitmill.errors import FormatError, blaming
@@ -27,6 +27,12 @@ class Corpus(Sequence[Ids]):
     """The documents of a corpus in their order, each as an array of ids. It can be pickled."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self._load(folder)
+        if not self._folder.recipe.exists():  # or else lost files are being replaced
+            for shard in self._manifest.shards:
+                self._require_files(shard)
+
+    def _load(self, folder: str | os.PathLike[str]) -> None:
         self._folder = Folder(Path(folder).resolve())
         self._manifest = _manifest_of(self._folder)
         counts = (shard.documents for shard in self._manifest.shards)
@@ -59,7 +65,7 @@ class Corpus(Sequence[Ids]):
         return map(self.__getitem__, range(len(self)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Corpus, (self._folder.path,)
+        return _reopened, (self._folder.path,)
 
     def __repr__(self) -> str:
         return f"<Corpus: {len(self):,} documents, {self._manifest.tokens:,} tokens>"
@@ -67,8 +73,17 @@ class Corpus(Sequence[Ids]):
     def _blaming(self, shard: int) -> Any:
         return blaming(f"{self._folder.path}{os.sep}{self._manifest.shards[shard].name}")
 
+    def _require_files(self, shard: Shard) -> None:
+        for file in shard.files:
+            if not file.lies_in(self._folder.path):
+                raise FormatError(
+                    f"{self._folder.path / file.name} is missing or of the wrong size; run the "
+                    "command that made the corpus again"
+                )
+
     def _open_shard(self, number: int) -> Reader:
         shard = self._manifest.shards[number]
+        self._require_files(shard)
         paths = [self._folder.path / file.name for file in shard.files]
         reader = FORMATS[self._manifest.options.format].reader(paths, self._manifest.dtype)
         if len(reader) != shard.documents:
@@ -107,11 +122,19 @@ def check(folder: str | os.PathLike[str], *, progress: bool | None = None) -> Co
 
     with progress_bar("Checking", sum(file.bytes for file in files), progress) as advance:
         for number, shard in enumerate(manifest.shards):
+            corpus._require_files(shard)
             check_files(shard.files)
             corpus._check_shard(number)
         if manifest.rejects and not manifest.rejects.lies_in(path):
             raise FormatError(f"{path / manifest.rejects.name} is missing or of the wrong size")
         check_files([manifest.rejects] if manifest.rejects else [])
+    return corpus
+
+
+def _reopened(folder: Path) -> Corpus:
+    """A copy of an open corpus, which like that one misses a lost shard only when it is read."""
+    corpus = Corpus.__new__(Corpus)
+    corpus._load(folder)
     return corpus
 
 
@@ -132,11 +155,4 @@ def _manifest_of(folder: Folder) -> Manifest:
         or [shard.name for shard in shards] != sorted({shard.name for shard in shards})
     ):
         raise FormatError(f"{folder.path / MANIFEST} is damaged: it contradicts itself")
-    for shard in shards:
-        for file in shard.files:
-            if not file.lies_in(folder.path):
-                raise FormatError(
-                    f"{folder.path / file.name} is missing or of the wrong size; run the command "
-                    "that made the corpus again"
-                )
     return manifest

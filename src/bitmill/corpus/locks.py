@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bitmill.errors import InputError
 
+LOCK = ".lock"
 ALL_UNITS = range(2**31 - 2)
 
 
@@ -18,7 +19,7 @@ class Locks:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._file = (folder / ".lock").open("ab")
+        self._file = (folder / LOCK).open("ab")
 
     def close(self) -> None:
         self._file.close()

@@ -1,14 +1,17 @@
 """What manifest.json holds. Each name here is part of that format; see docs/corpus.md."""
 
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import msgspec
 import xxhash
 from msgspec import Meta, Struct
 
-from bitmill.documents.reader import Kind, Layout
+from bitmill.documents.layout import FIRST_RULES, Kind, Layout, Quoting
 from bitmill.errors import FormatError, UnsupportedError
+
+if TYPE_CHECKING:
+    from bitmill.corpus.plan import Unit
 
 VERSION = 1
 MANIFEST = "manifest.json"
@@ -25,7 +28,7 @@ class TokenizerFacts(Struct, frozen=True):
     vocab_size: Count
 
 
-class Options(Struct, frozen=True):
+class Options(Struct, frozen=True, omit_defaults=True):
     format: Format
     shard_size: Count
     bos_id: Count | None
@@ -36,10 +39,14 @@ class Options(Struct, frozen=True):
     lines: bool
     separator: str | None
     input_format: Kind | None
+    quoting: Quoting | None = None
+    rules: Annotated[int, Meta(ge=FIRST_RULES)] = FIRST_RULES
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.field, self.lines, self.separator, self.input_format)
+        return Layout(
+            self.field, self.lines, self.separator, self.input_format, self.quoting, self.rules
+        )
 
 
 class InputFacts(Struct, frozen=True):
@@ -48,13 +55,25 @@ class InputFacts(Struct, frozen=True):
     stamp: str
 
 
-class Recipe(Struct, frozen=True):
+class PieceFacts(Struct, frozen=True, omit_defaults=True):
+    """What is known of a file, or of the range of one, that a unit reads."""
+
+    kind: Kind | None = None
+    checksum: str | None = None
+
+
+class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """All that decides a corpus's bytes."""
 
     version: int
     tokenizer: TokenizerFacts
     options: Options
     inputs: list[InputFacts]
+    units: list[list[PieceFacts]] = []  # early corpora have none
+
+    def facts_of(self, unit: "Unit") -> list[PieceFacts]:
+        known = self.units[unit.number] if unit.number < len(self.units) else []
+        return known if len(known) == len(unit.pieces) else [PieceFacts()] * len(unit.pieces)
 
 
 class File(Struct, frozen=True):
@@ -79,6 +98,9 @@ class File(Struct, frozen=True):
         path = folder / self.name
         return path.is_file() and path.stat().st_size == self.bytes
 
+    def is_intact_in(self, folder: Path) -> bool:
+        return self.lies_in(folder) and File.of(folder / self.name, self.name) == self
+
 
 class Shard(Struct, frozen=True):
     name: FileName  # without a suffix
@@ -87,7 +109,7 @@ class Shard(Struct, frozen=True):
     files: list[File]
 
 
-class Manifest(Recipe, frozen=True):
+class Manifest(Recipe, frozen=True, kw_only=True):
     dtype: Literal["uint8", "uint16", "int32", "uint32"]
     documents: Count
     tokens: Count

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bitmill.corpus.manifest import Options
-from bitmill.documents.inputs import Input
-from bitmill.documents.reader import Piece, Reader
+from bitmill.corpus.manifest import Options, Shard
+from bitmill.documents.inputs import Input, Piece
+from bitmill.documents.reader import Reader
+
+PREFIX = "shard-"  # then come the unit's name, a dash, and a number within the unit
 
 # Changing these would make unfinished corpora resume wrongly, so it needs a new manifest.VERSION.
 _UNIT_BYTES_A_TOKEN = 16  # about four shards of English
@@ -41,6 +43,17 @@ def plan(inputs: Sequence[Input], options: Options) -> list[Unit]:
         held += source.size
     digits = max(len(str(len(groups))), 5)
     return [Unit(number, f"{number:0{digits}}", group) for number, group in enumerate(groups)]
+
+
+def unit_name_in(shard_name: str) -> str:
+    return shard_name.removeprefix(PREFIX).partition("-")[0]
+
+
+def shards_by_unit(shards: Sequence[Shard]) -> dict[str, list[Shard]]:
+    grouped: dict[str, list[Shard]] = {}
+    for shard in shards:
+        grouped.setdefault(unit_name_in(shard.name), []).append(shard)
+    return grouped
 
 
 def share_of(units: Sequence[Unit], rank: int, world_size: int) -> range:

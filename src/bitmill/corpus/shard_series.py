@@ -11,11 +11,11 @@ import xxhash
 
 from bitmill.atomic import PARTIAL_SUFFIX, sync_folder
 from bitmill.corpus.manifest import File, Options, Shard
+from bitmill.corpus.plan import PREFIX
 from bitmill.corpus.shards import FORMATS
 from bitmill.corpus.shards.base import I64, Ids, ShardFormat
 from bitmill.errors import LimitError
 
-PREFIX = "shard-"
 _MAX_SHARDS = 10**6
 _TOKENS_A_SYNC = 2**22
 
@@ -63,7 +63,7 @@ class _Draft:
             self.writer.finish()
             files = [file.finish(name) for name, file in self.files.items()]
             for new in files:
-                if not (new.lies_in(folder) and File.of(folder / new.name, new.name) == new):
+                if not new.is_intact_in(folder):
                     self.files[new.name].path.replace(folder / new.name)
             return Shard(self.name, self.documents, self.tokens, files)
         finally:

@@ -8,13 +8,15 @@ from typing import BinaryIO, NamedTuple
 
 from bitmill.corpus.encoding import DocumentEncoder, Encoded
 from bitmill.corpus.folder import Folder, Outcome
-from bitmill.corpus.manifest import Options
+from bitmill.corpus.manifest import Options, PieceFacts
+from bitmill.corpus.mending import Mending
 from bitmill.corpus.plan import Unit
 from bitmill.corpus.rejects import RejectsWriter
 from bitmill.corpus.shard_series import ShardSeries
 from bitmill.corpus.shards import FORMATS
 from bitmill.documents.blocks import Bad, BadRecordError, LongText
-from bitmill.documents.reader import Piece, Reader
+from bitmill.documents.inputs import Piece
+from bitmill.documents.reader import Reader, Receipt
 from bitmill.errors import InputError
 from bitmill.pipeline import Pipeline
 from bitmill.progress import Advance
@@ -27,12 +29,16 @@ class Job(NamedTuple):
     encoder: DocumentEncoder
     options: Options
     folder: Folder
+    mending: Mending | None = None  # if the corpus is finished, but has lost files
 
 
 def run_unit(job: Job, unit: Unit, pipeline: Pipeline, advance: Advance) -> None:
     with closing(_Run(job, unit, pipeline, advance)) as run:
         places = list(map(run.read, unit.pieces))
-        job.folder.record(unit, run.finish(places[-1]))
+        outcome = run.finish(places[-1])
+        if job.mending:
+            job.mending.review(unit, outcome)
+        job.folder.record(unit, outcome)
 
 
 @dataclass
@@ -49,13 +55,13 @@ class _Run:
         self._reader = Reader(job.options.layout, advance)
         self._scratch = scratch = job.folder.fresh_scratch(unit)
         self._rejects = RejectsWriter(scratch)
-        self._shards = ShardSeries(
-            job.folder.path, scratch, unit.name, job.options, job.encoder.dtype
-        )
+        self._receipts: list[Receipt] = []
+        target = scratch if job.mending else job.folder.path
+        self._shards = ShardSeries(target, scratch, unit.name, job.options, job.encoder.dtype)
 
     def read(self, piece: Piece) -> _Place:
         place = _Place(piece)
-        with closing(self._reader.read(piece)) as blocks:
+        with closing(self._reader.read(piece, self._receipts.append)) as blocks:
             for block in blocks:
                 if isinstance(block, LongText):
                     self._pipeline.drain()
@@ -68,7 +74,8 @@ class _Run:
 
     def finish(self, last: _Place) -> Outcome:
         self._pipeline.drain()
-        return Outcome(self._shards.finish(), *self._rejects.finish(), last.lines)
+        facts = [PieceFacts(*receipt) for receipt in self._receipts]
+        return Outcome(self._shards.finish(), *self._rejects.finish(), last.lines, facts)
 
     def close(self) -> None:
         self._pipeline.drop()

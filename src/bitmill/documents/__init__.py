@@ -1,4 +1,5 @@
 """Reads the documents in users' files, of any size, in blocks that threads can parse.
 
-inputs finds the files, streams unpacks them, and each kind of file has a reader.
+`listing` finds the files and `selection` chooses among them. `reader` opens each, tells its kind,
+and hands it to the module for that kind.
 """

@@ -1,6 +1,7 @@
 """What the readers yield."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill import _native, runtime
-from bitmill.errors import LimitError
+from bitmill.documents import streams
+from bitmill.errors import BitmillError, InputError, LimitError
 from bitmill.tokenizer.cutter import Part, parts_of
 
 LONG_TEXT = 2**24  # bytes
@@ -22,6 +24,7 @@ class Bad(NamedTuple):
     line: int
     cause: str
     record: bytes = b""
+    error: type[BitmillError] = InputError  # what is raised unless it is skipped
 
 
 class BadRecordError(Exception):
@@ -101,6 +104,15 @@ def not_utf8(line: int, error: UnicodeDecodeError, span_lines: bool) -> Bad:
     return Bad(line, cause, error.object[max(error.start - 200, 0) :])
 
 
-def lacks_field(field: str, names: Sequence[str]) -> str:
-    listed = ", ".join(f"{name!r:.40}" for name in names[:30]) + ", ..." * (len(names) > 30)
-    return f"there is no field {field!r}; the fields are {listed or 'none'}"
+def too_long(line: int, overlong: streams.Overlong) -> Bad:
+    cause = f"a line is longer than the limit of {streams.MAX_RECORD:,} bytes"
+    return Bad(line, cause, overlong.beginning, LimitError)
+
+
+def blocks_of_lines(chunks: streams.Chunks, parse: Callable[[bytes], Texts]) -> Iterator[Block]:
+    """For a file with a record on each line."""
+    for lines in streams.whole_lines(chunks):
+        if isinstance(lines, streams.Overlong):
+            yield Unparsed(0, partial(Texts.of, [], [too_long(1, lines)], 1))
+        else:
+            yield Unparsed(len(lines), partial(parse, lines))

@@ -7,12 +7,11 @@ from itertools import accumulate, chain
 
 from bitmill.documents import blocks
 from bitmill.documents.blocks import BadRecordError, Block, LongText, Texts, Unparsed, not_utf8
-from bitmill.documents.streams import Chunks, whole_lines, without_crlf
+from bitmill.documents.streams import Chunks, without_crlf
 
 
 def read_lines(chunks: Chunks) -> Iterator[Block]:
-    for lines in whole_lines(without_crlf(chunks)):
-        yield Unparsed(len(lines), partial(_parse_lines, lines))
+    return blocks.blocks_of_lines(without_crlf(chunks), _parse_lines)
 
 
 def _parse_lines(data: bytes) -> Texts:

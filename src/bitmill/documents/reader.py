@@ -1,62 +1,33 @@
-"""Tells a file's kind, and hands it to the right reader."""
+"""Opens a file, and hands it to the reader for its kind."""
 
 import re
 import tempfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import PurePosixPath
-from typing import BinaryIO, Literal, NamedTuple, get_args
+from typing import BinaryIO, NamedTuple, cast
 
-from bitmill.documents import delimited, json_lines, plain_text, streams, tables
+from bitmill.documents import delimited, json_lines, kinds, plain_text, streams, tables
 from bitmill.documents.blocks import Bad, Block, LongText
-from bitmill.documents.compression import CODECS, codec_of, unpacked
-from bitmill.documents.inputs import Input
+from bitmill.documents.checksums import SummingFile
+from bitmill.documents.compression import codec_of, unpacked
+from bitmill.documents.inputs import Input, Piece
+from bitmill.documents.kinds import suffix_of
+from bitmill.documents.layout import FIRST_RULES, Kind, Layout
 from bitmill.documents.streams import Chunks
-from bitmill.errors import InputError, blaming
+from bitmill.errors import BitmillError, InputError, blaming
 from bitmill.marks import wide_encoding
 from bitmill.progress import Advance, ignore
 
-Kind = Literal["jsonl", "csv", "text", "parquet", "arrow"]
-
-_TABLES: dict[bytes, Kind] = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
-_SUFFIXES: dict[str, Kind] = {
-    **dict.fromkeys([".jsonl", ".ndjson", ".json", ".jsonlines", ".ldjson"], "jsonl"),
-    **dict.fromkeys([".csv", ".tsv"], "csv"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    **dict.fromkeys([".arrow", ".feather"], "arrow"),
-    **dict.fromkeys([".txt", ".text", ".md"], "text"),
-}
-_JSON_LINE = re.compile(rb'\s*\{\s*"[^\n]*(\}\s*\n|\Z)')
 _FOREIGN = re.compile(rb'PK\x03\x04|7z\xbc\xaf|\x04"M\x18|(?s:.{257})ustar(\x00|  \x00)')
 _RECORDS_TO_TRY = 10_000
+_MOST_TO_FETCH_FOR_A_SUM = 2**23  # bytes of a remote table that its reader did not need
 
 
-class Layout(NamedTuple):
-    """Where in the files the documents are."""
+class Receipt(NamedTuple):
+    """What a piece turned out to be, once it has been read."""
 
-    field: str = "text"
-    lines: bool = False
-    separator: str | None = None
-    input_format: Kind | None = None
-
-    def check(self) -> None:
-        if not isinstance(self.field, str) or not isinstance(self.separator, str | None):
-            raise TypeError("the field and the separator must be str")
-        for name, text in (("field", self.field), ("separator", self.separator)):
-            if text is not None and (not text or text.encode(errors="ignore").decode() != text):
-                raise InputError(f"the {name} must be some valid text, not {text!r}")
-        if self.lines and self.separator:
-            raise InputError("choose either a document a line or a separator")
-        if self.input_format not in (None, *get_args(Kind)):
-            raise InputError(f"the input format must be one of {', '.join(get_args(Kind))}")
-
-
-class Piece(NamedTuple):
-    """The records of a file that begin in a range of its bytes."""
-
-    input: Input
-    begin: int = 0
-    end: int | None = None
+    kind: Kind
+    checksum: str | None
 
 
 class Opened(NamedTuple):
@@ -69,15 +40,19 @@ class Reader(NamedTuple):
     layout: Layout
     advance: Advance = ignore
 
-    def read(self, piece: Piece) -> Generator[Block]:
+    def read(
+        self, piece: Piece, on_end: Callable[[Receipt], None] | None = None
+    ) -> Generator[Block]:
         source = piece.input
-        with _reading(source) as file:
+        with _reading(source) as raw:
+            summing = SummingFile(raw, *self._extent(piece, raw))
+            file = cast(BinaryIO, summing)
             if piece.end is None:
                 kind, is_plain, chunks = self._open(source, file, self.advance)
             else:
                 kind, is_plain, chunks = self._open_range(piece, file, piece.end)
             if kind not in ("parquet", "arrow"):
-                for block in self._read_text(kind, chunks, _suffix(source.name)):
+                for block in self._read_text(kind, chunks, suffix_of(source.name)):
                     yield _named(block, source.name) if isinstance(block, LongText) else block
             elif is_plain:
                 if piece.end is None:
@@ -87,7 +62,16 @@ class Reader(NamedTuple):
                 with tempfile.TemporaryFile() as copy:
                     copy.writelines(chunks)
                     yield from Reader(self.layout)._read_table(kind, copy, piece)
+            if on_end:
+                missed = (piece.end or source.size) - summing.summed_to
+                is_cheap = source.is_local or missed <= _MOST_TO_FETCH_FOR_A_SUM
+                on_end(Receipt(kind, summing.checksum() if is_cheap else None))
         source.check_unchanged()
+
+    def checksum_of(self, piece: Piece) -> str:
+        """The checksum that the piece's receipt would have."""
+        with _reading(piece.input) as file:
+            return SummingFile(file, *self._extent(piece, file)).checksum()
 
     def kind_of(self, source: Input) -> Kind:
         with _reading(source) as file:
@@ -99,25 +83,31 @@ class Reader(NamedTuple):
             has_lines = kind == "jsonl" or (kind == "text" and self.layout.lines)
             return is_plain and (kind == "parquet" or (has_lines and b"\n" in next(chunks, b"")))
 
-    def error(self, piece: Piece, bad: Bad) -> InputError:
+    def error(self, piece: Piece, bad: Bad) -> BitmillError:
         """`bad` has its line within the piece."""
         name, line = piece.input.name, bad.line
-        if self.kind_of(piece.input) in ("parquet", "arrow"):
-            return InputError(f"{name}, row {line}: {bad.cause}")
+        kind = self.kind_of(piece.input)
+        if kind in ("parquet", "arrow"):
+            return bad.error(f"{name}, row {line}: {bad.cause}")
         with _reading(piece.input) as file:
             size = streams.next_line_start(file, piece.begin)
             file.seek(0)
             line += sum(chunk.count(b"\n") for chunk in streams.read(file, ignore, size))
-        return InputError(f"{name}, line {line}: {bad.cause}")
+        message = f"{name}, line {line}: {bad.cause}"
+        if kind != "text" and not (self.layout.input_format or kinds.kind_by_name(name)):
+            message += f"; if the file is not {kind}, name its input format"
+        return bad.error(message)
 
     def try_out(self, inputs: Sequence[Input]) -> None:
         """Raise at once if the layout does not fit the inputs."""
-        samples = {_suffix(source.name): source for source in reversed(inputs)}
-        kinds = set(map(self.kind_of, samples.values()))
-        if (self.layout.lines or self.layout.separator) and "text" not in kinds:
+        samples = {suffix_of(source.name): source for source in reversed(inputs)}
+        found = set(map(self.kind_of, samples.values()))
+        if (self.layout.lines or self.layout.separator) and "text" not in found:
             raise InputError("lines and separators are for plain text, and no input is that")
-        if self.layout.field != Layout().field and kinds == {"text"}:
+        if self.layout.field != Layout().field and found == {"text"}:
             raise InputError("plain text has no fields; if this is none, name the input format")
+        if self.layout.quoting and "csv" not in found:
+            raise InputError("quoting is for CSV and TSV, and no input is that")
         faults: list[tuple[Piece, Bad]] = []
         for piece in map(Piece, inputs):
             with closing(self.read(piece)) as blocks:
@@ -125,12 +115,23 @@ class Reader(NamedTuple):
                 for block in blocks:
                     if isinstance(block, LongText) or len((texts := block.parse()).lines):
                         return
-                    faults += [(piece, Bad(line + bad.line, bad.cause)) for bad in texts.bad]
+                    faults += [(piece, bad._replace(line=line + bad.line)) for bad in texts.bad]
                     line += texts.line_count
                     if len(faults) >= _RECORDS_TO_TRY:
                         raise self.error(*faults[0])
         if faults:
             raise self.error(*faults[0])
+
+    def _extent(self, piece: Piece, file: BinaryIO) -> tuple[int, int | None]:
+        """The range of bytes on which the piece's documents depend."""
+        if piece.end is None:
+            return 0, None
+        if self._open(piece.input, file).kind == "parquet":
+            extent = tables.parquet_extent(file, piece)
+        else:
+            extent = max(piece.begin - 1, 0), streams.next_line_start(file, piece.end)
+        file.seek(0)
+        return extent
 
     def _open(self, source: Input, file: BinaryIO, advance: Advance = ignore) -> Opened:
         head, chunks = streams.peek(streams.read(file, advance))
@@ -143,12 +144,14 @@ class Reader(NamedTuple):
                 is_plain = False
         if _FOREIGN.match(head) or codec_of(head, ""):
             raise InputError("this is a workbook or an archive of files; unpack or convert it")
-        kind = self.layout.input_format or _table_kind(head) or _SUFFIXES.get(_suffix(source.name))
+        kind = self.layout.input_format or kinds.table_kind(head) or kinds.kind_by_name(source.name)
         if kind in ("parquet", "arrow"):
             return Opened(kind, is_plain, chunks)
         is_plain &= not wide_encoding(head)
-        head, chunks = streams.peek(streams.as_utf8(chunks))
-        return Opened(kind or ("jsonl" if _JSON_LINE.match(head) else "text"), is_plain, chunks)
+        _, chunks = streams.peek(streams.as_utf8(chunks))
+        if kind is None:
+            kind, chunks = kinds.kind_by_content(chunks, self.layout)
+        return Opened(kind, is_plain, chunks)
 
     def _open_range(self, piece: Piece, file: BinaryIO, end: int) -> Opened:
         opened = self._open(piece.input, file)
@@ -160,11 +163,14 @@ class Reader(NamedTuple):
         return opened._replace(chunks=chunks if begin else streams.as_utf8(chunks))
 
     def _read_text(self, kind: Kind, chunks: Chunks, suffix: str) -> Iterator[Block]:
-        field, lines, separator, _ = self.layout
+        field, lines, separator, _, quoting, rules = self.layout
         if kind == "jsonl":
-            return json_lines.read_json_lines(streams.with_newlines(chunks), field)
+            chunks = streams.with_newlines(chunks)
+            return json_lines.read_json_lines(chunks, field, any_case=rules != FIRST_RULES)
         if kind == "csv":
-            return delimited.read_csv(chunks, field, suffix)
+            return delimited.read_csv(
+                chunks, field, suffix, "csv" if rules == FIRST_RULES else quoting
+            )
         if lines:
             return plain_text.read_lines(streams.with_newlines(chunks))
         if separator:
@@ -174,9 +180,7 @@ class Reader(NamedTuple):
     def _read_table(self, kind: Kind, file: BinaryIO, piece: Piece) -> Iterator[Block]:
         if kind == "arrow":
             return tables.read_arrow(file, self.layout.field, self.advance)
-        size = piece.input.size or 1
-        end = size if piece.end is None else piece.end
-        return tables.read_parquet(file, self.layout.field, piece.begin, end, size, self.advance)
+        return tables.read_parquet(file, self.layout.field, piece, self.advance)
 
 
 @contextmanager
@@ -193,15 +197,3 @@ def _named(text: LongText, name: str) -> LongText:
             yield from text.chunks
 
     return text._replace(chunks=chunks())
-
-
-def _table_kind(head: bytes) -> Kind | None:
-    """A text may begin with the same letters, but goes on without control bytes."""
-    kinds = (kind for magic, kind in _TABLES.items() if head.startswith(magic))
-    return next(kinds, None) if min(head[4:8], default=9) < 9 or head[4:5] == b"\x15" else None
-
-
-def _suffix(name: str) -> str:
-    path = PurePosixPath(name.lower())
-    is_packed = any(path.suffix in codec.suffixes for codec in CODECS)
-    return PurePosixPath(path.stem).suffix if is_packed else path.suffix

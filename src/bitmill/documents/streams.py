@@ -3,16 +3,24 @@
 import codecs
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
-from bitmill.errors import InputError, LimitError
+from bitmill.errors import InputError
 from bitmill.marks import wide_encoding
 from bitmill.progress import Advance
 
 CHUNK = 2**19  # larger ones make the allocator give back pages, and fault them in again
 MAX_RECORD = 2**28
+_KEPT_OF_OVERLONG = 1000
 
 Chunks = Iterator[bytes]
+
+
+class Overlong(NamedTuple):
+    """What is kept of a line of more than MAX_RECORD bytes."""
+
+    beginning: bytes
+    quotes: int  # the number of them, which CSV needs to find the next row
 
 
 def read(file: BinaryIO, advance: Advance, size: float = float("inf")) -> Chunks:
@@ -73,18 +81,33 @@ def with_newlines(chunks: Chunks) -> Chunks:
     return (chunk.replace(b"\r", b"\n") for chunk in chunks) if is_old else chunks
 
 
-def whole_lines(chunks: Chunks) -> Chunks:
+def whole_lines(chunks: Chunks) -> Iterator[bytes | Overlong]:
     """Each chunk ends with a newline."""
-    held: list[bytes | memoryview] = []
+    held: list[bytes] = []
     for chunk in chunks:
+        line_end = chunk.find(b"\n")
+        if sum(map(len, held)) + (len(chunk) if line_end < 0 else line_end) > MAX_RECORD:
+            overlong, chunk = _pass_over_line(chain(held, [chunk], chunks))
+            held = []
+            yield overlong
         if end := chunk.rfind(b"\n") + 1:
             yield b"".join([*held, memoryview(chunk)[:end]])
             held = []
         held.append(chunk[end:])
-        if sum(map(len, held)) > MAX_RECORD:
-            raise LimitError(f"a line is longer than the limit of {MAX_RECORD:,} bytes")
     if any(held):
         yield b"".join([*held, b"\n"])
+
+
+def _pass_over_line(chunks: Chunks) -> tuple[Overlong, bytes]:
+    """The second result is what follows the line in its last chunk."""
+    beginning, quotes, rest = b"", 0, b""
+    for chunk in chunks:
+        part, newline, rest = chunk.partition(b"\n")
+        beginning += part[: _KEPT_OF_OVERLONG - len(beginning)]
+        quotes += part.count(b'"')
+        if newline:
+            break
+    return Overlong(beginning, quotes), rest
 
 
 def next_line_start(file: BinaryIO, at: int) -> int:

@@ -9,30 +9,50 @@ import numpy as np
 
 from bitmill import extras
 from bitmill.documents import streams
-from bitmill.documents.blocks import Bad, Block, Texts, Unparsed, is_utf8, lacks_field
+from bitmill.documents.blocks import Bad, Block, Texts, Unparsed, is_utf8
+from bitmill.documents.fields import find_field
+from bitmill.documents.inputs import Piece
 from bitmill.errors import InputError
 from bitmill.progress import Advance
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
-def read_parquet(
-    file: BinaryIO, field: str, begin: int, end: int, size: int, advance: Advance
-) -> Iterator[Block]:
-    """The row groups whose first row lies between these shares of `size`."""
+def read_parquet(file: BinaryIO, field: str, piece: Piece, advance: Advance) -> Iterator[Block]:
     parquet = extras.need("pyarrow.parquet", "arrow")
     with naming_damage("Parquet"):
         table = parquet.ParquetFile(file, buffer_size=streams.CHUNK, pre_buffer=False)
-        _check_field(table.schema_arrow, field)
-        total, row = table.metadata.num_rows, 0
-        for index in range(table.num_row_groups):
-            group = table.metadata.row_group(index)
-            if group.num_rows and begin * total <= row * size < end * total:
-                fitting = streams.CHUNK * group.num_rows // max(group.total_byte_size, 1)
-                batches = table.iter_batches(min(fitting + 1, 4096), [index], [field], False)
-                yield from _blocks(batches, field, row)
-                advance(size * (row + group.num_rows) // total - size * row // total)
-            row += group.num_rows
+        field = _text_column(table.schema_arrow, field)
+        size, total = piece.input.size, table.metadata.num_rows
+        for index, row, group in _row_groups(table.metadata, piece):
+            fitting = streams.CHUNK * group.num_rows // max(group.total_byte_size, 1)
+            batches = table.iter_batches(min(fitting + 1, 4096), [index], [field], False)
+            yield from _blocks(batches, field, row)
+            advance(size * (row + group.num_rows) // total - size * row // total)
+
+
+def parquet_extent(file: BinaryIO, piece: Piece) -> tuple[int, int]:
+    """Where the piece's row groups begin and end in the file."""
+    parquet = extras.need("pyarrow.parquet", "arrow")
+    edges = []
+    with naming_damage("Parquet"):
+        for _, _, group in _row_groups(parquet.read_metadata(file), piece):
+            for column in map(group.column, range(group.num_columns)):
+                begin = column.dictionary_page_offset or column.data_page_offset
+                edges += [begin, begin + column.total_compressed_size]
+    return min(edges, default=0), max(edges, default=0)
+
+
+def _row_groups(metadata: Any, piece: Piece) -> Iterator[tuple[int, int, Any]]:
+    """The groups whose first row lies in the piece's share, each with its index and that row."""
+    size = piece.input.size or 1
+    end = size if piece.end is None else piece.end
+    total, row = metadata.num_rows, 0
+    for index in range(metadata.num_row_groups):
+        group = metadata.row_group(index)
+        if group.num_rows and piece.begin * total <= row * size < end * total:
+            yield index, row, group
+        row += group.num_rows
 
 
 def read_arrow(file: BinaryIO, field: str, advance: Advance) -> Iterator[Block]:
@@ -49,7 +69,7 @@ def read_arrow(file: BinaryIO, field: str, advance: Advance) -> Iterator[Block]:
             reader = batches = ipc.open_stream(file)
         else:
             raise InputError("the Arrow file is truncated; copy or download it again")
-        _check_field(reader.schema, field)
+        field = _text_column(reader.schema, field)
         done = 0
         for block in _blocks(batches, field, 0):
             advance(file.tell() - done)
@@ -70,15 +90,13 @@ def naming_damage(kind: str) -> Iterator[None]:
         raise InputError(f"the {kind} file is truncated or damaged ({error})") from None
 
 
-def _check_field(schema: Any, field: str) -> None:
-    if field not in schema.names:
-        raise InputError(lacks_field(field, schema.names))
-    if schema.names.count(field) > 1:
-        raise InputError(f"there are two columns named {field!r}")
+def _text_column(schema: Any, field: str) -> str:
+    field = find_field(field, schema.names)
     kind = schema.field(field).type
     name = str(kind.value_type if str(kind).startswith("dictionary") else kind)
     if name.removeprefix("large_").removesuffix("_view") not in ("string", "binary", "null"):
         raise InputError(f"the field {field!r} holds {kind}, not text")
+    return field
 
 
 def _blocks(batches: Iterator[Any], field: str, row: int) -> Iterator[Block]:

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 import bitmill
 from bitmill.documents.inputs import Name, Names
-from bitmill.documents.reader import Kind, Layout
+from bitmill.documents.layout import Kind, Layout, Quoting
+from bitmill.documents.selection import Selection, select
 from bitmill.errors import FormatError, InputError, UnsupportedError
 from bitmill.runtime import thread_count, true_or_false, whole_number
 from bitmill.tokenizer import alphabet
@@ -46,7 +47,7 @@ _REFERENCE = "tokenizers 0.23"
 def train_bpe(
     texts: Texts | None = None,
     *,
-    files: Names | None = None,
+    files: Names | Selection | None = None,
     vocab_size: int,
     pattern: str | None = None,
     special_tokens: Iterable[str] = (),
@@ -57,6 +58,7 @@ def train_bpe(
     lines: bool = False,
     separator: str | None = None,
     input_format: Kind | None = None,
+    quoting: Quoting | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Tokenizer:
@@ -65,7 +67,7 @@ def train_bpe(
     Args:
         texts: Any iterable of texts, or of lists of them. It is read once.
         files: Files, folders, globs and URLs, as for `corpus.build`, which also explains `field`,
-            `lines`, `separator` and `input_format`.
+            `lines`, `separator`, `input_format` and `quoting`.
         vocab_size: Of the result, with all its tokens. A small corpus may give fewer.
         pattern: "gpt2" (the default), "cl100k", "llama3", "qwen", "o200k", "tekken", or a regex as
             tokenizer.json has them.
@@ -75,12 +77,14 @@ def train_bpe(
         extend: A byte-level BPE tokenizer, or its source, whose ids and rules all stay.
         progress: Show bars. By default, only on a terminal.
     """
-    layout = Layout(field, true_or_false("lines", lines), separator, input_format)
+    layout = Layout(field, true_or_false("lines", lines), separator, input_format, quoting)
     layout.check()
     if (texts is None) == (files is None):
         raise InputError("give either texts or files")
     if files is None and layout != Layout():
-        raise InputError("field, lines, separator and input_format are for files, not for texts")
+        raise InputError(
+            "field, lines, separator, input_format and quoting are for files, not for texts"
+        )
     check_count(whole_number("vocab_size", vocab_size))
     least = whole_number("min_frequency", min_frequency)
     longest = 2**32
@@ -108,7 +112,9 @@ def train_bpe(
     if files is None:
         counter = count_texts(base, texts, threads, progress)
     else:
-        counter = count_files(base, files, layout, threads, progress)
+        # The command makes the selection itself, in order to report on it.
+        selection = files if isinstance(files, Selection) else select(files, layout)
+        counter = count_files(base, selection, layout, threads, progress)
     pairs = counter.finish(learner.sizes(), longest)
     if not pairs.words:
         raise InputError("the corpus is empty: there is no text to learn from")

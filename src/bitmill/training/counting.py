@@ -9,8 +9,10 @@ from typing import Any
 
 from bitmill import _native
 from bitmill.documents.blocks import Bad, BadRecordError, LongText, Unparsed
-from bitmill.documents.inputs import Names, find_inputs
-from bitmill.documents.reader import Layout, Piece, Reader
+from bitmill.documents.inputs import Piece
+from bitmill.documents.layout import Kind, Layout
+from bitmill.documents.reader import Reader, Receipt
+from bitmill.documents.selection import Selection
 from bitmill.errors import InputError
 from bitmill.pipeline import Pipeline
 from bitmill.progress import progress_bar
@@ -72,14 +74,16 @@ def _tasks(
 
 
 def count_files(
-    tok: Tokenizer, files: Names, layout: Layout, threads: int, progress: bool | None
+    tok: Tokenizer, selection: Selection, layout: Layout, threads: int, progress: bool | None
 ) -> _native.WordCounter:
-    counter, inputs = _native.WordCounter(tok), find_inputs(files)
+    """This also notes in the selection how many files were read as each kind."""
+    counter, inputs = _native.WordCounter(tok), selection.inputs
     Reader(layout).try_out(inputs)
     total = sum(source.size for source in inputs)
     with _pipeline(threads) as pipeline, progress_bar("Counting", total, progress) as advance:
         for piece in map(Piece, inputs):
-            _File(tok, counter, Reader(layout, advance), piece).count(pipeline)
+            kind = _File(tok, counter, Reader(layout, advance), piece).count(pipeline)
+            selection.kinds[kind] += 1
     return counter
 
 
@@ -90,14 +94,16 @@ class _File:
         self._tok, self._counter, self._reader, self._piece = tok, counter, reader, piece
         self._lines = 0  # of the blocks that are done
 
-    def count(self, pipeline: Pipeline) -> None:
-        with closing(self._reader.read(self._piece)) as blocks:
+    def count(self, pipeline: Pipeline) -> Kind:
+        receipts: list[Receipt] = []
+        with closing(self._reader.read(self._piece, receipts.append)) as blocks:
             for block in blocks:
                 if isinstance(block, LongText):
                     pipeline.drain()
                     self._count_long(block, pipeline)
                 else:
                     pipeline.add(partial(self._count_block, block), self._check, block.size)
+        return receipts[0].kind
 
     def _count_block(self, block: Unparsed) -> tuple[list[Bad], int]:
         texts = block.parse()

@@ -1,0 +1,27 @@
+"""Tells the user how the inputs of `corpus` and `train` were read."""
+
+from collections.abc import Mapping
+
+from bitmill.cli.terminal import counted
+
+_KINDS = {
+    "jsonl": "JSON Lines",
+    "csv": "CSV or TSV",
+    "text": "plain text",
+    "parquet": "Parquet",
+    "arrow": "Arrow",
+}
+_MOST_NAMED = 20
+_FILLERS = ("hidden", "bookkeeping", "temporary", "checksums")  # there may be thousands of these
+
+
+def report_inputs(files: Mapping[str, int], left_out: Mapping[str, str]) -> list[str]:
+    kinds = [f"{counted(count, 'file')} as {_KINDS[kind]}" for kind, count in files.items()]
+    lines = [f"read {', '.join(kinds)}"] if kinds else []
+    if left_out:
+        lines.append(f"left out {counted(len(left_out), 'file')}; name a file to have it read:")
+        names = sorted(left_out, key=lambda name: left_out[name] in _FILLERS)
+        lines += [f"  {name} ({left_out[name]})" for name in names[:_MOST_NAMED]]
+        if len(names) > _MOST_NAMED:
+            lines.append(f"  and {len(names) - _MOST_NAMED:,} more, which --json lists")
+    return lines

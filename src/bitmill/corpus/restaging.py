@@ -1,0 +1,89 @@
+"""Proves that inputs with another time stamp, or in another folder, have the same bytes."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from bitmill.corpus.folder import Folder
+from bitmill.corpus.manifest import Manifest, PieceFacts, Recipe, Shard
+from bitmill.corpus.plan import Unit, shards_by_unit
+from bitmill.corpus.threads import run_on_threads
+from bitmill.corpus.unit import Job
+from bitmill.documents.reader import Reader
+from bitmill.progress import Advance, progress_bar
+
+# Each unit sums its input as it reads it. Local inputs of up to so many bytes in all are also
+# summed at the start, since that takes only a moment and covers the units that have not run.
+SUMMED_AT_START = 2**27
+
+
+class Comparison(NamedTuple):
+    facts: list[list[PieceFacts]]  # of each unit, with what the comparison has added
+    unproven: list[Unit]  # these are not done, and nothing is known of their earlier bytes
+
+
+class ChangedInputError(Exception):
+    """Its message says which input has changed."""
+
+
+def first_facts(units: Sequence[Unit], reader: Reader) -> list[list[PieceFacts]]:
+    is_local = all(piece.input.is_local for unit in units for piece in unit.pieces)
+    if is_local and sum(unit.size for unit in units) <= SUMMED_AT_START:
+        return [
+            [PieceFacts(checksum=reader.checksum_of(piece)) for piece in unit.pieces]
+            for unit in units
+        ]
+    return [[PieceFacts()] * len(unit.pieces) for unit in units]
+
+
+def compare(
+    job: Job,
+    earlier: Recipe,
+    units: Sequence[Unit],
+    doubted: set[str],
+    threads: int,
+    progress: bool | None,
+) -> Comparison:
+    """Raise ChangedInputError if an input with one of the doubted names is not as it was."""
+    if earlier.units and list(map(len, earlier.units)) != [len(unit.pieces) for unit in units]:
+        raise ChangedInputError("the content of an input has changed")
+    finished = shards_by_unit(earlier.shards) if isinstance(earlier, Manifest) else None
+    comparison, reader = Comparison([], []), Reader(job.options.layout)
+    with progress_bar("Comparing", sum(unit.size for unit in units), progress) as advance:
+        for unit in units:
+            facts, shards = earlier.facts_of(unit), None
+            if finished is not None:
+                shards = finished.get(unit.name, [])
+            elif outcome := job.folder.outcome(unit):
+                facts, shards = outcome.facts_or(facts), outcome.shards
+            pairs = zip(unit.pieces, facts, strict=True)
+            sums = {piece: known.checksum for piece, known in pairs if piece.input.name in doubted}
+            for piece, checksum in sums.items():
+                if checksum and reader.checksum_of(piece) != checksum:
+                    raise ChangedInputError(f"the input {piece.input.name} has changed")
+            if all(sums.values()):
+                advance(unit.size)
+            elif shards is None:
+                comparison.unproven.append(unit)
+                advance(unit.size)
+            else:
+                facts = _compare_by_encoding(job, unit, shards, threads, advance)
+            comparison.facts.append(facts)
+    return comparison
+
+
+def _compare_by_encoding(
+    job: Job, unit: Unit, shards: list[Shard], threads: int, advance: Advance
+) -> list[PieceFacts]:
+    """For a unit that is done but has no checksums: its input must give the same shards."""
+    job.folder.work.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=job.folder.work) as path:
+        trial = Folder(Path(path))
+        trial.work.mkdir()
+        run_on_threads(job._replace(folder=trial), [unit], threads, advance)
+        outcome = trial.outcome(unit)
+    if not outcome or outcome.shards != shards:
+        others = ", or one after it," if len(unit.pieces) > 1 else ""
+        raise ChangedInputError(f"the input {unit.pieces[0].input.name}{others} has changed")
+    return outcome.pieces

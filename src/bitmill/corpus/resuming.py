@@ -1,0 +1,156 @@
+"""Decides whether a run starts a corpus, goes on with one, or must be refused."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from msgspec.structs import asdict, replace
+
+from bitmill.corpus import restaging
+from bitmill.corpus.folder import Folder
+from bitmill.corpus.locks import ALL_UNITS, Locks
+from bitmill.corpus.manifest import REJECTS, InputFacts, Manifest, Options, Recipe
+from bitmill.corpus.plan import Unit
+from bitmill.corpus.unit import Job
+from bitmill.documents.layout import FIRST_RULES, RULES
+from bitmill.documents.reader import Reader
+from bitmill.errors import InputError
+
+
+def rules_for(folder: Folder) -> int:
+    """The rules of reading by which the folder's shards were made, or else the current ones."""
+    earlier = folder.stored_recipe()
+    if earlier and (isinstance(earlier, Manifest) or folder.like_shards()):
+        return min(earlier.options.rules, RULES)
+    return RULES
+
+
+class Start(NamedTuple):
+    """The start of a run, which holds the lock on the folder's records."""
+
+    job: Job
+    units: Sequence[Unit]
+    locks: Locks
+    threads: int
+    progress: bool | None
+
+    def begin(self, recipe: Recipe) -> Recipe:
+        """The recipe as it is now stored. That of a finished corpus is its manifest."""
+        folder = self.job.folder
+        earlier = folder.stored_recipe()
+        if isinstance(earlier, Manifest):
+            return self._reopen(earlier, recipe)
+        if earlier is None:
+            self._refuse_others_files()
+        elif replace(earlier, units=[]) == recipe or folder.like_shards():
+            return self._resume(earlier, recipe)
+        else:
+            self._refuse_other_runs()
+            folder.clear_work()
+        facts = restaging.first_facts(self.units, Reader(recipe.options.layout))
+        folder.write_recipe(recipe := replace(recipe, units=facts))
+        return recipe
+
+    def _reopen(self, earlier: Manifest, recipe: Recipe) -> Manifest:
+        folder = self.job.folder
+        self._refuse(_changes(earlier, recipe))
+        facts = self._compare(earlier, recipe).facts
+        manifest = replace(earlier, inputs=recipe.inputs, units=facts)
+        if manifest != earlier:
+            folder.write_manifest(manifest)
+        if not all(file.lies_in(folder.path) for file in manifest.files()):
+            folder.write_recipe(replace(recipe, units=facts))
+        return manifest
+
+    def _resume(self, earlier: Recipe, recipe: Recipe) -> Recipe:
+        folder = self.job.folder
+        if earlier.options != recipe.options or any(_changes(earlier, recipe)):
+            self._refuse_other_runs()
+        before = earlier.options
+        if before.rules != FIRST_RULES and not before.quoting:  # a TSV may have asked for it
+            before = replace(before, quoting=recipe.options.quoting)
+        self._refuse(_changes(replace(earlier, options=before), recipe))
+        facts, unproven = self._compare(earlier, recipe)
+        if unproven and earlier.inputs != recipe.inputs:
+            self._refuse_other_runs()
+            folder.forget(unproven)
+        if before != earlier.options:
+            folder.forget([unit for unit in self.units if self._may_have_csv(unit)])
+        if (recipe := replace(recipe, units=facts)) != earlier:
+            folder.write_recipe(recipe)
+        return recipe
+
+    def _may_have_csv(self, unit: Unit) -> bool:
+        outcome = self.job.folder.outcome(unit)
+        return not outcome or any(piece.kind == "csv" for piece in outcome.pieces)
+
+    def _compare(self, earlier: Recipe, recipe: Recipe) -> restaging.Comparison:
+        pairs = zip(earlier.inputs, recipe.inputs, strict=True)
+        doubted = {now.name for was, now in pairs if was != now or not now.stamp}
+        if not doubted:
+            return restaging.Comparison(earlier.units, [])
+        try:
+            return restaging.compare(
+                self.job, earlier, self.units, doubted, self.threads, self.progress
+            )
+        except restaging.ChangedInputError as error:
+            raise self._refusal(str(error)) from None
+
+    def _refuse_other_runs(self) -> None:
+        self.locks.claim(ALL_UNITS)
+        self.locks.release(ALL_UNITS)
+
+    def _refuse_others_files(self) -> None:
+        folder = self.job.folder
+        others = folder.like_shards()
+        if (folder.path / REJECTS).exists():
+            others.append(REJECTS)
+        if others:
+            raise InputError(f"{folder.path} already holds {others[0]}; choose another folder")
+
+    def _refuse(self, changes: Iterator[str]) -> None:
+        if change := next(changes, None):
+            raise self._refusal(change)
+
+    def _refusal(self, change: str) -> InputError:
+        return InputError(
+            f"{self.job.folder.path} holds another corpus: {change}; undo that, or choose another "
+            "folder"
+        )
+
+
+def _changes(old: Recipe, new: Recipe) -> Iterator[str]:
+    """The changes that show without reading the inputs."""
+    if old.tokenizer != new.tokenizer:
+        yield "the tokenizer has changed"
+    yield from _changed_options(old.options, new.options)
+    yield from _changed_inputs(old.inputs, new.inputs)
+
+
+def _changed_options(old: Options, new: Options) -> Iterator[str]:
+    for name, was in asdict(old).items():
+        # What was written while bad records stopped the run is also right if they are skipped.
+        if was != (now := getattr(new, name)) and (name, was) != ("on_bad_record", "fail"):
+            yield f"the option {name} has changed from {was!r} to {now!r}"
+
+
+def _changed_inputs(old: list[InputFacts], new: list[InputFacts]) -> Iterator[str]:
+    """A file may have moved to another folder, if it keeps its own name and its turn."""
+    if _file_names(old) == _file_names(new) and not _is_reordered(old, new):
+        for was, now in zip(old, new, strict=True):
+            if was.bytes != now.bytes:
+                yield f"the input {now.name} has changed"
+        return
+    before, after = (dict.fromkeys(each.name for each in inputs) for inputs in (old, new))
+    yield from (f"the input {name} is gone" for name in before if name not in after)
+    yield from (f"the input {name} is new" for name in after if name not in before)
+    yield "the order of the inputs has changed"
+
+
+def _file_names(inputs: list[InputFacts]) -> list[str]:
+    return [PurePosixPath(each.name).name for each in inputs]
+
+
+def _is_reordered(old: list[InputFacts], new: list[InputFacts]) -> bool:
+    before, after = ([each.name for each in inputs] for inputs in (old, new))
+    return before != after and sorted(before) == sorted(after)

@@ -1,0 +1,69 @@
+"""Tells a file's kind from its name and from its first bytes."""
+
+import re
+from itertools import chain
+from pathlib import PurePosixPath
+
+from bitmill.documents.compression import CODECS
+from bitmill.documents.fields import spellings_of
+from bitmill.documents.layout import FIRST_RULES, Kind, Layout
+from bitmill.documents.streams import Chunks
+
+_TABLES: dict[bytes, Kind] = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
+_SUFFIXES: dict[str, Kind] = {
+    **dict.fromkeys([".jsonl", ".ndjson", ".json", ".jsonlines", ".ldjson"], "jsonl"),
+    **dict.fromkeys([".csv", ".tsv"], "csv"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".arrow", ".feather"], "arrow"),
+    **dict.fromkeys([".txt", ".text", ".md"], "text"),
+}
+_FIRST_LINE_IS_OBJECT = re.compile(rb'\s*\{\s*"[^\n]*(\}\s*\n|\Z)')
+_OBJECT_BEGINS = re.compile(rb'\s*\{\s*"[^"]*"\s*:')
+_HEADER = re.compile(rb'("?\w+"?[,;\t])+"?\w+"?')
+_SAMPLE_LINES = 100
+_SAMPLE_BYTES = 2**24
+
+
+def suffix_of(name: str) -> str:
+    """In lower case, and without that of the compression."""
+    path = PurePosixPath(name.lower())
+    is_packed = any(path.suffix in codec.suffixes for codec in CODECS)
+    return PurePosixPath(path.stem).suffix if is_packed else path.suffix
+
+
+def kind_by_name(name: str) -> Kind | None:
+    return _SUFFIXES.get(suffix_of(name))
+
+
+def table_kind(head: bytes) -> Kind | None:
+    """A text may begin with the same letters, but goes on without control bytes."""
+    kinds = (kind for magic, kind in _TABLES.items() if head.startswith(magic))
+    return next(kinds, None) if min(head[4:8], default=9) < 9 or head[4:5] == b"\x15" else None
+
+
+def kind_by_content(chunks: Chunks, layout: Layout) -> tuple[Kind, Chunks]:
+    """The kind of a file in UTF-8 whose name says nothing, and all of its chunks again."""
+    held = [next(chunks, b"")]
+    if _FIRST_LINE_IS_OBJECT.match(held[0]):
+        return "jsonl", chain(held, chunks)
+    if layout.rules == FIRST_RULES:
+        return "text", chain(held, chunks)
+    size, line_count = len(held[0]), held[0].count(b"\n")
+    while size < _SAMPLE_BYTES and line_count < _SAMPLE_LINES:
+        if (chunk := next(chunks, None)) is None:
+            break
+        held.append(chunk)
+        size, line_count = size + len(chunk), line_count + chunk.count(b"\n")
+    sample = re.split(rb"[\r\n]+", b"".join(held).strip(), maxsplit=_SAMPLE_LINES)
+    return _kind_of_lines(sample[:_SAMPLE_LINES], layout), chain(held, chunks)
+
+
+def _kind_of_lines(lines: list[bytes], layout: Layout) -> Kind:
+    """Any line of a record file may be damaged, so half of the lines are enough."""
+    if 2 * sum(bool(_OBJECT_BEGINS.match(line)) for line in lines) >= len(lines):
+        return "jsonl"
+    if not (layout.lines or layout.separator) and _HEADER.fullmatch(lines[0]):
+        names = re.findall(r"\w+", lines[0].decode())
+        if spellings_of(layout.field, names):
+            return "csv"
+    return "text"

@@ -1,0 +1,95 @@
+"""Lists the files that a name stands for, whether it is a file, a folder, a glob or a URL."""
+
+import errno
+import glob
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from bitmill.documents import inputs, web
+from bitmill.documents.inputs import Input, Name, without_secrets
+from bitmill.errors import InputError
+
+Unwanted = Callable[[Path], bool]
+
+
+class Entry(NamedTuple):
+    """A file, or a hidden folder, which is not entered."""
+
+    name: str  # as it is shown
+    folders: tuple[str, ...]  # the folders above it that the user did not spell out
+    file: str  # its own name, or nothing if the user spelled that out
+    walked: tuple[str, ...]  # the end of its path, below the folder that was named or matched
+    look_up: Callable[[], Input]  # this raises for a pipe or a broken link
+
+
+def list_entries(name: Name, but: Unwanted | None = None) -> list[Entry]:
+    """The entries in the order of their paths."""
+    text = os.fspath(name)
+    if inputs.is_web_url(name):
+        return [Entry(web.public_name(text), (), "", (), partial(inputs.web_input, text))]
+    if not inputs.is_url(name):
+        return _list_local(text, but)
+    from fsspec.core import url_to_fs
+
+    try:
+        system, path = url_to_fs(text)
+        if "local" not in system.protocol:
+            return _list_remote(system, path)
+    except (ImportError, ValueError) as error:
+        cause = without_secrets(str(error))
+        raise InputError(f"{without_secrets(text)} cannot be opened: {cause}") from None
+    except FileNotFoundError:
+        cause = "no such file or match"
+        raise FileNotFoundError(errno.ENOENT, cause, without_secrets(text)) from None
+    return _list_local(path, but)
+
+
+def _entry(
+    name: str, pattern: str, match: str, walked: tuple[str, ...], look_up: Callable[[], Input]
+) -> Entry:
+    spelled, matched = PurePosixPath(pattern).parts, PurePosixPath(match).parts
+    *folders, file = [*("" if part in spelled else part for part in matched), *walked] or [""]
+    return Entry(name, tuple(filter(None, folders)), file, walked, look_up)
+
+
+def _list_local(pattern: str, but: Unwanted | None) -> list[Entry]:
+    is_there = os.path.lexists(pattern)
+    matches = [pattern] if is_there else glob.glob(pattern, recursive=True)  # noqa: PTH207
+    if not matches:
+        raise FileNotFoundError(errno.ENOENT, "no such file, folder or match", pattern)
+    entries = {}
+    for match in sorted(matches):  # so a file's own match comes after that of its folder
+        top = Path(match).absolute()
+        for path in _walk(top, ()):
+            if not (but and but(path)):
+                walked, look_up = path.parts[len(top.parts) :], partial(inputs.local_input, path)
+                name = inputs.local_name(path)
+                entries[str(path)] = _entry(name, pattern, match, walked, look_up)
+    return [entries[path] for path in sorted(entries)]
+
+
+def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    if not path.is_dir() or (above and path.name.startswith(".")):
+        yield path
+    elif (real := path.resolve()) not in above:  # a link may lead back
+        for child in path.iterdir():
+            yield from _walk(child, (*above, real))
+
+
+def _list_remote(system: Any, pattern: str) -> list[Entry]:
+    is_there = system.exists(pattern)
+    matches = {pattern: system.info(pattern)} if is_there else system.glob(pattern, detail=True)
+    if not matches:
+        raise FileNotFoundError
+    entries = {}
+    for match, facts in sorted(matches.items()):
+        files = system.find(match, detail=True) if facts["type"] == "directory" else {match: facts}
+        for path, inner in files.items():
+            walked = tuple(filter(None, path.removeprefix(match).split("/")))
+            name = without_secrets(system.unstrip_protocol(path))
+            look_up = partial(inputs.remote_input, system, inner)
+            entries[path] = _entry(name, pattern, match, walked, look_up)
+    return [entries[path] for path in sorted(entries)]
