@@ -113,6 +113,7 @@ def test_early_stopping(tmp_path):
     booster = train(x, y)
     booster.best_iteration = 5
     same_bits(check(booster, x).predict(x, iterations=12), booster.predict(x, num_iteration=12))
+    same_bits(forest.load(booster).predict(x, iterations="best"), booster.predict(x))
     booster.save_model(tmp_path / "all", num_iteration=-1)
     check(lightgbm.Booster(model_file=tmp_path / "all"), x, tmp_path / "all")
 
@@ -214,6 +215,9 @@ def test_files_as_people_save_them(tmp_path):
         (r"decision_type=.*\n", "", "it lacks 'decision_type'"),
         (r"(?s)Tree=5.*", "", "truncated"),
         (r"(?s)end of parameters.*", "", "truncated"),
+        (r"(?s)end of trees.*", "", "truncated"),
+        (r"(?s)version=v4(.*)end of trees.*", r"version=v2\1", "truncated"),
+        (r"(?s)tree_sizes=[^\n]*(.*)Tree=5.*", r"\1\nfeature importances:\n", "truncated"),
         (r"(?s)Tree=5.*Tree=6", "Tree=6", "lacks some of the trees"),
         (r"feature_names=\S+", "feature_names=a b", "8 names for 7 features"),
     ],

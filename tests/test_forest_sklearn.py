@@ -10,6 +10,7 @@ from forest_support import AWKWARD, agrees, classes, close, data, each_way, hard
 from sklearn import datasets, ensemble, linear_model, tree
 
 from bitmill import FormatError, InputError, UnsupportedError, forest
+from bitmill.forest.drift import imported_release
 
 FEW = {"n_estimators": 7, "random_state": 0}
 
@@ -31,6 +32,37 @@ def test_forests(estimator, target, instruction_set):
     predict = getattr(estimator, "predict_proba", estimator.predict)
     rows = hard_rows(model, x, AWKWARD[:-1])
     agrees(model, rows, predict, predict)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")  # from its own fit
+@pytest.mark.skipif(imported_release("sklearn") < (1, 10), reason="its trees take no categories")
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        tree.DecisionTreeRegressor(random_state=0),
+        tree.ExtraTreeClassifier(random_state=0),
+        ensemble.RandomForestClassifier(**FEW),
+        ensemble.ExtraTreesRegressor(**FEW),
+    ],
+)
+def test_categories_in_trees_and_forests(estimator):
+    x, y = data()
+    x[:, 1] = x[:, 1] * 1000.5 - 1
+    estimator.set_params(categorical_features=[0, 1]).fit(x, y > 1)
+    model, predict = forest.load(estimator), getattr(estimator, "predict_proba", estimator.predict)
+    agrees(model, hard_rows(model, x, AWKWARD[:-1]), predict)
+
+    frame = pd.DataFrame({"size": x[:, 3], "kind": pd.Categorical([f"k{n}" for n in x[:, 0]])})
+    frame.loc[::7, "kind"] = None
+    estimator.set_params(categorical_features="from_dtype").fit(frame[:60], y[:60] > 1)
+    same_bits(forest.load(estimator).predict(frame[["kind", "size"]]), predict(frame))
+
+
+def test_columns_with_several_levels_are_taken_in_order():
+    x, y = data()
+    frame = pd.DataFrame(x[:, :4], columns=pd.MultiIndex.from_product([["a", "b"], ["c", "d"]]))
+    estimator = ensemble.RandomForestRegressor(**FEW).fit(frame, y)
+    same_bits(forest.load(estimator).predict(frame), estimator.predict(frame))
 
 
 def test_the_first_trees_of_a_forest():

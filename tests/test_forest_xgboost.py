@@ -11,9 +11,14 @@ import xgboost
 from forest_support import agrees, classes, close, data, hard_rows, same_bits
 
 from bitmill import BitmillError, FormatError, InputError, UnsupportedError, forest
+from bitmill.forest.drift import imported_release
 from tools.forests import flights
 
 TYPES = ["c", "c", *["q"] * 5]
+RELEASE = imported_release("xgboost")
+
+# Newer releases deprecate the boosters "dart" and "gblinear", and still run them.
+pytestmark = pytest.mark.filterwarnings("ignore:.*booster=.*deprecated")
 
 
 def matrix(x, types=TYPES, **info):
@@ -52,6 +57,7 @@ def check(booster, x, source=None):
         {"tree_method": "exact", "gamma": 2, "types": None},
         {"num_parallel_tree": 3, "subsample": 0.5},
         {"booster": "dart", "rate_drop": 0.4},
+        {"booster": "dart", "rate_drop": 0.4, "normalize_type": "forest", "num_parallel_tree": 2},
         {"gamma": 1e9},
     ],
     ids=str,
@@ -120,9 +126,29 @@ def test_several_outputs(strategy):
 
 def test_quantiles_and_softmax():
     x, y = data(3)
-    check(train(x, y, 4, objective="reg:quantileerror", quantile_alpha=[0.2, 0.7]), x)
+    model = check(train(x, y, objective="reg:quantileerror", quantile_alpha=[0.45, 0.5, 0.55]), x)
+    assert (np.diff(model.predict(x, raw=True)) < 0).any()
+    assert (np.diff(model.predict(x)) >= 0).all() == (RELEASE >= (3, 4))
     booster = train(x, classes(y, 3), objective="multi:softmax", num_class=3)
     assert (forest.load(booster).predict(x).argmax(axis=1) == booster.predict(matrix(x))).all()
+
+
+@pytest.mark.skipif(RELEASE < (3, 4), reason="test_forest_releases.py has models of XGBoost 3.4")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"rate_drop": 0.4},
+        {"multi_strategy": "multi_output_tree"},
+        {"multi_strategy": "multi_output_tree", "rate_drop": 0.4},
+    ],
+    ids=str,
+)
+def test_expectiles_and_dropout_in_any_booster(options):
+    x, y = data(3)
+    for alphas in (0.3, [0.05, 0.3, 0.31, 0.9]):
+        booster = train(x, y - 1, objective="reg:expectileerror", expectile_alpha=alphas, **options)
+        same_bits(check(booster, x).predict(x), booster.predict(matrix(x)))
 
 
 @pytest.mark.parametrize(
@@ -137,7 +163,69 @@ def test_an_estimator_stops_early_and_its_file_does_not(options, tmp_path):
     agrees(model, hard_rows(model, x), lambda rows: estimator.predict(rows, output_margin=True))
     close(model.predict(x), estimator.predict_proba(x)[:, 1])
     estimator.save_model(tmp_path / "model.ubj")
-    check(xgboost.Booster(model_file=tmp_path / "model.ubj"), x, tmp_path / "model.ubj")
+    booster = xgboost.Booster(model_file=tmp_path / "model.ubj")
+    saved, best = check(booster, x, tmp_path / "model.ubj"), estimator.best_iteration + 1
+    close(
+        saved.predict(x, iterations="best"), booster.predict(matrix(x), iteration_range=(0, best))
+    )
+    same_bits(model.predict(x, iterations="best"), model.predict(x))
+    assert f'iterations="best" stops after {best}' in saved.describe()
+    assert "which is the best iteration" in model.describe()
+
+
+def test_a_best_iteration_that_is_absent_or_cut_off():
+    x, y = data()
+    booster = train(x, y, 3)
+    for best in (None, "3"):
+        booster.set_attr(best_iteration=best)
+        with pytest.raises(InputError, match="records no best iteration"):
+            forest.load(booster).predict(x, iterations="best")
+    booster.set_attr(best_iteration="0")
+    same_bits(forest.load(booster).predict(x, iterations="best"), booster[:1].predict(matrix(x)))
+
+
+def test_a_frame_gives_its_codes_to_a_model_without_labels():
+    x, y = data()
+    booster = train(x, y)
+    model, frame = forest.load(booster), pd.DataFrame(x)
+    frame[0] = pd.Categorical.from_codes(
+        np.nan_to_num(x[:, 0], nan=-1).astype(int), range(40, 0, -1)
+    )
+    frame[1] = pd.Categorical.from_codes(x[:, 1].astype(int), list("edcba"))
+    same_bits(model.predict(frame), booster.predict(matrix(frame), validate_features=False))
+    same_bits(model.predict(frame), model.predict(x))
+    for other in (frame.astype({1: str}), pl.from_pandas(frame.astype({0: float}))):
+        with pytest.raises(
+            InputError, match="column 1: it holds labels, and the model stores none"
+        ):
+            model.predict(other)
+    with pytest.raises(InputError, match="column 3: it is categorical"):
+        model.predict(frame.astype({3: "category"}))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "u2", "u4", "i8"])
+def test_numbers_as_labels(dtype, tmp_path):
+    if dtype in ("u2", "u4") and RELEASE < (3, 4):
+        pytest.skip("XGBoost cannot store these")
+    x, y = data(missing=False)
+    labels = np.iinfo(dtype).max - np.arange(5, dtype=dtype)[::-1]
+    frame = pd.DataFrame({"id": pd.Categorical.from_codes(x[:, 1].astype(int), labels)})
+    booster = train(frame, y, 3)
+    for name in ("model.json", "model.ubj"):
+        booster.save_model(tmp_path / name)
+        same_bits(forest.load(tmp_path / name).predict(frame), booster.predict(matrix(frame)))
+
+
+def test_columns_with_several_levels():
+    x, y = data()
+    levels = [("size", "mean"), ("size", "max"), ("id", ""), ("year", 2024), ("a b", "c")]
+    frame = pd.DataFrame(x[:, 2:], columns=pd.MultiIndex.from_tuples(levels))
+    booster = train(frame, y)
+    model, predict = forest.load(booster), booster.predict
+    same_bits(model.predict(frame.iloc[:, ::-1]), predict(matrix(frame)))
+    frame["size", "max"] = 0.5
+    scores = model.predict_candidates({("size", "max"): 0.5}, frame.drop(columns=levels[1:2]))
+    same_bits(scores, predict(matrix(frame)))
 
 
 def test_real_frames(tmp_path):
@@ -161,7 +249,7 @@ def test_real_frames(tmp_path):
     [["Bern", "Genève", "Zürich", "Århus"], ["éa", "ûb", "üc", "ýd"], ["a", "b", "cé", "d"]],
 )
 def test_labels_beyond_ascii(words):
-    """XGBoost stores these garbled. No label may ever be taken for another."""
+    """XGBoost up to 3.4 stores these garbled. No label may ever be taken for another."""
     x, y = data(missing=False)
     frame = pd.DataFrame({"town": pd.Categorical.from_codes(x[:, 1].astype(int) % 4, words)})
     booster = train(frame, y)
@@ -190,6 +278,7 @@ def test_damage(field, value, cause, tmp_path):
         forest.load(tmp_path / "model")
 
 
+@pytest.mark.filterwarnings("ignore:.*Its scores may be wrong")
 @pytest.mark.parametrize("kind", ["json", "ubj"])
 def test_random_damage_is_an_error_or_harmless(kind, tmp_path):
     x, y = data()

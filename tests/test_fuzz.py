@@ -167,6 +167,7 @@ def score(path):
         model.describe()
 
 
+@pytest.mark.filterwarnings("ignore:.*Its scores may be wrong")
 @seeded
 def test_forest_files(tmp_path, rng):
     content = rng.choice(forest_files())
@@ -187,6 +188,7 @@ def sections(number):
         return bitmill.forest.load(file.name)._compiled.to_sections()
 
 
+@pytest.mark.filterwarnings("ignore:.*Its scores may be wrong")
 @seeded
 def test_images_under_a_right_checksum(tmp_path, rng):
     number = rng.randrange(12)

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from typing import NoReturn
 
 import click
@@ -13,9 +14,9 @@ from bitmill.cli.corpus import corpus
 from bitmill.cli.count import count
 from bitmill.cli.decode import decode
 from bitmill.cli.encode import encode
+from bitmill.cli.notes import note, warning_printer
 from bitmill.cli.score import score
 from bitmill.cli.show import show
-from bitmill.cli.terminal import printable
 from bitmill.cli.train import train
 from bitmill.cli.verify import verify
 from bitmill.errors import BitmillError
@@ -31,7 +32,7 @@ def commands() -> None:
 
 
 def main() -> None:
-    """Every failure ends as one line on standard error."""
+    """Every failure and every warning ends as one line on standard error."""
     if hasattr(signal, "SIGPIPE"):  # nothing here needs cleaning up, so end as other filters do
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
@@ -41,6 +42,7 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not os.isatty(2):
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    warnings.showwarning = warning_printer()
     try:
         commands.main(prog_name="bitmill", standalone_mode=False)
         sys.stdout.flush()
@@ -49,7 +51,7 @@ def main() -> None:
         sys.exit(error.exit_code)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
-    except BitmillError as error:
+    except (BitmillError, Warning) as error:  # PYTHONWARNINGS=error raises warnings
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
@@ -58,7 +60,7 @@ def main() -> None:
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
-    print(f"bitmill: {printable(message)}", file=sys.stderr)
+    note(message)
     try:
         sys.stdout.flush()
     except OSError:  # the output itself is what failed, and Python would report that again on exit

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -10,6 +9,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from bitmill.cli.csv_cells import Cells, is_number, read_ids, read_labels, read_numbers
+from bitmill.cli.notes import note
+from bitmill.cli.score_model import possible_labels
 from bitmill.errors import InputError
 from bitmill.forest import Forest
 from bitmill.marks import to_plain_utf8
@@ -53,8 +54,7 @@ def read_csv(
     rows = [row for row in _rows(text, start.separator) if row.line >= start.first_data_line]
     if blank := [row for row in rows if row.is_blank]:
         rows = [row for row in rows if not row.is_blank]
-        note = f"left out {len(blank):,} rows without any value, the first on line {blank[0].line}"
-        print(f"bitmill: {note}", file=sys.stderr)
+        note(f"left out {len(blank):,} rows without any value, the first on line {blank[0].line}")
     least = max((at + 1 for at, name in enumerate(names) if name), default=0)
     for line, cells in rows:
         if len(cells) < least or any(map(str.strip, cells[len(names) :])):
@@ -69,7 +69,10 @@ def read_csv(
         if name
     }
     features = _features(list(columns), model, group_by)
-    labels = {name: model.category_labels.get(feature, ()) for name, feature in features.items()}
+    labels = {
+        name: possible_labels(model, feature, columns[name].texts)
+        for name, feature in features.items()
+    }
     worded = [name for name in features if any(isinstance(label, str) for label in labels[name])]
     numeric = [columns[name] for name in features if name not in worded]
     numbers = read_numbers(numeric, decimal, start.separator)

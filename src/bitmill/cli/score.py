@@ -3,6 +3,7 @@ from __future__ import annotations
 import io
 import json
 import math
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,12 +22,30 @@ if TYPE_CHECKING:
 _ROWS_AT_ONCE = 2**16
 
 
+def _iterations(context: click.Context, option: click.Parameter, value: Any) -> Any:
+    if value is None or value == "best":
+        return value
+    return click.IntRange(1).convert(value, option, context)
+
+
 @click.command()
 @click.argument("model", type=click.Path(dir_okay=False))
 @click.argument("data", type=click.Path(dir_okay=False, allow_dash=True))
 @click.option("--group-by", metavar="COLUMN", help="Consecutive rows with one value are a group.")
 @click.option("--raw", is_flag=True, help="Write scores without the model's link.")
-@click.option("--iterations", type=click.IntRange(1), help="Use only the first so many rounds.")
+@click.option(
+    "--iterations",
+    metavar="N|best",
+    callback=_iterations,
+    help="Use only the first so many rounds, or those up to the best one that the model records.",
+)
+@click.option(
+    "--categorical",
+    metavar="COLUMN",
+    multiple=True,
+    help="A column that had labels in training, where LightGBM's file leaves that open. "
+    "Give it once for each.",
+)
 @click.option("--threads", type=click.IntRange(1), help="[default: the CPUs at hand]")
 @click.option(
     "--decimal",
@@ -41,6 +60,7 @@ def score(
     model: str,
     data: str,
     group_by: str | None,
+    categorical: tuple[str, ...],
     decimal: str | None,
     max_rank_table_bytes: int,
     as_json: bool,
@@ -51,10 +71,13 @@ def score(
     Writes a line for each row, in their order, with commas between several outputs.
     """
     from bitmill import forest
+    from bitmill.cli.score_model import note_best_iteration, note_unseen_labels, with_label_columns
 
     if data == "-" and sys.stdin is None:
         raise click.UsageError("standard input is closed; give a file")
     loaded = forest.load(model, max_rank_table_bytes=max_rank_table_bytes)
+    if categorical:
+        loaded = with_label_columns(loaded, categorical)
     content = sys.stdin.buffer.read() if data == "-" else Path(data).read_bytes()
     with blaming("standard input" if data == "-" else data):
         columns = _columns(content, loaded, group_by, decimal)
@@ -65,6 +88,9 @@ def score(
             if loaded.feature_names is None and len(columns) > loaded.feature_count:
                 del columns[group_by]
             scores = loaded.predict_groups(columns, sizes, **options)
+    note_unseen_labels(loaded, columns)
+    if options["iterations"] is None:
+        note_best_iteration(loaded)
 
     line = _json_line if as_json else _line
     for first in range(0, len(scores), _ROWS_AT_ONCE):
@@ -90,7 +116,20 @@ def _columns(
     if len(set(names)) < table.num_columns:
         raise InputError("two columns have the same name")
     named = zip(names, table.columns, strict=True)
-    return {name: column for name, column in named if not name.startswith("__index_level_")}
+    return {
+        _joined_levels(name, model): column
+        for name, column in named
+        if not name.startswith("__index_level_")
+    }
+
+
+def _joined_levels(name: str, model: Forest) -> str:
+    """pandas stores the name of a MultiIndex column as a printed tuple, where XGBoost joins it."""
+    features = model.feature_names or ()
+    if not name.startswith("(") or name in features:
+        return name
+    joined = " ".join(re.findall(r"'([^']*)'", name))
+    return joined if joined in features else name
 
 
 def _group_sizes(columns: dict[str, Any], name: str) -> NDArray[Any]:

@@ -16,15 +16,18 @@ from bitmill.forest.spec import Label, Labels
 _LARGEST_FLOAT_BITS = 1023
 _LEAST_INEXACT = 2**53  # of the integers as a float
 
+Name = str | tuple[Any, ...]  # a column of a pandas MultiIndex has a name for each level
+
 
 class Column(NamedTuple):
     values: NDArray[Any]
     is_categorical: bool = False
     categories: Sequence[Label] = ()  # in the order of pandas' codes
+    codes: NDArray[Any] | None = None  # of a categorical column of pandas, with -1 for missing
 
     @staticmethod
     def of(series: Any) -> "Column":
-        dtype = series.type if hasattr(series, "to_pylist") else getattr(series, "dtype", None)
+        dtype: Any = series.type if hasattr(series, "to_pylist") else getattr(series, "dtype", None)
         kind = type(dtype).__name__
         is_categorical = kind.startswith(("Categorical", "Enum", "Dictionary"))
         is_categorical |= kind == "ArrowDtype" and "dictionary" in str(dtype)
@@ -38,8 +41,9 @@ class Column(NamedTuple):
             # These may be long ids, which a missing value among them has turned into floats.
             lists = (getattr(series, name, None) for name in ("to_pylist", "to_list"))
             values = np.array(next(filter(None, lists), lambda: series)(), object)
-        categories = getattr(dtype, "categories", ()) if kind == "CategoricalDtype" else ()
-        return Column(values, is_categorical, categories)
+        if kind == "CategoricalDtype":
+            return Column(values, True, dtype.categories, getattr(series, "array", series).codes)
+        return Column(values, is_categorical)
 
     @staticmethod
     def of_one(value: Any) -> "Column":
@@ -59,7 +63,7 @@ class Column(NamedTuple):
 
 
 class Frame(NamedTuple):
-    names: Sequence[str]
+    names: Sequence[Name]
     columns: Callable[[list[int]], list[Column]]  # those at some places
     length: int
 
@@ -69,14 +73,18 @@ def frame_of(X: Any) -> Frame | None:
         return lambda places: [Column.of(series(place)) for place in places]
 
     if isinstance(X, Mapping):
-        return Frame(list(map(str, X)), one_by_one(list(X.values()).__getitem__), 0)
+        return Frame(list(map(_name, X)), one_by_one(list(X.values()).__getitem__), 0)
     if hasattr(X, "iloc") and X.ndim == 2:
-        return Frame(list(map(str, X.columns.tolist())), partial(_pandas_columns, X), len(X))
+        return Frame(list(map(_name, X.columns.tolist())), partial(_pandas_columns, X), len(X))
     if hasattr(X, "column_names") and hasattr(X, "column"):  # Arrow
         return Frame(X.column_names, one_by_one(X.column), len(X))
     if hasattr(X, "to_series") and hasattr(X, "get_columns"):  # Polars
         return Frame(X.columns, one_by_one(X.to_series), len(X))
     return None
+
+
+def _name(key: Any) -> Name:
+    return key if isinstance(key, tuple) else str(key)
 
 
 def _pandas_columns(X: Any, places: list[int]) -> list[Column]:
@@ -101,12 +109,24 @@ def to_numbers(column: Column) -> NDArray[Any]:
         raise InputError(f"it holds {column.values.dtype}, and the model needs numbers")
     numbers = np.empty(len(column.values))
     for row, value in enumerate(column.values.tolist()):
-        if not (_is_missing(value) or isinstance(value, Number | np.bool_)):
+        if not (is_missing(value) or isinstance(value, Number | np.bool_)):
             raise InputError(f"row {row} holds {value!r:.40}, and the model needs a number")
         if isinstance(value, int) and value.bit_length() > _LARGEST_FLOAT_BITS:
             raise InputError(f"row {row} holds a number that is too large for a float")
-        numbers[row] = math.nan if _is_missing(value) else value
+        numbers[row] = math.nan if is_missing(value) else value
     return numbers
+
+
+def own_codes(column: Column) -> NDArray[Any]:
+    """For a categorical feature whose labels the model lacks. Only pandas has dependable codes."""
+    if column.codes is not None:
+        return np.where(column.codes < 0, np.nan, column.codes)
+    if column.holds_labels:
+        raise InputError(
+            "it holds labels, and the model stores none, as XGBoost before 3.1 does not; pass the "
+            "codes of training, or a pandas column with the categories of training in their order"
+        )
+    return to_numbers(column)
 
 
 def to_codes(
@@ -123,7 +143,7 @@ def to_codes(
 
     are_words = isinstance(labels.values[0], str) if labels.values else None
     for row in np.flatnonzero(np.isnan(found)).tolist():
-        if _is_missing(value := values[row]):
+        if is_missing(value := values[row]):
             continue
         if are_words is not None and are_words != isinstance(value, str):
             raise InputError(
@@ -152,7 +172,7 @@ def _garbled(categories: Sequence[Label]) -> tuple[str, ...]:
     )
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return (
         value is None
         or type(value).__name__ == "NAType"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,10 +13,12 @@ from bitmill.errors import FormatError, InputError
 from bitmill.forest.compiled import Compiled, Way
 from bitmill.forest.inputs import Arranger, Rows
 from bitmill.forest.links import finish
-from bitmill.forest.spec import Flag, Floats, Label
+from bitmill.forest.spec import Flag, Floats, Label, Output
 from bitmill.image_file import write_image
 
 _ROWS_OF_ONE_THREAD = 32  # no fewer are ever shared out
+
+Iterations = int | Literal["best"] | None
 
 
 class Forest:
@@ -27,7 +29,8 @@ class Forest:
     `X` is a NumPy matrix, or a pandas, Polars or Arrow frame, whose columns are matched by name.
     Each call returns an array of shape (rows,) or (rows, outputs) in the model's own precision.
     Classifiers give probabilities unless `raw`. `iterations` uses only the first so many boosting
-    rounds. Grouping and `threads` change speed, never scores.
+    rounds, or with "best" those up to the best one that early stopping recorded. Grouping and
+    `threads` change speed, never scores.
     """
 
     def __init__(self, compiled: Compiled, way: Way = Way.CHEAPEST) -> None:
@@ -54,7 +57,7 @@ class Forest:
         *,
         raw: bool = False,
         threads: int | None = None,
-        iterations: int | None = None,
+        iterations: Iterations = None,
     ) -> Floats:
         """Score any rows. Columns that are constant are found and exploited."""
         return self._score(self._arranger.rows(X), None, raw, threads, iterations)
@@ -66,7 +69,7 @@ class Forest:
         *,
         raw: bool = False,
         threads: int | None = None,
-        iterations: int | None = None,
+        iterations: Iterations = None,
     ) -> Floats:
         """Score consecutive groups of any sizes, each with its own constant columns."""
         rows = self._arranger.rows(X)
@@ -80,7 +83,7 @@ class Forest:
         *,
         raw: bool = False,
         threads: int | None = None,
-        iterations: int | None = None,
+        iterations: Iterations = None,
     ) -> Floats:
         """Score consecutive groups of one size."""
         rows = self._arranger.rows(X)
@@ -97,7 +100,7 @@ class Forest:
         *,
         raw: bool = False,
         threads: int | None = None,
-        iterations: int | None = None,
+        iterations: Iterations = None,
     ) -> Floats:
         """Score one request.
 
@@ -113,7 +116,7 @@ class Forest:
         group_ends: NDArray[np.uint64] | None,
         raw: bool,
         threads: int | None,
-        iterations: int | None,
+        iterations: Iterations,
     ) -> Floats:
         if not isinstance(raw, int | np.bool_):
             raise TypeError(f"raw must be True or False, not {type(raw).__name__}")
@@ -126,7 +129,16 @@ class Forest:
         scores = finish(sums.reshape(-1, width), self._output, trees_per_output, raw=raw)
         return scores.ravel() if width == 1 else scores
 
-    def _tree_count(self, iterations: int) -> int:
+    def _tree_count(self, iterations: int | str) -> int:
+        if isinstance(iterations, str):
+            if iterations != "best":
+                raise TypeError(f'iterations must be a number or "best", not {iterations!r:.40}')
+            best = self._output.best_iteration or self._output.recorded_best
+            if not best:
+                raise InputError(
+                    "the model records no best iteration; leave out the option to use all of them"
+                )
+            return self._tree_counts[best]
         last = len(self._tree_counts) - 1
         if runtime.whole_number("iterations", iterations, least=1) > last:
             raise InputError(f"iterations is {iterations}, and the model has only {last}")
@@ -166,11 +178,11 @@ class Forest:
         spec, tables = self._compiled
         leaves, sets = (int(spec.trees.has(flag).sum()) for flag in (Flag.LEAF, Flag.CATEGORICAL))
         slots, exceptions = len(tables["ranks.defaults"]), len(tables["ranks.exception_words"])
-        output, rounds = spec.output, len(spec.output.round_ends)
+        output = spec.output
         facts = {
             "reference": spec.reference,
             "trees": f"{self._tree_counts[-1]:,} ({leaves:,} leaves, {sets:,} category sets)",
-            "iterations": f"{output.best_iteration or rounds:,} of {rounds:,}",
+            "iterations": _describe_iterations(output),
             "features": f"{self.feature_count:,}, {len(spec.features.labels):,} with labels",
             "outputs": f"{len(output.start):,} {output.start.dtype}, {output.link} link",
             "instruction set": self._instruction_set,
@@ -181,6 +193,16 @@ class Forest:
             "all tables": f"{self._compiled.bytes_of(''):,} bytes",
         }
         return "\n".join(f"{name + ':':17}{fact}" for name, fact in facts.items())
+
+
+def _describe_iterations(output: Output) -> str:
+    rounds = len(output.round_ends)
+    if output.best_iteration:
+        return f"{output.best_iteration:,} of {rounds:,}, which is the best iteration"
+    if output.recorded_best:
+        best = f'iterations="best" stops after {output.recorded_best:,}'
+        return f"{rounds:,} of {rounds:,}; the model records a best iteration, and {best}"
+    return f"{rounds:,} of {rounds:,}"
 
 
 def _group_ends(group_sizes: ArrayLike, row_count: int) -> NDArray[np.uint64]:

@@ -1,14 +1,25 @@
 """Lines the caller's matrices and frames up with a model's features."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitmill.errors import InputError, blaming
-from bitmill.forest.columns import Column, Frame, frame_of, to_codes, to_numbers
+from bitmill.forest.columns import (
+    Column,
+    Frame,
+    Name,
+    frame_of,
+    is_missing,
+    own_codes,
+    to_codes,
+    to_numbers,
+)
+from bitmill.forest.label_columns import LabelColumns
 from bitmill.forest.spec import U32, Features, Floats, Labels
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
@@ -25,10 +36,8 @@ class Arranger:
     def __init__(self, features: Features) -> None:
         self._features = features
         self._indices = {name: index for index, name in enumerate(features.names or ())}
-        self._codes = {
-            id(each): {label: code for code, label in enumerate(each.values)}
-            for each in features.labels
-        }
+        self._label_columns = LabelColumns(features.labels, self._name)
+        self._coded = frozenset(features.coded)
         self._takes_matrices_as_is = not (features.labels_in_matrices and features.labels)
 
     def rows(self, X: Any) -> Rows:
@@ -49,7 +58,7 @@ class Arranger:
         else:
             columns = {}
 
-        named = {self._index(key) for key, _ in context.items() if isinstance(key, str)}
+        named = {self.index(key) for key, _ in context.items() if isinstance(key, str | tuple)}
         labels = self._labels_for(columns, shared, None if frame else named)
         if frame or columns:
             matrix = np.empty((_length(columns, frame), len(own)), order="F")
@@ -66,6 +75,17 @@ class Arranger:
         ]
         return Rows(matrix, np.argsort([*own, *shared]).astype(np.uint32), np.array(values, float))
 
+    def unseen_labels(self, X: Any) -> Iterator[tuple[str, Counter[Any]]]:
+        """Count the labels that training did not see, in each column of a frame that has any."""
+        frame = frame_of(X)
+        if frame is None or not self._features.labels:
+            return
+        columns = self._matched(frame, list(range(self._features.count)), {})
+        for feature, labels in self._labels_for(columns, {}, None).items():
+            codes, values = self._label_columns.codes(labels), columns[feature].values.tolist()
+            if unseen := Counter(v for v in values if not (is_missing(v) or v in codes)):
+                yield self._name(feature), unseen
+
     def _shared(self, context: Mapping[Any, Any]) -> dict[int, Any]:
         if not hasattr(context, "items"):
             raise TypeError(
@@ -74,7 +94,7 @@ class Arranger:
             )
         shared = {}
         for key, value in context.items():
-            feature = self._index(key) if isinstance(key, str) else operator.index(key)
+            feature = self.index(key) if isinstance(key, str | tuple) else operator.index(key)
             if feature is None or not 0 <= feature < self._features.count:
                 raise InputError(f"the context has {key!r}, which is no feature of the model")
             if feature in shared:
@@ -122,7 +142,7 @@ class Arranger:
         """A model without names takes the columns in order, unless they have the stand-in names."""
         places: dict[int, int] = {}
         for place, name in enumerate(frame.names):
-            if (feature := self._index(name)) in places:
+            if (feature := self.index(name)) in places:
                 raise InputError(f"there are two columns for {self._name(feature)}")
             if feature is not None:
                 places[feature] = place
@@ -153,13 +173,12 @@ class Arranger:
         worded += (feature for feature, value in shared.items() if isinstance(value, str))
         if features.labels_in_order and len(worded) == len(features.labels):
             return dict(zip(sorted(worded), features.labels, strict=True))
-        known = {each.feature: each for each in features.labels if each.feature is not None}
-        if len(known) < len(features.labels) and (named is None or named or worded):
-            raise InputError(
-                f"the model was trained on {len(features.labels)} columns of labels and does not "
-                f"say which, and {len(worded)} are given; "
-                "pass a frame in which just those are categorical"
-            )
+        known = self._label_columns.known
+        if not self._label_columns.are_certain and (named is None or named or worded):
+            given = columns | {feature: Column.of_one(value) for feature, value in shared.items()}
+            if named is not None:
+                given = {f: column for f, column in given.items() if f in named or f in worded}
+            known = self._label_columns.settle(given, worded)
         if named is None or features.labels_in_matrices:
             return known
         return {feature: each for feature, each in known.items() if feature in {*worded, *named}}
@@ -171,13 +190,19 @@ class Arranger:
             return column.values
         with blaming(f"column {self._name(feature)}"):
             if labels is None:
-                return to_numbers(column)
-            return to_codes(
-                column, labels, self._codes[id(labels)], strict=self._features.refuses_new_labels
-            )
+                return own_codes(column) if feature in self._coded else to_numbers(column)
+            codes = self._label_columns.codes(labels)
+            return to_codes(column, labels, codes, strict=self._features.refuses_new_labels)
 
-    def _index(self, name: str) -> int | None:
-        """LightGBM writes each space in a name as an underscore."""
+    def index(self, name: Name) -> int | None:
+        """The feature that a column of this name is for, if any.
+
+        LightGBM writes each space in a name as an underscore, and takes the levels of a MultiIndex
+        as Python prints their tuple. XGBoost joins them with spaces.
+        """
+        if isinstance(name, tuple):
+            feature = self.index(str(name))
+            return self.index(" ".join(map(str, name))) if feature is None else feature
         if self._features.names is not None:
             return self._indices.get(name if name in self._indices else name.replace(" ", "_"))
         digits = name.removeprefix(self._features.stand_in)

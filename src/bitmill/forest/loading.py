@@ -1,10 +1,16 @@
 """`forest.load`: the whole road from a file or an object to a Forest."""
 
 import os
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from bitmill.errors import FormatError, blaming
+from bitmill.forest import drift
 from bitmill.forest.compiled import TABLES_VERSION, Compiled
 from bitmill.forest.compiler import compile_spec
 from bitmill.forest.compiler.rank_tables import check_size
@@ -24,32 +30,58 @@ def load(
 ) -> Forest:
     """Load a tree ensemble. A file's format is told by its content.
 
+    A model from a release newer than those tested, or with unknown fields, gets a `UserWarning`.
+
     Args:
         source: A model file of LightGBM (text), XGBoost (JSON or UBJSON) or Treelite, or a saved
             image. Or a fitted model of LightGBM, XGBoost, scikit-learn or Treelite.
         max_rank_table_bytes: Refuse a model whose rank tables would be larger.
     """
     limit = whole_number("max_rank_table_bytes", max_rank_table_bytes)
-    if not isinstance(source, str | os.PathLike):
-        with blaming(f"the {type(source).__name__} object"):
-            return Forest(compile_spec(read_object(source), limit))
+    if isinstance(source, str | os.PathLike):
+        with blaming(name := os.fsdecode(source)):
+            model = Forest(compiled := _from_file(name, limit))
+    else:
+        with blaming(name := f"the {type(source).__name__} object"):
+            model = Forest(compiled := compile_spec(read_object(source), limit))
+    if doubts := compiled.spec.doubts:
+        warnings.warn(
+            f"{name}: {'; '.join(doubts)}. Its scores may be wrong, so compare them with "
+            f"{compiled.spec.reference}'s own",
+            stacklevel=2,
+        )
+    return model
 
-    path = Path(os.path.expanduser(os.fsdecode(source)))  # noqa: PTH111 - Path's can raise
-    with blaming(os.fsdecode(source)), path.open("rb") as file:
+
+def _from_file(name: str, limit: int) -> Compiled:
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's can raise
+    with path.open("rb") as file:
         head = file.read(len(MAGIC))
         if head == MAGIC and path.is_file():
             return _from_image(read_image(map_file(file)), limit)
         data = read_rest(file, MAX_FILE_BYTES, head)
-        if head == MAGIC:
-            return _from_image(read_image(data), limit)
-        return Forest(compile_spec(read_file(data), limit))
+    if head == MAGIC:
+        return _from_image(read_image(data), limit)
+    return compile_spec(read_file(data), limit)
 
 
-def _from_image(sections: dict[str, Any], limit: int) -> Forest:
+def _from_image(sections: dict[str, Any], limit: int) -> Compiled:
     if (kind := str(sections.get("kind"))) != "forest":
         raise FormatError(f"this is the image of a {kind[:40]!r}, not of a forest")
     if str(sections.get("tables_version")) != str(TABLES_VERSION):
-        return Forest(compile_spec(from_plain(sections.get("spec"), Spec), limit))
-    compiled = Compiled.from_sections(sections)
-    check_size(compiled.bytes_of("ranks."), limit)
-    return Forest(compiled)
+        compiled = compile_spec(from_plain(sections.get("spec"), Spec), limit)
+    else:
+        compiled = Compiled.from_sections(sections)
+        check_size(compiled.bytes_of("ranks."), limit)
+    spec = compiled.spec
+    doubts = spec.doubts + drift.of_fields(_unread_fields(sections["spec"], spec))
+    return compiled._replace(spec=replace(spec, doubts=doubts))
+
+
+def _unread_fields(stored: dict[str, Any], part: Struct) -> Iterator[str]:
+    """The fields that a newer bitmill has added to a stored Spec."""
+    for name, value in stored.items():
+        if name not in part.__struct_fields__:
+            yield name
+        elif isinstance(inner := getattr(part, name), Struct):
+            yield from _unread_fields(value, inner)

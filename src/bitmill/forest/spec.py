@@ -1,6 +1,7 @@
 """What a tree ensemble does, whatever library made it.
 
 Saved images hold a Spec under these names, so each name and field is part of their format.
+Pickles hold the fields by position, so a new one comes last and has a default.
 """
 
 from enum import IntFlag, StrEnum
@@ -55,6 +56,7 @@ class Labels(Struct, frozen=True):
     values: tuple[Label, ...]
     feature: Count | None  # None: the file does not say
     garbled: tuple[str, ...] = ()  # as XGBoost may have stored them, with a character for each byte
+    rivals: tuple[Count, ...] = ()  # other features that they may belong to
 
 
 class Features(Struct, frozen=True):
@@ -70,6 +72,7 @@ class Features(Struct, frozen=True):
     labels_in_matrices: bool = False  # a matrix holds labels too, and not codes
     reads_categories_as_values: bool = False  # a categorical column for a feature without labels
     refuses_new_labels: bool = False  # or else they are missing
+    coded: tuple[Count, ...] = ()  # categorical without labels, so a pandas column gives its codes
 
 
 class Link(StrEnum):
@@ -103,6 +106,7 @@ class Output(Struct, frozen=True, eq=False):
     average: Average = Average.NEVER
     offset: NDArray[np.float64] | None = None
     best_iteration: Count | None = None  # so many count by default, and not all
+    recorded_best: Count | None = None  # a best iteration that counts only when it is asked for
 
 
 class Spec(Struct, frozen=True, eq=False):
@@ -110,6 +114,7 @@ class Spec(Struct, frozen=True, eq=False):
     features: Features
     trees: Trees
     output: Output
+    doubts: tuple[str, ...] = ()  # reasons to fear that the reader missed something; see drift.py
 
     def __post_init__(self) -> None:
         """The shapes only. The compiler checks the trees as it walks them."""
@@ -122,7 +127,7 @@ class Spec(Struct, frozen=True, eq=False):
             raise FormatError(
                 f"there are {len(features.names)} names for {features.count} features"
             )
-        if any((labels.feature or 0) >= features.count for labels in features.labels):
+        if any(max([e.feature or 0, *e.rivals]) >= features.count for e in features.labels):
             raise FormatError("there are labels for a feature that the model lacks")
 
         precision = np.float32 if trees.values.dtype == np.float32 else np.float64
@@ -139,7 +144,7 @@ class Spec(Struct, frozen=True, eq=False):
         check_array(output.start, precision)
         if output.offset is not None:
             check_array(output.offset, np.float64, len(output.start))
-        if (output.best_iteration or 0) > len(output.round_ends):
+        if max(output.best_iteration or 0, output.recorded_best or 0) > len(output.round_ends):
             raise FormatError("the best iteration is past the last one")
 
 

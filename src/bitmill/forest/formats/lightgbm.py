@@ -1,33 +1,46 @@
 """Reads LightGBM's text, as its Booster predicts from it."""
 
-import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from msgspec import convert
 from msgspec.structs import replace
 
 from bitmill.errors import FormatError, InputError, UnsupportedError
+from bitmill.forest import drift
+from bitmill.forest.formats.lightgbm_labels import read_labels
 from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, set_bits
-from bitmill.forest.spec import Average, Features, Label, Labels, Link, Output, Spec, check_counts
+from bitmill.forest.spec import Average, Features, Link, Output, Spec, check_counts
 
 ZERO = float(np.float32(1e-35))  # magnitudes up to this are read as 0
 
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of a decision type; the next two say what is missing
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
+_LAST_DECISION_TYPE = 0b1011
 
 _LINKS = {
     **dict.fromkeys(
         ["regression", "regression_l1", "huber", "fair", "quantile", "mape"], Link.IDENTITY
     ),
     **dict.fromkeys(["lambdarank", "rank_xendcg", "custom"], Link.IDENTITY),
-    **dict.fromkeys(["binary", "multiclassova", "cross_entropy"], Link.SIGMOID),
+    **dict.fromkeys(["binary", "multiclassova", "cross_entropy", "xentropy"], Link.SIGMOID),
     **dict.fromkeys(["poisson", "gamma", "tweedie"], Link.EXP),
     "multiclass": Link.SOFTMAX,
-    "cross_entropy_lambda": Link.SOFTPLUS,
+    **dict.fromkeys(["cross_entropy_lambda", "xentlambda"], Link.SOFTPLUS),
 }
+
+_END = "\nend of trees"
+_FORMAT_VERSIONS = ("v2", "v3", "v4")
+_HEADER_FIELDS = (
+    "tree version num_class num_tree_per_iteration label_index max_feature_idx objective "
+    "average_output feature_names monotone_constraints feature_infos tree_sizes"
+)
+_TREE_FIELDS = (
+    "num_leaves num_cat split_feature split_gain threshold decision_type left_child right_child "
+    "leaf_value leaf_weight leaf_count internal_value internal_weight internal_count "
+    "cat_boundaries cat_threshold is_linear shrinkage"
+)
 
 Fields = dict[str, str]
 
@@ -40,16 +53,18 @@ def read_object(model: Any) -> Spec:
         raise UnsupportedError("pred_early_stop is not supported")
     spec = read_text(booster.model_to_string(num_iteration=-1).encode())
     best = min(booster.best_iteration, len(spec.output.round_ends))
-    return replace(spec, output=replace(spec.output, best_iteration=best if best > 0 else None))
+    return replace(
+        spec,
+        output=replace(spec.output, best_iteration=best if best > 0 else None),
+        doubts=drift.of_release("LightGBM", drift.imported_release("lightgbm")) + spec.doubts,
+    )
 
 
 def read_text(data: bytes) -> Spec:
     with damage_to("the model"):
         text = data.decode()
         text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-        body, end, trailer = text.partition("\nend of trees")
-        if not end or ("\nparameters:" in trailer and "\nend of parameters" not in trailer):
-            raise FormatError("the model is truncated; copy it again")
+        body, trailer = _split_after_trees(text)
         head, *blocks = body.split("\nTree=")
         header = _fields(head)
         if len(header.get("tree_sizes", "").split()) not in (0, len(blocks)):
@@ -66,17 +81,64 @@ def read_text(data: bytes) -> Spec:
             rounds_integers=True,
             missing_range=(-ZERO, ZERO),
             least_category=float(np.nextafter(-1, 0)),
-            labels=_labels(header, trailer),
+            labels=read_labels(header.get("feature_infos", "").split(), trailer),
             labels_in_order=True,
         )
-        output = Output(
-            np.zeros(outputs),
-            even_rounds(len(blocks), outputs),
-            *_link(header.get("objective", "custom")),
-            average=Average.UNLESS_RAW if "average_output" in header else Average.NEVER,
-        )
-        trees = (_tree(block, number, number % outputs) for number, block in enumerate(blocks))
-        return Spec("LightGBM", features, join(trees, np.float64), output)
+        output, doubts = _output(header, len(blocks), outputs, is_oldest=_END not in text)
+        # A block begins with the rest of the line "Tree=N".
+        tree_fields = [_fields(block.partition("\n")[2]) for block in blocks]
+        trees = (_tree(fields, n, n % outputs) for n, fields in enumerate(tree_fields))
+        novelties = _doubts(header, tree_fields, trailer)
+        with drift.explaining(novelties):
+            return Spec("LightGBM", features, join(trees, np.float64), output, novelties + doubts)
+
+
+def _split_after_trees(text: str) -> tuple[str, str]:
+    """Up to LightGBM 2.1 nothing marks the end of the trees, and the importances follow at once."""
+    body, end, trailer = text.partition(_END)
+    if not end and _fields(text.partition("\nTree=")[0]).get("version") == "v2":
+        body, end, trailer = text.partition("\nfeature importances:")
+    if not end and "\nfeature importances:" in text and "\nversion=" not in text:
+        raise UnsupportedError("the model is older than LightGBM 2.0.12, and is not supported")
+    if not end or ("\nparameters:" in trailer and "\nend of parameters" not in trailer):
+        raise FormatError("the model is truncated; copy it again")
+    return body, trailer
+
+
+def _output(
+    header: Fields, tree_count: int, outputs: int, *, is_oldest: bool
+) -> tuple[Output, tuple[str, ...]]:
+    """Up to LightGBM 2.2.2, a random forest applied its link to each leaf during training."""
+    link, slope = _link(header.get("objective", "custom"))
+    output = Output(np.zeros(outputs), even_rounds(tree_count, outputs), link, slope)
+    if "average_output" not in header:
+        return output, ()
+    output = replace(output, average=Average.UNLESS_RAW)
+    if is_oldest:
+        return replace(output, link=Link.IDENTITY), ()
+    if link is not Link.IDENTITY and header.get("version") == "v2":
+        return output, ("it is a random forest of LightGBM 2.2, and is read as 2.2.3 reads it",)
+    return output, ()
+
+
+def _doubts(header: Fields, trees: list[Fields], trailer: str) -> tuple[str, ...]:
+    """A file tells the version of its format, and not the release that wrote it."""
+    doubts = drift.of_fields(_unknown_fields(header, trees, trailer))
+    if (version := header.get("version", "v4").strip()) in _FORMAT_VERSIONS:
+        return doubts
+    newest = _FORMAT_VERSIONS[-1]
+    return (f"its format is {version!r:.20}, and bitmill is tested up to {newest!r}", *doubts)
+
+
+def _unknown_fields(header: Fields, trees: list[Fields], trailer: str) -> Iterator[str]:
+    """The parameters are not checked, since LightGBM predicts without them."""
+    yield from header.keys() - {"", *_HEADER_FIELDS.split()}
+    yield from set().union(*trees) - {"", *_TREE_FIELDS.split()}
+    for option in header.get("objective", "").split()[1:]:
+        if option.partition(":")[0] not in ("num_class", "sigmoid", "sqrt"):
+            yield option
+    sections = re.findall(r"(?m)^(\w+):(?!.*=\d+$)", trailer)  # but no feature's importance
+    yield from set(sections) - {"feature_importances", "parameters", "parser", "pandas_categorical"}
 
 
 def _fields(block: str) -> Fields:
@@ -94,51 +156,8 @@ def _link(objective: str) -> tuple[Link, float]:
     return Link.SIGNED_SQUARE if is_squared else _LINKS[name], float(slopes[0]) if slopes else 1.0
 
 
-def _labels(header: Fields, trailer: str) -> tuple[Labels, ...]:
-    """The file has a list for each categorical column of pandas, and does not say for which."""
-    found = re.search(r"(?m)^pandas_categorical:(.*)", trailer)
-    lists = convert(json.loads(found[1]) or [], list[tuple[Label, ...]]) if found else []
-    columns = _label_columns(header.get("feature_infos", "").split(), lists)
-    return tuple(map(Labels, lists, columns) if columns else (Labels(each, None) for each in lists))
-
-
-def _label_columns(infos: list[str], lists: list[tuple[Label, ...]]) -> list[int] | None:
-    """By the values that each feature had in training, if that leaves one choice.
-
-    A feature's info is its categories, or "none" if it was not used, or its range. An ordered
-    column has a range, but so has any column of whole numbers.
-    """
-
-    def is_categorical(info: str, labels: tuple[Label, ...]) -> bool:
-        return info[0] not in "[n" and max(map(int, info.split(":"))) < len(labels)
-
-    def is_ordered(info: str, labels: tuple[Label, ...]) -> bool:
-        return info == f"[0:{len(labels) - 1}]"
-
-    def only_choice(fits: Callable[[str, tuple[Label, ...]], bool]) -> list[int] | None:
-        choices = []
-        for order in (1, -1):  # each list as early as it can be, and as late
-            features = iter(range(len(infos))[::order])
-            found = [
-                next((n for n in features if fits(infos[n], each)), -1) for each in lists[::order]
-            ]
-            choices.append(found[::order])
-        return choices[0] if choices[0] == choices[1] and -1 not in choices[0] else None
-
-    def is_likely(info: str, labels: tuple[Label, ...]) -> bool:
-        """Words in the wrong column are noticed, and numbers are not."""
-        are_words = all(isinstance(label, str) for label in labels)
-        return is_categorical(info, labels) or (is_ordered(info, labels) and not are_words)
-
-    def is_possible(info: str, labels: tuple[Label, ...]) -> bool:
-        return is_categorical(info, labels) or is_ordered(info, labels) or info == "none"
-
-    return only_choice(is_likely) or only_choice(is_possible)
-
-
-def _tree(block: str, number: int, output: int) -> Tree:
+def _tree(fields: Fields, number: int, output: int) -> Tree:
     """The splits come first here, and then the leaves."""
-    fields = _fields(block)
 
     def array(name: str, size: int, dtype: type = np.int64) -> Array:
         found: Array = (
@@ -163,6 +182,8 @@ def _tree(block: str, number: int, output: int) -> Tree:
         count, set_count = int(fields["num_leaves"]) - 1, int(fields["num_cat"])
         values = array("leaf_value", count + 1, np.float64)
         kinds, thresholds = array("decision_type", count), array("threshold", count, np.float64)
+        if (kinds > _LAST_DECISION_TYPE).any():
+            raise UnsupportedError(f"the decision type {kinds.max()} is not supported")
         is_categorical, missing = kinds & _CATEGORICAL != 0, kinds >> 2 & 3
         ends = array("cat_boundaries", set_count and set_count + 1)[1:]
         if thresholds[is_categorical].tolist() != list(range(len(ends))):

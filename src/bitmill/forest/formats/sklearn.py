@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from bitmill.errors import InputError, UnsupportedError
+from bitmill.forest import drift
 from bitmill.forest.formats.trees import Array, Tree, even_rounds, join, set_bits
 from bitmill.forest.spec import Average, Features, Labels, Link, Output, Spec
 
@@ -17,9 +19,33 @@ _LINKS = {  # each with its slope, and whether it calls NumPy's exp
     "HalfLogitLink": (Link.SIGMOID, 2.0, False),
     "MultinomialLogit": (Link.SOFTMAX, 1.0, True),
 }
+_NODE_FIELDS = (
+    "left_child right_child feature threshold left_cat_bitset impurity n_node_samples "
+    "weighted_n_node_samples missing_go_to_left split_kind"
+)
+_HISTOGRAM_NODE_FIELDS = (
+    "value count feature_idx num_threshold missing_go_to_left left right gain depth is_leaf "
+    "bin_threshold is_categorical bitset_idx"
+)
+_NUMERIC, _BITSET, _HASHED = 0, 1, 2  # the kinds of split in a decision tree
 
 
 def read_object(model: Any) -> Spec:
+    spec = _read(model)
+    doubts = drift.of_release(_REFERENCE, drift.imported_release("sklearn"))
+    return replace(spec, doubts=doubts + drift.of_fields(_unknown_fields(model)))
+
+
+def _unknown_fields(model: Any) -> set[str]:
+    """All trees of a model have nodes of one type, so the first stands for them."""
+    if hasattr(model, "_predictors"):
+        return set(model._predictors[0][0].nodes.dtype.names) - {*_HISTOGRAM_NODE_FIELDS.split()}
+    if hasattr(model, "estimators_"):
+        model = model.estimators_[0, 0] if hasattr(model, "_loss") else model.estimators_[0]
+    return set(_nodes(model).dtype.names or ()) - {*_NODE_FIELDS.split()}
+
+
+def _read(model: Any) -> Spec:
     kinds = {kind.__name__ for kind in type(model).__mro__}
     if kinds & {"ForestRegressor", "ForestClassifier"}:
         return _forest(model, _fitted(model, "estimators_"))
@@ -56,10 +82,15 @@ def _link(model: Any) -> tuple[Link, float, bool]:
     return _LINKS[name]
 
 
+def _nodes(estimator: Any) -> Array:
+    nodes: Array = estimator.tree_.__getstate__()["nodes"]
+    return nodes
+
+
 def _tree(estimator: Any) -> Tree:
     nodes = estimator.tree_
     is_leaf = nodes.children_left < 0
-    return Tree(
+    tree = Tree(
         is_leaf,
         nodes.feature,
         nodes.threshold,
@@ -68,6 +99,28 @@ def _tree(estimator: Any) -> Tree:
         nodes.value[is_leaf],
         missing_left=nodes.missing_go_to_left != 0,
     )
+    if not hasattr(nodes, "split_kind"):  # before scikit-learn 1.10 all splits are numeric
+        return tree
+    is_categorical = (nodes.split_kind != _NUMERIC) & ~is_leaf
+    sets = [_left_codes(node, nodes._n_categories) for node in _nodes(estimator)[is_categorical]]
+    return tree._replace(
+        is_categorical=is_categorical,
+        set_sizes=np.array(list(map(len, sets)), np.int64),
+        members=np.concatenate([tree.members, *sets]),
+    )
+
+
+def _left_codes(node: Any, category_counts: Array) -> Array:
+    """The categories that a split sends left. A random split hashes each with a seed."""
+    words = node["left_cat_bitset"]
+    if node["split_kind"] == _BITSET:
+        return set_bits(words, [len(words)])[1]
+    if node["split_kind"] != _HASHED:
+        raise UnsupportedError(f"splits of kind {node['split_kind']} are not supported")
+    hashes = np.arange(category_counts[node["feature"]], dtype=np.uint32) ^ words[0]
+    for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B)):
+        hashes = (hashes ^ hashes >> shift) * np.uint32(factor)
+    return np.flatnonzero((hashes ^ hashes >> 16) & 1)
 
 
 def _forest(model: Any, estimators: list[Any]) -> Spec:
@@ -76,7 +129,9 @@ def _forest(model: Any, estimators: list[Any]) -> Spec:
     width = estimators[0].tree_.value[0].size
     output = Output(np.zeros(width), even_rounds(len(estimators), 1), average=Average.ALWAYS)
     trees = join(map(_tree, estimators), np.float64, width)
-    return Spec(_REFERENCE, _features(model, rounds_to_float=True), trees, output)
+    labels = tuple(_labels(model, "categorical"))
+    features = _features(model, rounds_to_float=True, labels=labels, labels_in_matrices=True)
+    return Spec(_REFERENCE, features, trees, output)
 
 
 def _boosting(model: Any) -> Spec:
@@ -100,7 +155,7 @@ def _boosting(model: Any) -> Spec:
 def _histogram_boosting(model: Any) -> Spec:
     """Its trees see the categorical features first, and as the codes of an encoder."""
     stages = _fitted(model, "_predictors")
-    labels = tuple(_labels(model))
+    labels = tuple(_labels(model, "encoder"))
     labelled = [each.feature for each in labels]
     features = np.array(labelled + sorted(set(range(model.n_features_in_)) - set(labelled)))
     trees = (
@@ -117,10 +172,10 @@ def _histogram_boosting(model: Any) -> Spec:
     )
 
 
-def _labels(model: Any) -> Iterator[Labels]:
-    if model._preprocessor is None:
+def _labels(model: Any, encoder_name: str) -> Iterator[Labels]:
+    if getattr(model, "_preprocessor", None) is None:
         return
-    encoder = model._preprocessor.named_transformers_["encoder"]
+    encoder = model._preprocessor.named_transformers_[encoder_name]
     features = np.flatnonzero(model.is_categorical_).tolist()
     for feature, categories in zip(features, encoder.categories_, strict=True):
         values = [v.item() if isinstance(v, np.generic) else v for v in categories]

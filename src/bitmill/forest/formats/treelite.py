@@ -10,6 +10,7 @@ import numpy as np
 
 from bitmill.errors import BitmillError, FormatError, UnsupportedError
 from bitmill.extras import need
+from bitmill.forest import drift
 from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, just_below
 from bitmill.forest.spec import Average, Features, Link, Output, Spec, check_counts
 
@@ -99,7 +100,20 @@ def read_object(model: Any) -> Spec:
             average=Average.ALWAYS if averages else Average.NEVER,
             offset=header("base_scores").astype(np.float64),
         ),
+        _doubts(model),
     )
+
+
+def _doubts(model: Any) -> tuple[str, ...]:
+    """Treelite skips the optional fields that newer releases may add, and only counts them."""
+    header = model.get_header_accessor().get_field
+    stored: drift.Release = (int(header("major_ver")[0]), int(header("minor_ver")[0]))
+    release = max(stored, drift.imported_release("treelite"))
+    unknown = ["num_opt_field_per_model"] if header("num_opt_field_per_model")[0] else []
+    for number in range(model.num_tree):
+        field = model.get_tree_accessor(number).get_field
+        unknown += (n for n in ("num_opt_field_per_tree", "num_opt_field_per_node") if field(n)[0])
+    return drift.of_release("Treelite", release) + drift.of_fields(unknown)
 
 
 def _period(outputs: Array) -> int:

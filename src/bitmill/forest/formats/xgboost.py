@@ -11,9 +11,10 @@ from msgspec import convert
 from msgspec.structs import replace
 
 from bitmill.errors import FormatError, InputError, UnsupportedError
-from bitmill.forest import libm
+from bitmill.forest import drift, libm
 from bitmill.forest.formats import ubjson
 from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, just_below
+from bitmill.forest.formats.xgboost_fields import unknown_fields
 from bitmill.forest.links import LEAST_GAP
 from bitmill.forest.spec import Features, Label, Labels, Link, Output, Spec, check_counts
 
@@ -31,6 +32,7 @@ _LINKS = {
     "binary:hinge": Link.STEP,
     "reg:expectileerror": Link.SOFTPLUS_GAPS,
 }
+_UNSIGNED_TYPES = {12: np.uint16, 14: np.uint32}  # by the "type" of numeric labels
 
 Json = dict[str, Any]
 
@@ -63,13 +65,20 @@ def read_object(model: Any) -> Spec:
 
 
 def _read(file: Json, *, missing: float = math.nan, in_place: bool = False) -> Spec:
-    if "learner" not in file.get("Model", file):
+    file = file.get("Model", file)  # a Booster's whole state also has its "Config"
+    if "learner" not in file:
         raise FormatError("this is no model of XGBoost, as it holds no learner")
-    learner = file.get("Model", file)["learner"]
+    release = tuple(map(int, file.get("version", ())))
+    doubts = drift.of_release("XGBoost", release) + drift.of_fields(unknown_fields(file))
+    with drift.explaining(doubts), damage_to("the model"):
+        spec = _read_learner(file["learner"], release, missing, in_place=in_place)
+    return replace(spec, doubts=doubts + spec.doubts)
+
+
+def _read_learner(learner: Json, release: drift.Release, missing: float, *, in_place: bool) -> Spec:
     booster, shape = learner["gradient_booster"], learner["learner_model_param"]
     if booster["name"] not in ("gbtree", "dart"):
         raise UnsupportedError(f"the booster {booster['name']!r} is not supported")
-    release = convert(list(map(int, file.get("Model", file).get("version", ()))), tuple[int, ...])
     link = _link(learner["objective"]["name"], release)
     model = booster.get("gbtree", booster)["model"]
     count = int(shape["num_feature"])
@@ -77,7 +86,7 @@ def _read(file: Json, *, missing: float = math.nan, in_place: bool = False) -> S
     check_counts(count, outputs)
 
     base = np.array(shape["base_score"].strip("[]").split(","), np.float32)
-    start = _margins(np.broadcast_to(base, outputs), link)
+    start = _margins(np.broadcast_to(base, outputs), link, release)
     widths = {max(int(t["tree_param"].get("size_leaf_vector", 1)), 1) for t in model["trees"]}
     if len(widths) > 1:
         raise UnsupportedError(
@@ -99,20 +108,46 @@ def _read(file: Json, *, missing: float = math.nan, in_place: bool = False) -> S
         round_ends = even_rounds(len(trees), parallel * outputs // width)
     if [0, *round_ends][-1] != len(trees):
         raise FormatError("the model is damaged: it has not the trees that it lists")
+    labels = tuple(_labels(model.get("cats", {}).get("enc", [])))
     features = Features(
         count,
         convert(learner.get("feature_names", ()), tuple[str, ...]) or None,
         stand_in="f",
         rounds_to_float=True,
         missing_range=(float(np.float32(missing)),) * 2,
-        labels=tuple(_labels(model.get("cats", {}).get("enc", []))),
+        labels=labels,
         refuses_new_labels=True,
+        coded=() if labels else _categorical_features(learner, trees),
     )
-    output = Output(start, round_ends, link)
-    return Spec("XGBoost", features, join(trees, np.float32, width), output)
+    output = Output(start, round_ends, link, recorded_best=_best(learner, len(round_ends)))
+    doubts: tuple[str, ...] = ()
+    if _has_changed_meaning(learner["objective"]["name"], trees, release):
+        doubts = ("it is read as XGBoost reads it today, and not as the release that wrote it",)
+    return Spec("XGBoost", features, join(trees, np.float32, width), output, doubts)
 
 
-def _link(objective: str, release: tuple[int, ...]) -> Link:
+def _has_changed_meaning(objective: str, trees: list[Tree], release: drift.Release) -> bool:
+    """Early releases took the logit of this base score, and had other rules for categories."""
+    if objective == "binary:logitraw" and release < (1, 4):
+        return True
+    return release < (1, 7) and any(len(tree.set_sizes) for tree in trees)
+
+
+def _categorical_features(learner: Json, trees: list[Tree]) -> tuple[int, ...]:
+    """A model need not list the types of its features, so its splits are asked too."""
+    features = {at for at, kind in enumerate(learner.get("feature_types", ())) if kind == "c"}
+    for tree in trees:
+        features.update(tree.features[tree.is_categorical & ~tree.is_leaf].tolist())
+    return tuple(sorted(features))
+
+
+def _best(learner: Json, round_count: int) -> int | None:
+    """The number of rounds up to the best one, which XGBoost counts from 0."""
+    index = str(learner.get("attributes", {}).get("best_iteration"))
+    return int(index) + 1 if index.isdecimal() and int(index) < round_count else None
+
+
+def _link(objective: str, release: drift.Release) -> Link:
     if objective not in _LINKS:
         raise UnsupportedError(f"the objective {objective!r} is not supported")
     if objective == "reg:quantileerror" and release >= (3, 4):
@@ -120,11 +155,12 @@ def _link(objective: str, release: tuple[int, ...]) -> Link:
     return _LINKS[objective]
 
 
-def _margins(base: Array, link: Link) -> Array:
+def _margins(base: Array, link: Link, release: drift.Release) -> Array:
     """The raw scores that the link turns into the base scores."""
     if link is Link.CAPPED_SIGMOID:
-        odds = 1 / base.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY) - 1
-        return -libm.apply("logf", odds)
+        if release >= (3, 2):
+            base = base.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        return -libm.apply("logf", 1 / base - 1)
     if link is Link.EXP:
         return libm.apply("logf", base)
     if link is Link.SOFTPLUS_GAPS:
@@ -180,16 +216,22 @@ def _tree(fields: Json, width: int) -> Tree:
 
 def _labels(columns: list[Json]) -> Iterator[Labels]:
     for feature, column in enumerate(columns):
-        values = np.asarray(column["values"])
         if "offsets" not in column:
-            yield Labels(convert(values.tolist(), tuple[Label, ...]), feature)
-        elif len(column["offsets"]):
-            spans = list(pairwise(map(int, column["offsets"])))
-            yield _words(values.astype(np.uint8).tobytes(), spans, feature)
+            # UBJSON has no wide unsigned integers, and stores their bits as signed ones.
+            numbers = np.asarray(column["values"])
+            numbers = numbers.astype(_UNSIGNED_TYPES.get(column.get("type", 0), numbers.dtype))
+            yield Labels(convert(numbers.tolist(), tuple[Label, ...]), feature)
+        elif spans := list(pairwise(map(int, column["offsets"]))):
+            is_sound = "utf8_bytes" in column  # from XGBoost 3.5 on
+            data = np.asarray(column["utf8_bytes" if is_sound else "values"]).astype("u1").tobytes()
+            if is_sound:
+                yield Labels(tuple(data[first:last].decode() for first, last in spans), feature)
+            else:
+                yield _words(data, spans, feature)
 
 
 def _words(data: bytes, spans: list[tuple[int, int]], feature: int) -> Labels:
-    """From pandas, XGBoost 3.2 counts characters for bytes, and so garbles labels beyond ASCII."""
+    """From pandas, XGBoost up to 3.4 counts characters for bytes, and garbles all but ASCII."""
     stored = [data[first:last] for first, last in spans]
     try:
         words = tuple(word.decode() for word in stored)

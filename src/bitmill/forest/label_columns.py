@@ -1,0 +1,95 @@
+"""Decides which of the caller's columns hold labels, where a model's file leaves that open.
+
+Only LightGBM's files do. Their reader gives each list of labels its likeliest feature, if there is
+one, and the rivals of that feature. The values to be scored settle the rest.
+"""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bitmill.errors import InputError
+from bitmill.forest.columns import Column
+from bitmill.forest.spec import Label, Labels
+
+_REMEDY = (
+    "pass a frame in which just the columns of labels are categorical, or name each of them with "
+    "--categorical in bitmill score"
+)
+
+
+class LabelColumns:
+    def __init__(self, lists: Sequence[Labels], name_of: Callable[[int], str]) -> None:
+        self._lists, self._name_of = lists, name_of
+        self._codes = {
+            id(labels): {label: code for code, label in enumerate(labels.values)}
+            for labels in lists
+        }
+        self.known = {labels.feature: labels for labels in lists if labels.feature is not None}
+        self.are_certain = all(labels.feature is not None and not labels.rivals for labels in lists)
+
+    def codes(self, labels: Labels) -> Mapping[Label, int]:
+        return self._codes[id(labels)]
+
+    def settle(self, columns: Mapping[int, Column], worded: Sequence[int]) -> dict[int, Labels]:
+        """Return the labels by feature. The `worded` features hold labels beyond doubt."""
+        unclaimed = sorted(set(worded) - self.known.keys())
+        are_all_worded = len(unclaimed) == len(self._lists) - len(self.known)
+        features = []
+        for labels in self._lists:
+            if labels.feature is None:
+                features.append(
+                    unclaimed.pop(0) if are_all_worded else self._only_fit(labels, columns)
+                )
+                continue
+            if labels.rivals and labels.feature not in worded:
+                self._check_rivals(labels, labels.feature, columns)
+            features.append(labels.feature)
+        if features != sorted(set(features)):
+            raise self._undecided()
+        return dict(zip(features, self._lists, strict=True))
+
+    def _only_fit(self, labels: Labels, columns: Mapping[int, Column]) -> int:
+        fitting = [f for f in labels.rivals if self._evidence(labels, columns.get(f)) > 0]
+        if len(fitting) != 1:
+            raise self._undecided()
+        return fitting[0]
+
+    def _check_rivals(self, labels: Labels, feature: int, columns: Mapping[int, Column]) -> None:
+        """Refuse values that speak for a rival, and warn of those that would suit either."""
+        evidence = {f: self._evidence(labels, columns.get(f)) for f in (feature, *labels.rivals)}
+        rival = max(labels.rivals, key=evidence.__getitem__)
+        if evidence[rival] > evidence[feature]:
+            raise self._undecided()
+        if evidence[rival] < evidence[feature]:
+            return
+        values = _distinct(columns.get(feature)) | _distinct(columns.get(rival))
+        if any(self.codes(labels).get(value, value) != value for value in values):
+            warnings.warn(
+                f"the model does not say which column has labels like {labels.values[0]!r:.40}, "
+                f"and these rows suit both {self._name_of(feature)} and {self._name_of(rival)}; "
+                f"the first is likelier and was taken. To be sure, {_REMEDY}",
+                stacklevel=1,
+            )
+
+    def _evidence(self, labels: Labels, column: Column | None) -> int:
+        """How many values can only be labels, less how many can only be codes."""
+        values, codes = _distinct(column), self.codes(labels)
+        numbers = (value for value in values if isinstance(value, int | float))
+        code_count = sum(1 for number in numbers if 0 <= number < len(codes) and number % 1 == 0)
+        return sum(1 for value in values if value in codes) - code_count
+
+    def _undecided(self) -> InputError:
+        return InputError(
+            f"the model was trained with labels in {len(self._lists)} of its columns and does not "
+            f"say which, nor do these rows; {_REMEDY}"
+        )
+
+
+def _distinct(column: Column | None) -> set[Any]:
+    if column is None:
+        return set()
+    values = (v.item() if isinstance(v, np.generic) else v for v in column.values.tolist())
+    return {value for value in values if isinstance(value, str | int | float) and value == value}
