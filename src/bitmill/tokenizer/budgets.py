@@ -49,8 +49,12 @@ class Counter:
 
 
 def truncate(counter: Counter, text: AnyStr, max_tokens: int) -> AnyStr:
-    """A prefix's last word may have more tokens than in the whole, so each is counted again."""
+    """A prefix of whole grapheme clusters that fits.
+
+    Its last word may have more tokens than it has in the whole text, so it is counted again.
+    """
     from bitmill.tokenizer.encoding import character_starts
+    from bitmill.tokenizer.graphemes import cluster_start, cluster_start_in_bytes
 
     room = counter.room_in(max_tokens)
     over = (
@@ -63,7 +67,11 @@ def truncate(counter: Counter, text: AnyStr, max_tokens: int) -> AnyStr:
     if isinstance(head, bytes):
         offsets = character_starts(head)[offsets]
     for kept in range(room, 0, -1):
-        prefix = head[: min(offsets[kept - 1, 1], offsets[kept, 0])]
+        end = int(min(offsets[kept - 1, 1], offsets[kept, 0]))
+        if isinstance(text, bytes):
+            prefix = text[: cluster_start_in_bytes(text, end)]
+        else:
+            prefix = text[: cluster_start(text, 0, end)]
         if counter.count(prefix, max_tokens) <= max_tokens:
             return prefix
     return head[:0]

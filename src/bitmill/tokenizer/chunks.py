@@ -1,24 +1,34 @@
 """`Tokenizer.chunk`: a text in parts that each fit a budget when encoded alone."""
 
-import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
 from bitmill.errors import InputError
 from bitmill.runtime import whole_number
 from bitmill.tokenizer.budgets import Counter
+from bitmill.tokenizer.graphemes import cluster_end, cluster_start
+
+# These end a sentence only before a space, since numbers, names and code hold them too. Greek asks
+# a question with a semicolon.
+_STOP_BEFORE_SPACE = r"(?:[.!?…‼⁇⁈⁉‽\u2024\u037e]|;(?<=\p{Greek}\p{M}?;))"
+# Any other script's full stop needs no space. Unicode's list lacks Hebrew's, Thai's and Tibetan's.
+_STOP = r"[[\p{Sentence_Terminal}\u05c3\u0e5a\u0e5b\u0f0d-\u0f12]--[.!?‼⁇⁈⁉‽\u2024]]"
+_DECIMAL_POINT = r"(?<=\d[．﹒])\d"
+_CLOSING = r"\p{Close_Punctuation}\p{Final_Punctuation}\p{Bidi_Control}"
 
 # Each match ends where a paragraph, a sentence, a line or a word begins.
-_WORD = re.compile(r"\s++|[，、；：]")
-_BOUNDARIES = (
-    re.compile(r"\n[^\S\n]*+\n(?:[^\S\n]{0,80}+\n)*+|\u2029"),
-    re.compile(r"""[.!?…।؟]["'”’)\]]{0,3}+\s++|[。！？][”’」』）]{0,3}+"""),
-    re.compile(r"\n"),
-    _WORD,
+_PARAGRAPH = regex.compile(r"\n[^\S\n]*+\n(?:[^\S\n]{0,80}+\n)*+|\u2029")
+_SENTENCE = regex.compile(
+    rf"""(?V1)(?:{_STOP_BEFORE_SPACE}|{_STOP})[{_CLOSING}\p{{Initial_Punctuation}}"']{{0,3}}+\s++"""
+    rf"|{_STOP}(?!{_STOP}|{_DECIMAL_POINT})[{_CLOSING}]{{0,3}}+"
 )
+_LINE = regex.compile(r"\n")
+# The last two are Tibetan's dot between syllables, and the space of no width.
+_WORD = regex.compile(r"(?V1)\s++|[[\p{Terminal_Punctuation}--\p{ASCII}]\u0f0b\u200b]")
 
 
 class Chunk(NamedTuple):
@@ -43,54 +53,69 @@ class Chunker:
     def __iter__(self) -> Iterator[Chunk]:
         start = covered = 0
         while covered < len(self._text):
-            end = self._end(start, covered)
-            if end is None and start == covered:
-                raise InputError(
-                    f"max_tokens is {self._max_tokens}, too few for the character "
-                    f"{self._text[start]!r} at {start:,}"
-                )
-            if end is None:  # the overlap leaves no room for anything new
+            end = self._end_between_clusters(start, covered)
+            if end is None and start < covered:  # the overlap leaves no room for anything new
                 start = covered
                 continue
+            if end is None:
+                end = self._end_within_cluster(start)
             yield Chunk(self._text[start:end], start, end)
             start, covered = self._next_start(start, end), end
 
-    def _end(self, start: int, covered: int) -> int | None:
-        """The whole text's tokens are only a guide: a part alone may have more."""
+    def _end_between_clusters(self, start: int, covered: int) -> int | None:
+        """Where the chunk ends, or None if it has no room for the next grapheme cluster."""
+        if end := self._fitting_end(start, covered, self._best_boundary):
+            return end
+        # A cluster that has twice the budget's tokens in its place will not fit alone either.
+        end = cluster_end(self._text, covered, self._reach(covered, 2 * self._max_tokens + 8))
+        return end if end and self._excess(start, end) <= 0 else None
+
+    def _end_within_cluster(self, start: int) -> int:
+        """The last resort, for a cluster that is larger than any chunk."""
+        if end := self._fitting_end(start, start, lambda _, limit: limit):
+            return end
+        raise InputError(
+            f"max_tokens is {self._max_tokens}, too few for the character "
+            f"{self._text[start]!r} at {start:,}"
+        )
+
+    def _fitting_end(self, start: int, covered: int, cut: Callable[[int, int], int]) -> int | None:
+        """A place past `covered` up to which the chunk fits. `cut` chooses one in a range.
+
+        The whole text's tokens are only a guide, since a part alone may have more.
+        """
         tokens, end = self._room, len(self._text) + 1
         while (limit := min(self._reach(start, tokens), end - 1)) > covered:
-            end = self._best_boundary(covered, limit)
+            if (end := cut(covered, limit)) == covered:
+                break
             if (excess := self._excess(start, end)) <= 0:
                 return end
             tokens = min(tokens, self._token_at(end) - self._token_at(start)) - max(excess // 2, 1)
-        return self._end_within_token(start, covered)
-
-    def _end_within_token(self, start: int, covered: int) -> int | None:
-        size = max(self._reach(covered, 1) - covered, 1)
-        while size and self._excess(start, covered + size) > 0:
+        size = max(self._reach(covered, 1) - covered, 1)  # not even one token fits, so halve it
+        while size and (end := cut(covered, covered + size)) > covered:
+            if self._excess(start, end) <= 0:
+                return end
             size //= 2
-        return covered + size if size else None
+        return None
 
     def _best_boundary(self, after: int, limit: int) -> int:
         """An early one is taken only if that keeps whole what follows it."""
         if limit == len(self._text):
             return limit
-        for boundary in _BOUNDARIES:
-            last = max(
-                (found.end() for found in boundary.finditer(self._text, after, limit + 1)),
-                default=0,
-            )
-            if last > limit and self._text[limit].isspace():
-                last = limit  # the space belongs to the next token
-            elif last > limit:
-                last = max(
-                    (f.end() for f in boundary.finditer(self._text, after, limit)), default=0
-                )
+        for boundary in (_PARAGRAPH, _SENTENCE, _LINE, _WORD):
+            last = cluster_start(self._text, after, self._last_match(boundary, after, limit))
             if last > after and (2 * last >= after + limit or self._fits_whole(last, boundary)):
                 return last
-        return limit
+        return cluster_start(self._text, after, limit)
 
-    def _fits_whole(self, start: int, boundary: re.Pattern[str]) -> bool:
+    def _last_match(self, boundary: regex.Pattern[str], after: int, limit: int) -> int:
+        """Where the last match up to `limit` ends, or else `after`."""
+        ends = [after, *(found.end() for found in boundary.finditer(self._text, after, limit + 1))]
+        if ends[-1] <= limit:
+            return ends[-1]
+        return limit if self._text[limit].isspace() else ends[-2]  # a space may begin a token
+
+    def _fits_whole(self, start: int, boundary: regex.Pattern[str]) -> bool:
         reach = self._reach(start, self._room - self._overlap)
         return reach == len(self._text) or bool(boundary.search(self._text, start, reach + 1))
 
@@ -111,7 +136,9 @@ class Chunker:
         fitting = (
             at
             for at in (*words, *tokens)
-            if at < end and self._counter.count(self._text[at:end]) <= most
+            if at < end
+            and cluster_start(self._text, start, at) == at
+            and self._counter.count(self._text[at:end]) <= most
         )
         return next(fitting, end)
 

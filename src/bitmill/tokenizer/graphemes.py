@@ -1,0 +1,38 @@
+"""Finds the edges of grapheme clusters, which are what a reader takes for single characters."""
+
+import regex
+
+# A flag before another is matched apart, since \X would count all the flags before each.
+_CLUSTER = regex.compile(r"\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|\X")
+# No rule of segmentation looks back past such a character, so it is all the context that is needed.
+_LAST_BASE = regex.compile(r"(?r)[^\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=Regional_Indicator}]")
+
+
+def cluster_start(text: str, floor: int, place: int) -> int:
+    """The last edge of a cluster at or before `place`. A cluster is taken to begin at `floor`."""
+    if place >= len(text):
+        return len(text)
+    base, distance = place, 0
+    while base > floor:
+        found = _LAST_BASE.search(text, floor, max(base - distance, floor))
+        base = found.start() if found else floor
+        *earlier, last = _CLUSTER.findall(text[base : place + 1])
+        if earlier:
+            return place + 1 - len(last)
+        distance = place - base  # the cluster began earlier still, so look twice as far
+    return floor
+
+
+def cluster_end(text: str, start: int, limit: int) -> int | None:
+    """The end of the cluster that begins at `start`, or None if that lies past `limit`."""
+    found = _CLUSTER.match(text[start : limit + 1])
+    return start + found.end() if found and start + found.end() <= limit else None
+
+
+def cluster_start_in_bytes(data: bytes, place: int) -> int:
+    """As `cluster_start`, for UTF-8 in which any invalid byte counts as a character."""
+    before, after = (
+        part.decode(errors="surrogateescape") for part in (data[:place], data[place : place + 4])
+    )
+    kept = before[: cluster_start(before + after, 0, len(before))]
+    return len(kept.encode(errors="surrogateescape"))
