@@ -196,3 +196,9 @@ def test_a_template_without_pairs():
     }
     with pytest.raises(UnsupportedError, match="pairs"):
         load(config(post_processor=template)).encode_with_offsets("a", "b")
+
+
+def test_a_long_word_with_many_unknown_tokens():
+    text = '{"a":[{},{}]}' * 2000 + " and {one} more"
+    right = real_reference("t5-small").encode(text)
+    assert fields(real("t5-small").encode_with_offsets(text)) == fields(right)

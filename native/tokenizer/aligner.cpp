@@ -43,6 +43,7 @@ class Aligner::Walk {
     };
     auto settled = window_.settled.begin();
     size_t at = kept(0);
+    size_t end = 0;  // of a piece, which is sought once however many of its tokens are irregular
     for (--word_; id_ != last_ && at < size; at = kept(at)) {
       // A store through a member might change any other, so the inner loop works on copies.
       const size_t limit = settled == window_.settled.end() ? size : settled->begin;
@@ -69,7 +70,7 @@ class Aligner::Walk {
         write(at, settled->end);
         at = settled++->end;
       } else {
-        const size_t end = window_.starts.next(at + 1, size);
+        if (end <= at) end = window_.starts.next(at + 1, size);
         const size_t stop = lay_token(at, end, prefixes[is_first]);
         if (stop > end && stop != end + aligner_.suffix_) return false;
         at = std::min(stop, end);

@@ -52,10 +52,11 @@ class Aligner:
     def spaces(self, aligned: Aligned, texts: Sequence[Text]) -> I64:
         """n x 2: how many each token begins and ends with."""
         spaces = self._spaces.take(aligned.ids, axis=0)
-        for at in np.flatnonzero(spaces[:, 0] < 0).tolist():  # it may have stripped some
-            text = texts[int(np.searchsorted(aligned.ends, at, side="right"))]
-            text = text if isinstance(text, str) else text.decode(errors="replace")
-            spaces[at] = _spaces_around(text[slice(*aligned.offsets[at])])
+        stripping = np.flatnonzero(spaces[:, 0] < 0)  # these may have taken spaces from the text
+        owners = np.searchsorted(aligned.ends, stripping, side="right").tolist()
+        decoded = {owner: _as_str(texts[owner]) for owner in set(owners)}
+        for at, owner in zip(stripping.tolist(), owners, strict=True):
+            spaces[at] = _spaces_around(decoded[owner][slice(*aligned.offsets[at])])
         return spaces
 
     @cached_property
@@ -77,6 +78,10 @@ def trimmed(offsets: I64, spaces: I64, is_first: NDArray[np.bool_], trims: Seque
         begins = np.minimum(begins + leading - spared, ends)
         ends = np.where(ends >= trailing, np.maximum(ends - trailing, begins), ends)
     return np.stack([begins, ends], axis=1)
+
+
+def _as_str(text: Text) -> str:
+    return text if isinstance(text, str) else text.decode(errors="replace")
 
 
 def _spaces_around(token: str) -> tuple[int, int]:
