@@ -1,6 +1,7 @@
 """Cuts a text that arrives in pieces into parts that can be encoded apart."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
 from bitmill import _native
@@ -29,6 +30,11 @@ class Cutter:
         self._size = 0  # of all that is held
         self._begin = 0  # where in that the next part begins
         self._recent: Any = empty  # the end of it
+
+    def copy(self) -> "Cutter":
+        twin = copy(self)
+        twin._held = list(self._held)
+        return twin
 
     def ready(self, new: str | bytes) -> Part | None:
         """The part that this would complete. Nothing changes before `take`."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterable
+from copy import copy, deepcopy
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from bitmill.errors import LimitError, blaming
@@ -19,7 +20,8 @@ class DecodeStream:
     """Gives each piece of text as soon as no later id can change it, and never half a character.
 
     For ids that spell valid UTF-8, the pieces join to what `decode` gives. A stream is for one
-    thread at a time. `Tokenizer.decode_stream` makes one.
+    thread at a time. `Tokenizer.decode_stream` makes one. A copy, shallow or deep, goes on
+    independently and shares the tokenizer, as the beams of a search need.
     """
 
     def __init__(
@@ -39,6 +41,14 @@ class DecodeStream:
             self.push(as_ids(prompt))
         if self._chain and self._chain.held:
             self._held_prompt = self._chain.peek()
+
+    def __copy__(self) -> DecodeStream:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _utf8=copy(self._utf8), _chain=deepcopy(self._chain))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> DecodeStream:
+        return self.__copy__()
 
     def push(self, ids: SupportsIndex | Iterable[SupportsIndex]) -> str:
         """The new text, given one more id or several. A push that fails takes none of its ids."""

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 class EncodeStream:
     """Joined, the ids of `push` and `flush` are those of the whole text, however it was cut.
 
-    It holds only the text since the last seam. After `flush` it starts afresh.
+    It holds only the text since the last seam. After `flush` it starts afresh. A copy, shallow
+    or deep, goes on independently and shares the tokenizer.
     """
 
     _cutter: Cutter
@@ -33,6 +34,14 @@ class EncodeStream:
         self._empty: Any = b"" if isinstance(spec.model, LongestMatch) else ""
         self._restart()
 
+    def __copy__(self) -> EncodeStream:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _cutter=self._cutter.copy())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> EncodeStream:
+        return self.__copy__()
+
     def push(self, text: str | bytes) -> list[int]:
         """The ids that this text decides. Bytes may end inside a character."""
         new, partial = self._decoded(text)
@@ -40,7 +49,8 @@ class EncodeStream:
         ids = self._encoded(part) if part else []
         self._cutter.take(new, part)
         self._partial = partial
-        self._bytes_seen += len(text) * isinstance(text, bytes)
+        if isinstance(text, bytes):
+            self._bytes_seen += len(text)
         return ids
 
     def flush(self) -> list[int]:
