@@ -119,6 +119,7 @@ void Splitter::prepare(Text part, size_t offset, Workbench& bench) const {
   window.is_ascii = part.form == Text::Form::kAscii;
   window.start_whole();
   window.continued = offset > 0;
+  window.given_size = text.size();
   window.origin = window.continued ? 0 : utf8::width(text[0]);
   if (bench.tracks) number_characters(bench);
   for (const StepPointer& step : steps_) step->apply(bench);

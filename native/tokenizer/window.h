@@ -25,6 +25,10 @@ struct Settled {
 struct Window {
   static constexpr size_t kMaxBytes = size_t{1} << 31;
 
+  // The steps may make a text so many times as long, and add so many bytes more. Among real models
+  // the worst is about 13 times, for U+FDFA under NFKC. growth.py has a copy of both numbers.
+  static constexpr size_t kMaxGrowth = 64, kGrowthMargin = size_t{1} << 16;
+
   Buffer<u8> text;
   BitSet starts;
   std::vector<Settled> settled;  // in order
@@ -34,6 +38,7 @@ struct Window {
   bool is_ascii = false;         // known to be so
   bool continued = false;        // the caller's text began in an earlier window
   size_t origin = 0;  // so many leading bytes stem from the first character of the caller's text
+  size_t given_size = 0;  // of the text before any step
 
   Buffer<u32> sources;  // if tracked, by byte: the character of the first text that it stems from
 
@@ -41,6 +46,16 @@ struct Window {
     if (bytes > kMaxBytes) {
       throw LimitError("the text runs for over 2 GiB with no place to cut it; encode it in parts");
     }
+  }
+
+  // For the text that a step is writing.
+  void check_growth(size_t bytes) const {
+    if (bytes > kMaxGrowth * given_size + kGrowthMargin) {
+      throw LimitError(
+          "the model's normalizers would grow the text past the limit of 64 times its size plus "
+          "65,536 bytes");
+    }
+    check_size(bytes);
   }
 
   // Makes the text one open piece.

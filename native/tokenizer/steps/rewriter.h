@@ -15,6 +15,7 @@ class Rewriter {
     to.text.clear();
     to.start_whole();
     to.continued = from.continued;
+    to.given_size = from.given_size;
     to.is_utf8 = true;
     to.is_ascii = false;
     to.origin = 0;
@@ -32,7 +33,7 @@ class Rewriter {
           out.keep(piece.end);
           to.settle(begin, out.size_, piece.id);
         });
-    Window::check_size(out.size_);
+    to.check_growth(out.size_);
     to.text.clear();
     to.text.advance(out.size_);
     if constexpr (Tracks) {
@@ -133,7 +134,7 @@ class Rewriter {
 
   // Static, so that the rewriter itself can stay in registers. Returns the new room.
   [[gnu::noinline]] static size_t grow(Window& window, size_t size, size_t more) {
-    Window::check_size(size);
+    window.check_growth(size);
     window.text.clear();
     window.text.advance(size);
     window.text.room(more);

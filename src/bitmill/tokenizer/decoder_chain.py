@@ -16,9 +16,12 @@ from bitmill.tokenizer.decoders import (
     as_first,
     as_later,
     byte_of,
+    growth_by,
     leaves_at_start,
+    may_multiply,
     run_decoders,
 )
+from bitmill.tokenizer.growth import Allowance
 from bitmill.tokenizer.spec import (
     ByteFallback,
     ByteLevel,
@@ -42,7 +45,14 @@ class DecoderChain:
     def __init__(
         self, decoders: Sequence[Decoder], denormalize: Callable[[str], str] | None
     ) -> None:
-        self._stages = [_stage_of(decoder) for decoder in decoders]
+        self._allowance = Allowance("decoders")
+        self._may_multiply = any(map(may_multiply, decoders))
+        self._stages: list[_Stage] = []
+        for decoder in decoders:
+            stage = _stage_of(decoder, self._allowance)
+            if may_multiply(decoder) and isinstance(stage, _Gathering):
+                self._stages.append(_Metering(decoder, self._allowance))
+            self._stages.append(stage)
         if denormalize:
             self._stages += [_Fusing(), _Denormalizing(denormalize)]
 
@@ -53,9 +63,12 @@ class DecoderChain:
 
     def push(self, tokens: list[str]) -> str:
         """The text that these tokens decide."""
+        if self._may_multiply:
+            self._allowance.earn(tokens)
         return self._run([(token, True) for token in tokens], is_last=False)
 
     def finish(self) -> str:
+        self._allowance.check()
         return self._run([], is_last=True)
 
     def peek(self) -> str:
@@ -74,16 +87,16 @@ class DecoderChain:
         return "".join([text for text, _ in parts])
 
 
-def _stage_of(decoder: Decoder) -> _Stage:
+def _stage_of(decoder: Decoder, allowance: Allowance) -> _Stage:
     match decoder:
         case Fuse():
             return _Fusing()
         case Trim():
             return _Trimming(decoder)
         case Replace(Pattern(old, Dialect.LITERAL), new) if old:
-            return _Replacing(old, new, new)
+            return _Replacing(old, new, new, allowance)
         case Metaspace(marker):
-            return _Replacing(marker, as_first(decoder, [marker])[0], " ")
+            return _Replacing(marker, as_first(decoder, [marker])[0], " ", allowance)
         case ByteLevel():
             return _ReadingAlphabet()
         case ByteFallback():
@@ -142,7 +155,8 @@ class _Trimming(_Stage):
 class _Replacing(_Stage):
     """Replaces a literal, for which the first token may have a replacement of its own."""
 
-    def __init__(self, old: str, in_first: str, in_later: str) -> None:
+    def __init__(self, old: str, in_first: str, in_later: str, allowance: Allowance) -> None:
+        self._allowance = allowance
         self._old, self._new, self._in_later = old, in_first, in_later
         self._tail = ""  # what may be the start of a match
 
@@ -152,6 +166,8 @@ class _Replacing(_Stage):
 
     def take(self, text: str, ends: bool) -> _Parts:
         *gaps, last = (self._tail + text).split(self._old)
+        if len(self._new) > len(self._old):
+            self._allowance.spend(len(gaps) * (len(self._new) - len(self._old)))
         cut = len(last) if ends else max(0, len(last) - len(self._old))
         while not self._old.startswith(last[cut:]):
             cut += 1
@@ -183,6 +199,18 @@ class _Gathering(_Stage):
 
     def take_token(self, token: str) -> _Parts:
         raise NotImplementedError
+
+
+class _Metering(_Gathering):
+    """Goes before a decoder of whole tokens, and pays for what that will add to each."""
+
+    def __init__(self, decoder: Decoder, allowance: Allowance) -> None:
+        super().__init__()
+        self._decoder, self._allowance = decoder, allowance
+
+    def take_token(self, token: str) -> _Parts:
+        self._allowance.spend(growth_by(self._decoder, [token]))
+        yield token, True
 
 
 class _Rewriting(_Gathering):

@@ -1,11 +1,13 @@
 """What each decoder does to a list of tokens. The compiler tabulates the usual chains."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, takewhile
+from typing import TYPE_CHECKING
 
 from bitmill.tokenizer import alphabet
+from bitmill.tokenizer.growth import Allowance
 from bitmill.tokenizer.spec import (
     ByteFallback,
     ByteLevel,
@@ -16,12 +18,16 @@ from bitmill.tokenizer.spec import (
     Fuse,
     JoinParts,
     Metaspace,
+    Pattern,
     Pieces,
     Prepends,
     Replace,
     Spaced,
     Trim,
 )
+
+if TYPE_CHECKING:
+    from bitmill.tokenizer.patterns.backtracking import BacktrackingMatcher
 
 # Each of these treats all tokens alike, but perhaps the first and the last.
 Tokenwise = Replace | Metaspace | Spaced | Trim | JoinParts | EndWords | Pieces
@@ -37,9 +43,42 @@ _CLEANUPS = {
 
 
 def run_decoders(decoders: Sequence[Decoder], tokens: list[str]) -> list[str]:
+    allowance = Allowance("decoders")
+    if any(map(may_multiply, decoders)):
+        allowance.earn(tokens)
     for decoder in decoders:
+        allowance.spend(growth_by(decoder, tokens))
         tokens = _run(decoder, tokens)
     return tokens
+
+
+def may_multiply(decoder: Decoder) -> bool:
+    """Whether it can add more than a space to a token. The decoders of real models cannot."""
+    match decoder:
+        case Replace(Pattern(old, Dialect.LITERAL), new) | Pieces(old, new):
+            return len(new) > len(old)
+        case Replace(_, content):
+            return bool(content)
+        case EndWords("") | Ctc(word_delimiter="", cleanup=True):
+            return True  # the empty string is found between all characters
+        case _:
+            return False
+
+
+def growth_by(decoder: Decoder, tokens: list[str]) -> int:
+    """How many characters the decoder would add to the tokens, found without writing them."""
+    if not may_multiply(decoder):
+        return 0
+    match decoder:
+        case Replace(Pattern(old, Dialect.LITERAL), new):
+            return (len(new) - len(old)) * sum(token.count(old) for token in tokens)
+        case Replace(pattern, content):
+            spans = (span for token in tokens for span in _matcher(pattern).find_all(token))
+            return sum(len(content) - (stop - start) for start, stop in spans)
+        case Pieces(unknown, unknown_text):
+            return (len(unknown_text) - len(unknown)) * tokens.count(unknown)
+        case _:
+            return sum(map(len, tokens)) + len(tokens)
 
 
 def _run(decoder: Decoder, tokens: list[str]) -> list[str]:
@@ -72,7 +111,7 @@ def as_later(decoder: Tokenwise, tokens: list[str]) -> list[str]:
         case Replace(pattern, content):
             if pattern.dialect is Dialect.LITERAL and pattern.text:
                 return [token.replace(pattern.text, content) for token in tokens]
-            return list(map(_replacer(decoder), tokens))
+            return [_replaced(decoder, token) for token in tokens]
         case Metaspace(marker):
             return [token.replace(marker, " ") for token in tokens]
         case Spaced():
@@ -146,15 +185,15 @@ def _clean(token: str) -> str:
     return token
 
 
-@lru_cache(maxsize=16)
-def _replacer(decoder: Replace) -> Callable[[str], str]:
+def _replaced(decoder: Replace, token: str) -> str:
+    spans = _matcher(decoder.pattern).find_all(token)
+    edges = [0, *(edge for span in spans for edge in span), len(token)]
+    gaps = (token[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
+    return decoder.content.join(gaps) if token else ""
+
+
+@lru_cache(maxsize=64)
+def _matcher(pattern: Pattern) -> "BacktrackingMatcher":
     from bitmill.tokenizer.patterns.backtracking import BacktrackingMatcher
 
-    matcher = BacktrackingMatcher(decoder.pattern, bytewise=False)
-
-    def replace(token: str) -> str:
-        edges = [0, *(edge for span in matcher.find_all(token) for edge in span), len(token)]
-        gaps = (token[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
-        return decoder.content.join(gaps) if token else ""
-
-    return replace
+    return BacktrackingMatcher(pattern, bytewise=False)

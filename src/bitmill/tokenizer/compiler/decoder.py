@@ -7,7 +7,15 @@ from msgspec.structs import replace
 
 from bitmill.image import Tables
 from bitmill.tokenizer.compiled import Decoding
-from bitmill.tokenizer.decoders import Tokenwise, as_first, as_later, byte_of, leaves_at_start
+from bitmill.tokenizer.decoders import (
+    Tokenwise,
+    as_first,
+    as_later,
+    byte_of,
+    growth_by,
+    leaves_at_start,
+)
+from bitmill.tokenizer.growth import Allowance
 from bitmill.tokenizer.spec import (
     ByteBpe,
     ByteFallback,
@@ -74,7 +82,10 @@ def _spell(decoders: Sequence[Decoder], tokens: list[str]) -> tuple[Vocabulary, 
     """What each token adds in the middle of a text; and, if that is all there is to the decoders,
     how many of those bytes it lacks at the start."""
     rest, laters, firsts = list(decoders), tokens, tokens
+    allowance = Allowance("decoders")
+    allowance.earn(tokens)
     while rest and isinstance(rest[0], Tokenwise):
+        allowance.spend(max(growth_by(rest[0], laters), growth_by(rest[0], firsts)))
         laters, firsts = as_later(rest[0], laters), as_first(rest[0], firsts)
         del rest[0]
     tokenwise = decoders[: len(decoders) - len(rest)]

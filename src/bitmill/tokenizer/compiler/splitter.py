@@ -13,7 +13,8 @@ from bitmill.tokenizer.compiler.normalizers import normalizer_steps
 from bitmill.tokenizer.compiler.pre_tokenizers import pre_tokenizer_steps
 from bitmill.tokenizer.compiler.seams import ModelCuts, seam_tables
 from bitmill.tokenizer.compiler.step import Step
-from bitmill.tokenizer.spec import Normalizer, Spec
+from bitmill.tokenizer.growth import Allowance
+from bitmill.tokenizer.spec import AddedToken, Normalizer, Spec
 
 
 class Plan(NamedTuple):
@@ -27,8 +28,7 @@ def plan_steps(spec: Spec) -> Plan:
     late = [token for token in spec.added_tokens if token.normalized]
     changed = {}
     if late and normalizers:
-        normalize = _running(normalizers)
-        changed = {t.id: text for t in late if (text := normalize(t.text)) != t.text}
+        changed = _normalized_texts(late, _running(normalizers))
         late = [replace(t, text=text) for t in late if (text := changed.get(t.id, t.text))]
     steps = [
         *([added_tokens_step(raw, longest_first=spec.longest_token_first)] if raw else []),
@@ -37,6 +37,20 @@ def plan_steps(spec: Spec) -> Plan:
         *pre_tokenizer_steps(spec.pre_tokenizers),
     ]
     return Plan(steps, changed)
+
+
+def _normalized_texts(
+    tokens: Sequence[AddedToken], normalize: Callable[[str], str]
+) -> dict[int, str]:
+    """The new text of each token that changes, by id. The limit on growth holds for their sum."""
+    allowance = Allowance("normalizers")
+    allowance.earn([token.text for token in tokens])
+    changed = {}
+    for token in tokens:
+        if (text := normalize(token.text)) != token.text:
+            allowance.spend(len(text) - len(token.text))
+            changed[token.id] = text
+    return changed
 
 
 def splitter_tables(

@@ -1,0 +1,35 @@
+"""The limit on how far a model's own rules may grow a text."""
+
+from collections.abc import Collection
+
+from bitmill.errors import LimitError
+
+# window.h has a copy of both, for the normalizers.
+MAX_GROWTH = 64
+GROWTH_MARGIN = 2**16
+
+
+class Allowance:
+    """How many characters may still be added to the tokens that have been given so far.
+
+    Once it is overdrawn it stays so, since the work that it refused was left half done.
+    """
+
+    def __init__(self, spender: str) -> None:
+        self._spender = spender
+        self._left = GROWTH_MARGIN
+
+    def earn(self, tokens: Collection[str]) -> None:
+        self.check()
+        self._left += (MAX_GROWTH - 1) * sum(map(len, tokens))
+
+    def spend(self, characters: int) -> None:
+        self._left -= max(characters, 0)
+        self.check()
+
+    def check(self) -> None:
+        if self._left < 0:
+            raise LimitError(
+                f"the model's {self._spender} would grow the text past the limit of "
+                f"{MAX_GROWTH} times its size plus {GROWTH_MARGIN:,} characters"
+            )
