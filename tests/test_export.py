@@ -21,7 +21,7 @@ from transformers import AutoTokenizer
 import bitmill
 from bitmill import UnsupportedError
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
-from bitmill.tokenizer.formats.gguf.pre_names import PRE_NAMES
+from bitmill.tokenizer.formats.gguf.pre_names import PRE_NAMES, RECENT_NAMES, Units
 from tools import vocabularies
 
 
@@ -79,12 +79,22 @@ def test_random_pipelines(rng):
             assert exported.encode(text).ids == encoding.ids
 
 
-def test_every_split_of_gguf(tmp_path):
+@pytest.mark.parametrize("is_recent", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_every_split_of_gguf(tmp_path, is_recent):
     merges = [f"{left} {right}" for left in BYTES[9:200:3] for right in BYTES[10:200:2]]
     tokens = [*BYTES, *(merge.replace(" ", "") for merge in merges)]
-    for name in {repr(rule): name for name, rule in PRE_NAMES.items()}.values():
+    kinds = {pre: name for name, pre in PRE_NAMES.items() if (name in RECENT_NAMES) == is_recent}
+    for name in (name for pre, name in kinds.items() if pre.units is Units.BYTES):
         tok = bitmill.load(write(tmp_path, "gpt2", tokens, token_merges=merges, tokenizer_pre=name))
         assert_exported(tok, [hard_text()[:8000]])
+
+
+@pytest.mark.parametrize("name", ["gemma4", "mmbert"])
+def test_merges_of_characters_in_gguf(tmp_path, name):
+    tokens = [*(f"<0x{byte:02X}>" for byte in range(256)), *"▁a\n", "▁a", "a▁", "\n\n"]
+    merges = ["a ▁", "▁ a", "\n \n"]
+    tok = bitmill.load(write(tmp_path, "gpt2", tokens, token_merges=merges, tokenizer_pre=name))
+    assert_exported(tok, [hard_text("▁")[:8000]])
 
 
 def test_scored_pieces_of_gguf(tmp_path):

@@ -1,51 +1,44 @@
 """GGUF files, written by the gguf package.
 
-Where llama.cpp agrees with a model's own library, that is the reference here. With llama-tokenize
-on the PATH, each file is compared with that too.
+Where llama.cpp agrees with a model's own library, that is the reference here. Other expected values
+came from llama.cpp itself. With llama-tokenize on the PATH, each file is compared with that too.
 """
 
 import json
-import random
-import shutil
 import struct
-import subprocess
 
+import gguf_support
 import pytest
-from gguf_support import BYTES, hard_text, pieces, write
+from gguf_support import (
+    BYTES,
+    CONTROL,
+    NORMAL,
+    PLAIN,
+    UNKNOWN,
+    USER_DEFINED,
+    pieces,
+    write,
+)
 from sentencepiece import SentencePieceProcessor
-from support import documents, load, real, real_file, right_ids, variants
+from support import documents, load, real, real_file, right_ids
 
 import bitmill
 from bitmill import FormatError, LimitError, UnsupportedError
-from bitmill.tokenizer.formats.gguf.pre_names import PRE_NAMES
-from tools import vocabularies
+from tools import texts, vocabularies
 
-NORMAL, UNKNOWN, CONTROL, USER_DEFINED = 1, 2, 3, 4
-PLAIN = {"add_special_tokens": False}
-ORACLE = shutil.which("llama-tokenize")
+checked = gguf_support.checked
 
 
-def checked(path, *extra):
-    """The tokenizer, after llama-tokenize has agreed with it, if that is at hand."""
-    tok = bitmill.load(path)
-    for text in (hard_text(*extra), "".join(documents()[::5])) if ORACLE else ():
-        command = [
-            ORACLE,
-            "-m",
-            path,
-            "--stdin",
-            "--ids",
-            "--log-disable",
-            "--no-bos",
-            "--no-escape",
-        ]
-        right = json.loads(subprocess.check_output(command, input=text.encode()))
-        same = all(each.encode(text, **PLAIN) == right for each in variants(tok))
-        assert same
-    return tok
+@pytest.mark.skipif(
+    not gguf_support.HAS_LLAMA_TOKENIZE,
+    reason="llama-tokenize is not on the PATH, so no GGUF file is compared with it",
+)
+def test_llama_tokenize_agrees(tmp_path):
+    path = write(tmp_path, "gpt2", [*BYTES, "ab"], token_merges=["a b"], tokenizer_pre="gpt-2")
+    assert gguf_support.load_and_compare(path, "ab").encode("ab") == [256]
 
 
-def test_gpt2(tmp_path):
+def test_gpt2(tmp_path, checked):
     model = json.loads(vocabularies.original("gpt2").read_bytes())["model"]
     path = write(
         tmp_path,
@@ -63,7 +56,7 @@ def test_gpt2(tmp_path):
     assert (tok.bos_id, tok.eos_id, tok.chat_template) == (None, 50256, "{{ x }}")
 
 
-def test_llama(tmp_path):
+def test_llama(tmp_path, checked):
     tokens, columns, model = pieces("mistral-v3", "tokenizer.model")
     tok = checked(
         write(tmp_path, "llama", tokens, **columns), "[INST]", "<s>", "[REFERENCE_DOC_1]", "▁"
@@ -76,7 +69,7 @@ def test_llama(tmp_path):
     assert tok.encode("[INST]a", parse_special_tokens=False, **PLAIN) == right.encode("[INST]a")
 
 
-def test_bert(tmp_path):
+def test_bert(tmp_path, checked):
     tokens = vocabularies.original("bert-base-uncased", "vocab.txt").read_text().split("\n")[:-1]
     types = [CONTROL if token[0] == "[" and token.isupper() else NORMAL for token in tokens]
     spelled = [
@@ -89,7 +82,7 @@ def test_bert(tmp_path):
 
 
 @pytest.mark.parametrize(("adds", "collapses"), [(True, True), (True, False), (False, False)])
-def test_t5(tmp_path, adds, collapses):
+def test_t5(tmp_path, checked, adds, collapses):
     tokens, columns, model = pieces("t5-small", "spiece.model")
     options = {"add_space_prefix": adds, "remove_extra_whitespaces": collapses}
     char_map = model.normalizer_spec.precompiled_charsmap
@@ -105,7 +98,7 @@ def test_t5(tmp_path, adds, collapses):
     ]
 
 
-def test_rwkv(tmp_path):
+def test_rwkv(tmp_path, checked):
     plain = real_file("rwkv", "rwkv_vocab_v20230424.txt")
     escaped = [repr(plain.token_bytes(number))[2:-1] for number in range(1, plain.vocab_size)]
     tok = checked(write(tmp_path, "rwkv", ["<s>", *escaped]), "\\", "<s>")
@@ -118,17 +111,58 @@ def test_rwkv(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("name", {pre: name for name, pre in PRE_NAMES.items()}.values())
-def test_each_kind_of_pre_tokenizer(tmp_path, name):
-    """With a merge for any two bytes, so that each boundary shows."""
-    pairs = [(left, right) for left in BYTES for right in BYTES] if ORACLE else [("a", "b")]
-    random.Random(0).shuffle(pairs)
-    tokens, merges = [*BYTES, *map("".join, pairs)], list(map(" ".join, pairs))
-    tok = checked(write(tmp_path, "gpt2", tokens, token_merges=merges, tokenizer_pre=name))
-    text = hard_text()
-    automata, bitstreams = variants(tok)[-2], variants(tok)[0]
-    assert automata.split(text) == bitstreams.split(text)
-    assert tok.decode(tok.encode(text, **PLAIN)) == text
+def test_bert_strips_marks_that_stand_alone(tmp_path, checked):
+    tokens = ["[UNK]", "▁e", "\u0301", "▁é"]
+    for strips, ids in [(False, [1, 2, 3]), (True, [1, 1])]:
+        keys = {"normalizer.strip_accents": strips}
+        tok = checked(write(tmp_path, "bert", tokens, keys, unk_token_id=0))
+        assert tok.encode("E\u0301 É", **PLAIN) == ids
+
+
+def test_t5_composes_by_unicode_16(tmp_path, checked):
+    composed = ["é", "\U00011938", "\U00016d6a"]
+    tokens, types = (
+        ["<pad>", "</s>", "<unk>", *composed],
+        [CONTROL, CONTROL, UNKNOWN, *[NORMAL] * 3],
+    )
+    tok = checked(write(tmp_path, "t5", tokens, {"normalizer.nfc": True}, token_types=types))
+    assert tok.encode("e\u0301\U00011935\U00011930\U00016d63\U00016d68") == [3, 4, 5, 1]
+
+
+@pytest.mark.slow
+def test_the_vocabularies_that_llama_cpp_is_tested_with(tmp_path):
+    for name, data in texts.files("llama-cpp-python", "/models/ggml-vocab-"):
+        (tmp_path / name.rpartition("/")[2]).write_bytes(data)
+    inputs = sorted(tmp_path.glob("*.gguf.inp"))
+    assert len(inputs) == 15
+    for path in inputs:
+        tok = bitmill.load(path.with_suffix(""))
+        cases = path.read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+        lines = path.with_suffix(".out").read_text().splitlines()
+        for text, line in zip(cases, lines, strict=True):
+            ids = tok.encode(text, parse_special_tokens=False, **PLAIN)
+            assert ids == list(map(int, line.split())), path.name
+
+
+@pytest.mark.parametrize(
+    ("pre", "others", "token", "is_sought"),
+    [
+        ("gpt-2", [], "<|eot|>", True),
+        ("gpt-2", [], "[e~[", True),
+        ("gpt-2", [], "<|ifm|im_end|>", True),
+        ("gpt-2", [], "<|plamo:fim_prefix|>", True),
+        ("gpt-2", [], "<|user|>", False),
+        ("flint", [], "<|user|>", True),
+        ("gpt-2", [], "</s>", True),
+        ("gpt-2", ["<|tool_response>"], "</s>", False),
+        ("gpt-2", ['<rfl:parameter name="'], "</s>", False),
+    ],
+)
+def test_tokens_that_are_special_by_name(tmp_path, checked, pre, others, token, is_sought):
+    tokens = [*BYTES, token, "ab", *others]
+    tok = checked(write(tmp_path, "gpt2", tokens, token_merges=["a b"], tokenizer_pre=pre), token)
+    assert tok.encode(token) == ([256] if is_sought else list(token.encode()))
+    assert tok.encode(token, parse_special_tokens=False) == list(token.encode())
 
 
 def test_the_longest_special_token_goes_first_wherever_it_is(tmp_path):
@@ -150,7 +184,7 @@ def test_the_longest_special_token_goes_first_wherever_it_is(tmp_path):
     assert tok.encode("xyzz", parse_special_tokens=False) == [256, ord("z"), ord("z")]
 
 
-def test_a_missing_byte_keeps_its_neighbours_apart(tmp_path):
+def test_a_missing_byte_keeps_its_neighbours_apart(tmp_path, checked):
     tok = checked(
         write(tmp_path, "gpt2", [*BYTES[5:], ".."], token_merges=[". ."], tokenizer_pre="gpt-2")
     )

@@ -10,6 +10,7 @@ import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 
 import regex
 import sentencepiece
@@ -156,12 +157,23 @@ def case_folds() -> Iterator[str]:
 
 def canonical_forms() -> Iterator[str]:
     """tokenizers normalizes by Unicode 9. No later version may change these facts."""
+    return _forms(unicodedata, r"[\p{Age=9.0}--\x{ac00}-\x{d7a3}]")
+
+
+def later_canonical_forms() -> Iterator[str]:
+    """llama.cpp composes by Unicode 16, which the unicodedata of Python 3.11 does not know."""
+    import unicodedata2
+
+    return _forms(unicodedata2, r"[\p{Age=16.0}--\p{Age=9.0}]")
+
+
+def _forms(database: ModuleType, pattern: str) -> Iterator[str]:
     yield "# A character; its combining class; its full decomposition; the pair that composes it.\n"
-    for char in rust_keeps(r"[\p{Age=9.0}--\x{ac00}-\x{d7a3}]"):
-        rank, parts = unicodedata.combining(char), unicodedata.normalize("NFD", char)
+    for char in rust_keeps(pattern):
+        rank, parts = database.combining(char), database.normalize("NFD", char)
         if rank or parts != char:
-            composed = parts != char and unicodedata.normalize("NFC", char) == char
-            pair = unicodedata.decomposition(char).split() if composed else []
+            composed = parts != char and database.normalize("NFC", char) == char
+            pair = database.decomposition(char).split() if composed else []
             full = hexes(map(ord, parts)) if parts != char else ""
             yield f"{ord(char):x};{rank:x};{full};{hexes(int(code, 16) for code in pair)}\n"
 
@@ -185,5 +197,5 @@ def mappings() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    for table in (properties, case_folds, canonical_forms, mappings):
+    for table in (properties, case_folds, canonical_forms, later_canonical_forms, mappings):
         (FOLDER / f"{table.__name__}.txt").write_text(CREDIT + "".join(table()), encoding="ascii")

@@ -81,6 +81,14 @@ class LlamaCppBert(_Part, frozen=True):
     lowercase: bool
 
 
+class LlamaCppLowercase(_Part, frozen=True):
+    """One character for each, by Unicode 15.1."""
+
+
+class LlamaCppNfc(_Part, frozen=True):
+    """Normalization form C, by Unicode 16."""
+
+
 class ByteLevel(_Part, frozen=True):
     """Writes each byte as its character of the byte-level alphabet. As a decoder, reads that."""
 
@@ -123,6 +131,8 @@ Normalizer = (
     | Nmt
     | Bert
     | LlamaCppBert
+    | LlamaCppLowercase
+    | LlamaCppNfc
     | ByteLevel
     | Replace
     | Prepend
@@ -237,6 +247,10 @@ class CharBpe(_Part, frozen=True, eq=False):
         self.merges.check(self.vocabulary)
 
 
+class WholeNewlinesBpe(CharBpe, frozen=True, eq=False):
+    """Its `whole_words` holds only for runs of newlines, as in llama.cpp's Gemma 4."""
+
+
 class ScoredBpe(_Part, frozen=True, eq=False):
     """SentencePiece's BPE: any two parts join if they spell an entry, the highest score first."""
 
@@ -280,7 +294,16 @@ class LongestMatch(_Part, frozen=True, eq=False):
     unknown_id: Id | None
 
 
-Model = ByteBpe | CharBpe | ScoredBpe | Unigram | WordPiece | WordLevel | LongestMatch
+Model = (
+    ByteBpe
+    | CharBpe
+    | WholeNewlinesBpe
+    | ScoredBpe
+    | Unigram
+    | WordPiece
+    | WordLevel
+    | LongestMatch
+)
 
 # Decoders, of which each turns a list of tokens into another. The last list is joined.
 

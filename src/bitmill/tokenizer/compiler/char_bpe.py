@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bitmill import _native
 from bitmill.errors import FormatError, LimitError
@@ -20,7 +20,7 @@ from bitmill.tokenizer.compiler.model import (
 )
 from bitmill.tokenizer.compiler.tables import text_array
 from bitmill.tokenizer.compiler.trie import entry_trie, trie_of
-from bitmill.tokenizer.spec import CharBpe, Merges, Missing, ScoredBpe
+from bitmill.tokenizer.spec import CharBpe, Merges, Missing, ScoredBpe, WholeNewlinesBpe
 from bitmill.tokenizer.unicode.charset import CharSet, Mask
 from bitmill.tokenizer.vocabulary import MAX_MERGES, Vocabulary
 
@@ -158,7 +158,7 @@ def _compile(name: str, model: CharBpe, extras: _Extras, space: str, image: Imag
     has_unknown = model.missing in (Missing.UNKNOWN, Missing.FUSED_UNKNOWN)
     unknown = np.flatnonzero((vocabulary.ids == model.unknown_id) & has_unknown)
     ranks: ArrayLike = [] if extras.ranks is None else np.append(np.take(extras.ranks, kept), 0)
-    whole = np.arange(len(vocabulary) * model.whole_words)
+    whole = _whole_entries(model)
     tables: Tables = {
         "family": Family.CHAR_BPE,
         **_outputs(vocabulary, extras.written_as),
@@ -193,6 +193,15 @@ def _compile(name: str, model: CharBpe, extras: _Extras, space: str, image: Imag
     known = None if falls_back else _never_unknown(characters, vocabulary, extras)
     cuts = cut_tables(spanning, Scope.EVERYWHERE, known)
     return CompiledModel(name, tables, fold, cuts, model_cuts(spanning, known))
+
+
+def _whole_entries(model: CharBpe) -> NDArray[np.int64]:
+    """The entries that answer a pre-token which spells them, whatever the merges say."""
+    if not model.whole_words:
+        return np.arange(0)
+    if isinstance(model, WholeNewlinesBpe):
+        return np.flatnonzero([not entry.strip(b"\n") for entry in model.vocabulary])
+    return np.arange(len(model.vocabulary))
 
 
 def _characters(model: CharBpe, usable: Mask) -> dict[bytes, int]:

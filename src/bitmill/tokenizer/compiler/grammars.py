@@ -63,6 +63,7 @@ GRAMMARS = (
         single_digits=True,
         suffixes=False,
     ),
+    Grammar("DeepSeek", well_known.DEEPSEEK, _Kernel.DEEPSEEK, _LLAMA_CPP),
 )
 
 # The class bits that split/bitstreams.h reads.
@@ -74,7 +75,9 @@ _CLASSES = {
     _Kernel.O200K: _WITH_MARKS | {0x08: r"[\p{Lu}\p{Lt}]", 0x04: r"\p{Ll}", 0x02: r"\p{M}"},
     _Kernel.DEEPSEEK: _WITH_MARKS | {0x08: r"[\p{P}\p{S}]", 0x04: well_known.DEEPSEEK_CJK},
 }
-_LLAMA_CPP_CLASSES = _CLASSES | {_Kernel.O200K: _COMMON | {0x08: "[A-Z]", 0x04: "[a-z]"}}
+_LLAMA_CPP_CLASSES = _CLASSES | {
+    _Kernel.O200K: _CLASSES[_Kernel.O200K] | {0x08: "[A-Z]", 0x04: "[a-z]"}
+}
 
 
 def grammar_for(steps: Sequence[PreTokenizer]) -> Grammar | None:

@@ -15,9 +15,11 @@ _HANGUL_VOWELS_AND_TAILS = [*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)]
 
 
 @cache
-def marks_step(*, composes: bool) -> Step:
+def marks_step(*, composes: bool, is_unicode_16: bool = False) -> Step:
     """If it does not compose, it takes text that is already decomposed."""
     forms = unicode.canonical_forms()
+    if is_unicode_16:
+        forms = sorted([*forms, *unicode.later_canonical_forms()])
     decomposable = [form for form in forms if form.decomposition and composes]
     pairs = sorted((form.pair, form.code) for form in decomposable if form.pair)
 
@@ -26,7 +28,10 @@ def marks_step(*, composes: bool) -> Step:
     traits[[form.code for form in forms]] = [order.index(form.combining_class) for form in forms]
     if composes:
         traits[[form.code for form in decomposable if not form.pair]] |= _MAY_CHANGE
-        traits[[second for (_, second), _ in pairs] + _HANGUL_VOWELS_AND_TAILS] |= _MAY_CHANGE
+        seconds = {second for (_, second), _ in pairs}
+        traits[[*seconds, *_HANGUL_VOWELS_AND_TAILS]] |= _MAY_CHANGE
+        # The first part of one of these may join the character before it.
+        traits[[f.code for f in decomposable if f.decomposition[0] in seconds]] |= _MAY_CHANGE
 
     tables: Tables = {
         "traits": char_finder(traits),

@@ -16,6 +16,8 @@ from bitmill.tokenizer.spec import (
     Bert,
     ByteLevel,
     LlamaCppBert,
+    LlamaCppLowercase,
+    LlamaCppNfc,
     Lowercase,
     Nmt,
     Normalizer,
@@ -63,6 +65,10 @@ def normalizer_steps(normalizer: Normalizer) -> list[Step]:
             return list(_bert_steps(normalizer))
         case LlamaCppBert():
             return list(_llama_cpp_bert_steps(normalizer))
+        case LlamaCppLowercase():
+            return [map_step("lower case", unicode.mapping("llama.cpp:lowercase"))]
+        case LlamaCppNfc():
+            return [marks_step(composes=True, is_unicode_16=True)]
         case ByteLevel():
             return [byte_level_step()]
         case Replace(pattern, content):

@@ -10,7 +10,16 @@ from bitmill.tokenizer.export import stages
 from bitmill.tokenizer.export.merges import listed_merges, scored_merges
 from bitmill.tokenizer.export.stages import Json
 from bitmill.tokenizer.lexicon import Lexicon
-from bitmill.tokenizer.spec import AddedToken, ByteBpe, CharBpe, Missing, Model, ScoredBpe, Spec
+from bitmill.tokenizer.spec import (
+    AddedToken,
+    ByteBpe,
+    CharBpe,
+    Missing,
+    Model,
+    ScoredBpe,
+    Spec,
+    WholeNewlinesBpe,
+)
 
 _BYTES_OF_UTF8 = [*range(0xC0), *range(0xC2, 0xF5)]
 
@@ -55,6 +64,8 @@ def _model(spec: Spec, lexicon: Lexicon) -> Json:
 
 def _with_merges(model: Model) -> ByteBpe | CharBpe:
     match model:
+        case WholeNewlinesBpe():
+            raise UnsupportedError("it takes a run of newlines whole, which its merges do not make")
         case ByteBpe() | CharBpe():
             return model
         case ScoredBpe(vocabulary, unknown_id=unknown_id, byte_fallback=falls_back):

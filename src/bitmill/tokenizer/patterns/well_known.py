@@ -37,11 +37,11 @@ DEEPSEEK = (
 
 
 def _as_in_llama_cpp(pattern: str) -> str:
-    """There only ASCII has case, and marks are no letters."""
+    """There only ASCII has case."""
     return (
         pattern.replace(_CONTRACTION, "(?:'[sStTmMdD]|'[rRvV][eE]|'[lL][lL])")
-        .replace(_UPPER, r"[\p{L}--a-z]")
-        .replace(_LOWER, r"[\p{L}--A-Z]")
+        .replace(_UPPER, r"[\p{L}\p{M}--a-z]")
+        .replace(_LOWER, r"[\p{L}\p{M}--A-Z]")
     )
 
 

@@ -64,7 +64,17 @@ def case_folds() -> list[CaseFold]:
 @cache
 def canonical_forms() -> list[CanonicalForm]:
     """Unicode 9's characters that have a combining class or a decomposition, Hangul aside."""
+    return _forms("canonical_forms")
+
+
+@cache
+def later_canonical_forms() -> list[CanonicalForm]:
+    """The same for the characters that came after Unicode 9, up to Unicode 16."""
+    return _forms("later_canonical_forms")
+
+
+def _forms(table: str) -> list[CanonicalForm]:
     return [
         CanonicalForm(int(code, 16), int(rank, 16), _codes(full), _codes(pair))
-        for code, rank, full, pair in _rows("canonical_forms")
+        for code, rank, full, pair in _rows(table)
     ]
