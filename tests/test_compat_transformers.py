@@ -44,7 +44,7 @@ def both(name):
     return pretrained(name), accelerate(pretrained(name))
 
 
-def small(kind=transformers.TokenizersBackend):
+def small(kind=transformers.PreTrainedTokenizerFast):
     backend = support.reference(support.config())
     return kind(tokenizer_object=backend, pad_token="<pad>", eos_token="</s>")
 
@@ -123,6 +123,8 @@ def test_encode_and_tokenize(name):
         ([("a", "b"), ["c", ""]],),
         ([("a", "b"), "c"],),
         ([(["a"], ["b"])],),
+        ([(["a"], "b")],),
+        ([(["a"], ["b"]), ["c"]],),
         (["a", b"b"],),
         (["a", None],),
         ("a\ud800",),
@@ -203,6 +205,7 @@ def test_lazy_results_outlive_changes():
     ],
 )
 def test_chat(options):
+    options = options | {"return_dict": True}  # which is the default from version 5 on
     for chat in (CHAT, [CHAT, CHAT]):
         expected, found = (each.apply_chat_template(chat, **options) for each in both("smollm2"))
         np.testing.assert_equal(found.data, expected.data)
@@ -213,18 +216,21 @@ def test_changes_are_followed():
     original = small()
     fast = accelerate(original)
     other_model = support.reference(support.config(merges=[("t", "h"), ("o", "f")])).model
+    with_eos = processors.TemplateProcessing("$A x", special_tokens=[("x", 5)])
     changes = [
         lambda t: t.add_tokens(["<new>"]),
         lambda t: t.add_tokens([AddedToken("<new>", lstrip=True)]),
         lambda t: t.add_special_tokens({"mask_token": "<mask>"}),
         lambda t: setattr(t, "split_special_tokens", True),
-        lambda t: setattr(t, "add_eos_token", True),
+        lambda t: setattr(t.backend_tokenizer, "post_processor", with_eos),
         lambda t: setattr(t.backend_tokenizer, "normalizer", normalizers.BertNormalizer()),
         lambda t: setattr(t.backend_tokenizer.normalizer, "lowercase", False),
         lambda t: setattr(t.backend_tokenizer.pre_tokenizer, "add_prefix_space", True),
         lambda t: setattr(t.backend_tokenizer, "model", other_model),
         lambda t: setattr(t, "_tokenizer", support.reference(support.config())),
     ]
+    if not adapter._IS_VERSION_4:
+        changes.insert(0, lambda t: setattr(t, "add_eos_token", True))
     for change in changes:
         before = contents(original(TEXT))
         change(original)
@@ -254,7 +260,7 @@ def test_what_bitmill_refuses_goes_to_transformers():
 
 
 def test_a_class_keeps_its_own_steps():
-    class Shouting(transformers.TokenizersBackend):
+    class Shouting(transformers.PreTrainedTokenizerFast):
         def _encode_plus(self, text, **options):
             return super()._encode_plus(text.upper(), **options)
 

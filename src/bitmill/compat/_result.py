@@ -39,6 +39,7 @@ class Result:
         self._placed = self._padded if with_places else None
         self._columns: dict[str, NDArray[Any]] = {}
         self.samples, self.lengths = rows.samples, self._padded.lengths
+        self.sequences = 1 if request.pairs is None else 2
 
     def has(self, name: str) -> bool:
         """Whether a column is as tokenizers has it, where that library departs from its rules."""
@@ -116,6 +117,8 @@ class LazyEncoding:
         if self._real is None:  # later it has the say, as `pad` and `truncate` change it
             if name in _COLUMNS and self._result.has(_COLUMNS[name]):
                 return self._result.row(_COLUMNS[name], self._number)
+            if name == "n_sequences" and self._result.has("sequence_ids"):
+                return self._result.sequences
             if name == "tokens" and (tokens := self._result.tokens(self._number)) is not None:
                 return tokens
         return getattr(self._made(), name)

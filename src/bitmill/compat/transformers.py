@@ -8,7 +8,8 @@ from itertools import chain
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
-from transformers import BatchEncoding, PreTrainedTokenizerBase, TokenizersBackend
+import transformers
+from transformers import BatchEncoding, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from bitmill.compat._backend import Request, Watcher, exact_copy
 from bitmill.compat._result import LazyEncoding, Result
@@ -22,8 +23,15 @@ T = TypeVar("T")
 _LEAST_CHARACTERS = 400
 
 # Every way to encode ends in this method.
-_PARAMETERS = list(inspect.signature(TokenizersBackend._encode_plus).parameters.values())[1:-1]
-_DEFAULTS = {parameter.name: parameter.default for parameter in _PARAMETERS}
+_IS_VERSION_4 = transformers.__version__.startswith("4.")
+_ENCODE = "_batch_encode_plus" if _IS_VERSION_4 else "_encode_plus"
+_DEFAULTS = {
+    name: parameter.default
+    for name, parameter in inspect.signature(
+        getattr(PreTrainedTokenizerFast, _ENCODE)
+    ).parameters.items()
+    if name not in ("self", "kwargs")
+}
 
 # A call with any other option, such as one of a later release, goes to transformers.
 _KNOWN_OPTIONS = frozenset(
@@ -44,7 +52,7 @@ def accelerate(tokenizer: T) -> T:
         raise TypeError(
             f"accelerate takes a tokenizer of transformers, not {type(tokenizer).__name__}"
         )
-    if not isinstance(tokenizer, TokenizersBackend):
+    if not isinstance(tokenizer, PreTrainedTokenizerFast):
         return tokenizer
     try:
         backend = exact_copy(tokenizer._tokenizer)
@@ -61,7 +69,7 @@ def accelerate(tokenizer: T) -> T:
     return cast(T, fast)
 
 
-class _Accelerated(TokenizersBackend):  # type: ignore[misc]
+class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
     """It comes after the model's own class, whose overrides therefore still run."""
 
     _original_class: type
@@ -79,15 +87,22 @@ class _Accelerated(TokenizersBackend):  # type: ignore[misc]
         with self._watcher.lock:
             return super()._add_tokens(*args, **kwargs)
 
-    def _encode_plus(self, *args: Any, **kwargs: Any) -> Any:
+    def _encode_either_way(self, *args: Any, **kwargs: Any) -> Any:
         given = dict(zip(_DEFAULTS, args, strict=False)) | kwargs
+        if _IS_VERSION_4 and _is_list(given.get("batch_text_or_text_pairs")):
+            given["text"], given["text_pair"] = _unzipped(given.pop("batch_text_or_text_pairs"))
         # With this option, transformers cuts the text and comes back here with each part.
         if not given.pop("sanitize_control_tokens", False) and given.keys() <= _KNOWN_OPTIONS:
             output = self._encode_fast(given)
             if output is not None:
                 return output
         with self._watcher.lock:
-            return super()._encode_plus(*args, **kwargs)
+            return getattr(super(), _ENCODE)(*args, **kwargs)
+
+    if _IS_VERSION_4:
+        _batch_encode_plus = _encode_either_way
+    else:
+        _encode_plus = _encode_either_way
 
     def _encode_fast(self, given: dict[str, Any]) -> Any:
         """None if the call is better left to transformers, if only for its error."""
@@ -98,10 +113,12 @@ class _Accelerated(TokenizersBackend):  # type: ignore[misc]
         if any(type(flag) is not bool for flag in flags):
             return None
         is_batch, texts, pairs = _samples(call.text, call.text_pair, call.is_split_into_words)
+        if _IS_VERSION_4 and not is_batch:  # there, a list of words in place of a batch is an error
+            return None
         size = _size(texts, pairs, call.is_split_into_words)
         if size is None or size < _LEAST_CHARACTERS + self._watcher.cost:
             return None
-        if type(self)._convert_encoding is not TokenizersBackend._convert_encoding:
+        if type(self)._convert_encoding is not PreTrainedTokenizerFast._convert_encoding:
             return None
 
         with self._watcher.lock:
@@ -135,8 +152,10 @@ class _Accelerated(TokenizersBackend):  # type: ignore[misc]
             return bool(name in self.model_input_names if wish is None else wish)
 
         names = ["input_ids", *filter(is_wanted, ["token_type_ids", "attention_mask"])]
-        names += ["special_tokens_mask"] * bool(call.return_special_tokens_mask)
-        names += ["offset_mapping"] * bool(call.return_offsets_mapping)
+        if call.return_special_tokens_mask:
+            names.append("special_tokens_mask")
+        if call.return_offsets_mapping:
+            names.append("offset_mapping")
         return names
 
     def _output(
@@ -158,8 +177,7 @@ class _Accelerated(TokenizersBackend):  # type: ignore[misc]
         if call.return_overflowing_tokens:
             data["overflow_to_sample_mapping"] = result.samples.tolist()
         encodings = [LazyEncoding(result, number) for number in range(len(lengths))]
-        sequences = 1 if result.request.pairs is None else 2
-        return BatchEncoding(data, encodings, call.return_tensors, n_sequences=sequences)
+        return BatchEncoding(data, encodings, call.return_tensors, n_sequences=result.sequences)
 
 
 def _blank(original: type) -> Any:
@@ -172,11 +190,11 @@ def _accelerated_class(original: Any) -> Any:
     """With the original's name and module, which `save_pretrained` writes down."""
     members = {name: getattr(original, name) for name in ("__module__", "__qualname__", "__doc__")}
     members["_original_class"] = original
-    has_own_encoding = original._encode_plus is not TokenizersBackend._encode_plus
+    has_own_encoding = getattr(original, _ENCODE) is not getattr(PreTrainedTokenizerFast, _ENCODE)
     if has_own_encoding or hasattr(original, "_switch_to_input_mode"):
         # Such a class sets the backend up for a call in several steps.
         members |= {n: _locked(getattr(original, n)) for n in ("__call__", "encode", "tokenize")}
-    bases = (_Accelerated,) if original is TokenizersBackend else (original, _Accelerated)
+    bases = (_Accelerated,) if original is PreTrainedTokenizerFast else (original, _Accelerated)
     return type(original.__name__, bases, members)
 
 
@@ -187,6 +205,14 @@ def _locked(method: Callable[..., Any]) -> Callable[..., Any]:
             return method(self, *args, **kwargs)
 
     return locked
+
+
+def _unzipped(batch: Sequence[Any]) -> tuple[Any, Any]:
+    """The two sides of a batch of pairs of word lists, which transformers 4 makes into tuples."""
+    are_pairs = (isinstance(each, tuple) and len(each) == 2 and _is_list(each[0]) for each in batch)
+    if batch and all(are_pairs):
+        return [each[0] for each in batch], [each[1] for each in batch]
+    return batch, None
 
 
 def _samples(text: Any, pair: Any, is_split: bool) -> tuple[bool, Any, Any]:
