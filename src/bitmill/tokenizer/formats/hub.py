@@ -85,7 +85,7 @@ def _from_cache_alone(repository: str, cached: Holdings, error: _UnreachableErro
     if cached.missing:
         raise FileNotFoundError(
             f"{repository}: {error}, and the cache lacks {', '.join(cached.missing)}, "
-            f"which may change the ids; {remedy}"
+            f"which the model has or may have; {remedy}"
         )
     if cached.doubtful:
         warnings.warn(
