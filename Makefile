@@ -4,15 +4,16 @@ BIN := .venv/bin
 NATIVE := $(shell find native tests/native -name '*.h' -o -name '*.cpp')
 CLANG ?= $(firstword $(shell command -v clang++-19) clang++)
 SHARED_OUT := --numprocesses 2 --dist worksteal
+EXTENT := $(if $(CI),,-m "not slow" --hypothesis-profile brief)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint format bench drivers sanitized fuzzer clean
+.PHONY: demo test lint format bench drivers sanitized fuzzer lowest latest clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py $(FILE)
 
 test: .venv/built .venv/dev
-	$(BIN)/pytest $(SHARED_OUT) $(if $(CI),,-m "not slow" --hypothesis-profile brief) $(ARGS)
+	$(BIN)/pytest $(SHARED_OUT) $(EXTENT) $(ARGS)
 
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .
@@ -67,6 +68,38 @@ sanitized: .venv/dev
 
 fuzzer: .venv/tools
 	$(call cmake,fuzzer,$(call with_clang,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link),fuzz)
+
+# The tests with other versions of everything, each in an environment and a build of its own.
+UV := build/uv/bin/uv
+LOWEST_PYTHON ?= $(shell sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml)
+NEWEST_PYTHON ?= $(shell $(UV) python list --only-installed cpython | awk 'NR == 1 { print $$2 }')
+OWN_PYTEST = PATH="$(CURDIR)/build/$@/venv/bin:$$PATH" pytest $(SHARED_OUT) $(EXTENT)
+
+# $(call environment,PYTHON)
+define environment
+$(UV) venv --clear --seed --python $(1) build/$@/venv
+build/$@/venv/bin/python -m tools.requirements $@ > build/$@/requirements.txt
+$(UV) pip install --python build/$@/venv --upgrade --compile-bytecode \
+	--requirements build/$@/requirements.txt
+$(UV) pip install --python build/$@/venv --no-deps --no-build-isolation --editable . \
+	-C build-dir=build/$@/native -C cmake.define.CMAKE_UNITY_BUILD=ON \
+	-C cmake.define.CMAKE_UNITY_BUILD_BATCH_SIZE=12
+endef
+
+lowest: $(UV)
+	$(call environment,$(LOWEST_PYTHON))
+	$(OWN_PYTEST) -p lowest $(ARGS)
+
+# Ray is not installed here. transformers holds tokenizers back, so its newest release comes last.
+latest: $(UV)
+	$(call environment,$(NEWEST_PYTHON))
+	$(OWN_PYTEST) --ignore tests/test_corpus_runs.py $(ARGS)
+	$(UV) pip install --python build/$@/venv --upgrade tokenizers
+	$(OWN_PYTEST) -m slow tests/test_newest_tokenizers.py
+
+$(UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/pip install --quiet uv
 
 clean:
 	rm -rf .venv build dist

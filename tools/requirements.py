@@ -1,0 +1,44 @@
+"""Prints the requirements of `make lowest` or `make latest`, which follow from pyproject.toml."""
+
+import re
+import sys
+import tomllib
+from pathlib import Path
+
+PYPROJECT = Path(__file__).parents[1] / "pyproject.toml"
+
+_LINTERS = {"clang-format", "mypy", "ruff", "types-protobuf", "types-regex"}
+# Ray is no reference, and its wheels for a new Python come months after the others'.
+_LATE = {"ray"}
+
+
+def lowest() -> list[str]:
+    """Each declared package at its lower bound, and the tests' other packages as in `.venv`."""
+    declared, for_tests = _requirements()
+    bounded = {_name(each) for each in declared}
+    pinned = [re.sub(r">=([\w.]+)[^;]*", r"==\1", each) for each in declared]
+    return pinned + [each for each in for_tests if _name(each) not in bounded]
+
+
+def latest() -> list[str]:
+    """The same packages with no version, so that the installer takes the newest."""
+    declared, for_tests = _requirements()
+    unpinned = (re.sub(r"^([\w.-]+)[^;]*", r"\1", each) for each in declared + for_tests)
+    return sorted({each for each in unpinned if _name(each) not in _LATE})
+
+
+def _requirements() -> tuple[list[str], list[str]]:
+    """What users may install to build and run bitmill, and what the tests need."""
+    settings = tomllib.loads(PYPROJECT.read_text())
+    project, groups = settings["project"], settings["dependency-groups"]
+    extras = [each for extra in project["optional-dependencies"].values() for each in extra]
+    declared = groups["build"] + project["dependencies"] + extras
+    return declared, [each for each in groups["dev"] if _name(each) not in _LINTERS]
+
+
+def _name(requirement: str) -> str:
+    return re.match(r"[\w.-]+", requirement)[0]
+
+
+if __name__ == "__main__":
+    print(*{"lowest": lowest, "latest": latest}[sys.argv[1]](), sep="\n")
