@@ -1,15 +1,17 @@
 """Conversations, against transformers."""
 
+import gc
 import random
-import re
+import weakref
 from functools import cache
+from itertools import chain
 
 import pytest
-from support import added, config, load, real, seeded
+from chat_support import masked, say
+from support import added, config, load, real
 
 import bitmill
 from bitmill import FormatError, InputError, UnsupportedError
-from bitmill.tokenizer.chat.marking import Controls
 from tools.downloads import from_hub
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -164,6 +166,62 @@ def test_a_budget_drops_whole_turns():
         tok.encode_chat(chat, add_generation_prompt=True, max_tokens=len(options[-1]) - 1)
 
 
+def test_a_budget_drops_the_oldest_steps_of_an_agent():
+    tok = both()[0]
+    steps = [
+        [say("assistant", f"call {n}"), say("tool", f"result {n}"), say("tool", "more")]
+        for n in range(6)
+    ]
+    chat = [*CHAT[:4], *chain(*steps)]
+    options = [
+        tok.encode_chat(chat),
+        *(tok.encode_chat([CHAT[0], CHAT[3], *chain(*steps[first:])]) for first in range(6)),
+    ]
+    for budget in range(len(options[-1]), len(options[0]) + 1):
+        longest = next(ids for ids in options if len(ids) <= budget)
+        assert tok.encode_chat(chat, max_tokens=budget) == longest
+    ids, mask = tok.encode_chat(chat, max_tokens=len(options[-2]), return_assistant_mask=True)
+    assert masked(tok, ids, mask) == ["call 4<|im_end|>\n", "call 5<|im_end|>\n"]
+    with pytest.raises(InputError, match=f"last step .* takes {len(options[-1])}"):
+        tok.encode_chat(chat, max_tokens=len(options[-1]) - 1)
+
+
+@pytest.mark.parametrize("field", ["content", "reasoning_content", "thinking", "plan"])
+def test_continuing_a_named_field(field):
+    ours, theirs = both()
+    chat = [say("user", "6 x 7?"), say("assistant", "42 ", reasoning="Six sevens ", plan="Add")]
+    fields = "<r>{{ m.reasoning_content | trim }}</r>{{ m.plan }}/{{ m.content }}"
+    options = {
+        "chat_template": "{% for m in messages %}" + fields + "<|im_end|>{% endfor %}",
+        "continue_final_message": field,
+    }
+    text = theirs.apply_chat_template(chat, tokenize=False, **options)
+    assert ours.render_chat(chat, **options) == text
+    assert ours.encode_chat(chat, **options) == theirs.encode(text, add_special_tokens=False)
+
+
+def test_unused_tools_and_variables_may_pass():
+    tok = both()[0]
+    for call in (tok.render_chat, tok.encode_chat):
+        assert call(CHAT, TOOLS, enable_thinking=False, unused="ignore") == call(CHAT)
+        assert call(CHAT, None, documents=None) == call(CHAT)
+
+
+@pytest.mark.parametrize("trust", ["assistant", None, [1]])
+def test_trust_is_a_list_of_roles(trust):
+    with pytest.raises(TypeError, match="list of roles"):
+        both()[0].encode_chat(CHAT, trust=trust)
+
+
+def test_a_tokenizer_that_has_chatted_is_freed():
+    tok = load(config())
+    tok.encode_chat(CHAT, chat_template="{{ messages }}")
+    alive = weakref.ref(tok)
+    del tok
+    gc.collect()
+    assert alive() is None
+
+
 @pytest.mark.parametrize(
     ("options", "error", "cause"),
     [
@@ -180,6 +238,12 @@ def test_a_budget_drops_whole_turns():
         ({"chat_template": "{{ 1 }}", "tools": TOOLS}, InputError, "no use for 'tools'"),
         ({"chat_template": "{{ 1 }}", "max_length": 1}, InputError, "no use for 'max_length'"),
         ({"chat_template": "{{ 1 }}", "tools": [print]}, TypeError, "JSON schema"),
+        ({"chat_template": "{{ 1 }}", "unused": "skip"}, InputError, "unused must be"),
+        ({"chat_template": "{{ 1 }}", "continue_final_message": "plan"}, InputError, "'plan'"),
+        ({"chat_template": "{{ 1 }}", "continue_final_message": True}, InputError, "leaves out"),
+        ({"chat_template": "{{ dict.update(messages[0], a=1) }}"}, InputError, "update"),
+        ({"chat_template": "{{ messages[0].role._labels[0] }}"}, InputError, "unsafe"),
+        ({"chat_template": "{% autoescape 1 %}{% endautoescape %}"}, UnsupportedError, "autoesc"),
         ({"messages": []}, InputError, "no messages"),
         ({"messages": ["hi"]}, TypeError, "message 0 must be a dict"),
     ],
@@ -189,12 +253,3 @@ def test_errors(options, error, cause):
     for call in (tok.render_chat, tok.encode_chat):
         with pytest.raises(error, match=cause):
             call(**{"messages": CHAT} | options)
-
-
-@seeded
-def test_the_longest_control_token_is_found(rng):
-    tokens = {"".join(rng.choices("ab|", k=rng.randint(1, 5))) for _ in range(rng.randint(1, 30))}
-    tokens |= {"c" * size for size in range(1, rng.choice([2, 60]))}
-    text = "".join(rng.choices(["a", "b", "|", "c" * 20], k=40))
-    plain = "|".join(map(re.escape, sorted(tokens, key=len, reverse=True)))
-    assert Controls(tokens).pattern.findall(text) == re.findall(plain, text)

@@ -23,6 +23,7 @@ from bitmill.tokenizer.lexicon import Lexicon
 
 # These import the Spec's classes, which a load from the cache does without.
 if TYPE_CHECKING:
+    from bitmill.tokenizer.chat.encoding import ChatEncoder
     from bitmill.tokenizer.chunks import Chunk
     from bitmill.tokenizer.decode_stream import DecodeStream
     from bitmill.tokenizer.encode_stream import EncodeStream
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 Ids = Iterable[SupportsIndex]
 UnknownIds = Literal["error", "skip"]
+Unused = Literal["error", "ignore"]
 
 
 class Tuning(NamedTuple):
@@ -180,19 +182,24 @@ class Tokenizer(_native.Encoder):
         tools: Iterable[Mapping[str, Any]] | None = None,
         add_generation_prompt: bool = False,
         *,
-        continue_final_message: bool = False,
+        continue_final_message: bool | str = False,
         chat_template: str | None = None,
+        unused: Unused = "error",
         **variables: Any,
     ) -> str:
-        """A conversation's text. To encode it, use `encode_chat`, which keeps content as text.
+        """A conversation's text, as transformers renders it.
 
-        `chat_template` is the name of one of the model's, or Jinja source. It gets the `variables`.
+        Do not encode this text yourself, since a user could then forge control tokens. Use
+        `encode_chat`, which also describes the arguments and errors.
+
+            tok.render_chat([{"role": "user", "content": "Hi"}], add_generation_prompt=True)
         """
-        from bitmill.tokenizer.chat.conversation import Conversation
+        from bitmill.tokenizer.chat.conversation import Conversation, Request
 
         ending = add_generation_prompt, continue_final_message
-        chat = Conversation(self._lexicon, messages, tools, *ending, chat_template, variables)
-        return chat.render(chat.messages, chat.inputs)
+        request = Request(messages, tools, *ending, chat_template, unused, variables)
+        chat = Conversation(self._lexicon, request)
+        return str(chat.render(chat.messages))
 
     def encode_chat(
         self,
@@ -200,27 +207,55 @@ class Tokenizer(_native.Encoder):
         tools: Iterable[Mapping[str, Any]] | None = None,
         add_generation_prompt: bool = False,
         *,
-        continue_final_message: bool = False,
+        continue_final_message: bool | str = False,
         chat_template: str | None = None,
         max_tokens: int | None = None,
         return_assistant_mask: bool = False,
         parse_special_tokens: bool | None = None,
+        trust: Iterable[str] = (),
+        unused: Unused = "error",
         **variables: Any,
     ) -> Any:
-        """A conversation's ids, or with `return_assistant_mask` those and a 0 or 1 for each.
+        """A conversation's ids. Only the template and trusted roles make control tokens.
 
-        Only the template makes control tokens, unless `parse_special_tokens` is True. The oldest
-        turns are dropped until the rest fits `max_tokens`.
+            ids = tok.encode_chat(messages, add_generation_prompt=True, trust=["assistant"])
+            ids, mask = tok.encode_chat(messages, return_assistant_mask=True)
+
+        Args:
+            messages: Dicts with a `role`, and usually a `content`.
+            tools: The JSON schemas of functions.
+            add_generation_prompt: End with the start of the assistant's turn.
+            continue_final_message: End inside the last message's content, or inside the field of
+                that name.
+            chat_template: The name of one of the model's templates, or Jinja source.
+            max_tokens: Drop the oldest turns, and then the oldest tool calls, until the rest fits.
+            return_assistant_mask: Also return a list with 1 for each token of the assistant's.
+            parse_special_tokens: True trusts all messages, tools and variables.
+            trust: The roles whose messages may hold control tokens, such as `<think>`.
+            unused: With `"ignore"`, tools and variables that the template never uses are no error.
+            variables: Passed to the template, such as `enable_thinking=False`.
+
+        Raises:
+            InputError: The template refuses the messages, they cannot fit `max_tokens`, or the
+                source of a control token cannot be told.
+            UnsupportedError: There is no such template, or it allows no mask.
+            LimitError: The template does too much work, or makes too much text.
         """
-        from bitmill.tokenizer.chat.conversation import Conversation
-        from bitmill.tokenizer.chat.encoding import ChatEncoder
+        from bitmill.tokenizer.chat.conversation import Request
 
         if not isinstance(parse_special_tokens, bool | None):
             raise TypeError("parse_special_tokens must be True, False or None")
         ending = add_generation_prompt, continue_final_message
-        chat = Conversation(self._lexicon, messages, tools, *ending, chat_template, variables)
-        encoder = ChatEncoder(self._aligner, self._lexicon.spec, chat, bool(parse_special_tokens))
-        return (encoder.encode_with_mask if return_assistant_mask else encoder.encode)(max_tokens)
+        request = Request(messages, tools, *ending, chat_template, unused, variables)
+        return self._chat_encoder.encode(
+            request, trust, bool(parse_special_tokens), max_tokens, return_assistant_mask
+        )
+
+    @cached_property
+    def _chat_encoder(self) -> ChatEncoder:
+        from bitmill.tokenizer.chat.encoding import ChatEncoder
+
+        return ChatEncoder(self.encode_array, self._aligner, self._lexicon)
 
     @cached_property
     def _aligner(self) -> Aligner:

@@ -1,1 +1,1 @@
-"""Conversations, through a model's chat template."""
+"""Conversations, through a model's chat template. docs/architecture.md explains the defence."""

@@ -1,87 +1,109 @@
-"""Messages and options, rendered to text."""
+"""Messages and options, checked and rendered to labelled text."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from bitmill.errors import InputError, UnsupportedError
-from bitmill.tokenizer.chat.template import Template, plain, template_of
+from bitmill.errors import InputError, LimitError, UnsupportedError
+from bitmill.tokenizer.chat.inputs import (
+    REASONING_FIELDS,
+    Message,
+    fields_of_messages,
+    plain,
+    plain_message,
+)
+from bitmill.tokenizer.chat.labels import (
+    FIRST_MESSAGE,
+    SEVERAL_OWNERS,
+    TRUSTED,
+    joined,
+    with_label,
+)
+from bitmill.tokenizer.chat.template import Template, template_of
 from bitmill.tokenizer.lexicon import Lexicon
 
-Message = dict[str, Any]
+# It follows the text to be continued, and the rendering is cut there. Digits survive a change of
+# case, and JSON. The space shows whether the template trims.
+_CONTINUE_HERE = "73029581460938271645082917 "
 
-_REASONING = ("reasoning_content", "thinking", "reasoning")  # templates read the first two
-_CONTINUE_HERE = "\U0002a6d6\U0002a6d5 "
+
+class Request(NamedTuple):
+    """The arguments that `render_chat` and `encode_chat` share."""
+
+    messages: Iterable[Any]
+    tools: Iterable[Mapping[str, Any]] | None
+    add_generation_prompt: bool
+    continue_final_message: bool | str
+    chat_template: str | None
+    unused: str
+    variables: Mapping[str, Any]
 
 
 class Conversation:
+    """With `names_owners`, each character's label also tells which message it is from."""
+
     def __init__(
         self,
         lexicon: Lexicon,
-        messages: Iterable[Any],
-        tools: Iterable[Mapping[str, Any]] | None,
-        add_generation_prompt: bool,
-        continue_final_message: bool,
-        chat_template: str | None,
-        variables: Mapping[str, Any],
+        request: Request,
+        trust: Collection[str] = (),
+        *,
+        names_owners: bool = False,
     ) -> None:
-        if add_generation_prompt and continue_final_message:
-            raise InputError("add_generation_prompt and continue_final_message exclude each other")
-        if isinstance(messages, str | bytes | Mapping):
-            raise TypeError(f"messages must be a list of dicts, not a {type(messages).__name__}")
-        self.messages = [_message(number, message) for number, message in enumerate(messages)]
-        if not self.messages:
-            raise InputError("there are no messages")
-        tools = None if tools is None else plain(list(tools))
+        self.add_generation_prompt = request.add_generation_prompt
+        self.continued_field = _continued_field(request)
+        messages = fields_of_messages(request.messages)
+        tools = None if request.tools is None else plain(list(request.tools))
         if not all(isinstance(tool, dict) for tool in tools or ()):
             raise TypeError("each tool must be a dict with its JSON schema")
+        self.template = _template(lexicon, request.chat_template, has_tools=tools is not None)
+        if names_owners and not self.template.marks_generation:
+            self.messages = _with_owners(messages, trust)
+        else:
+            self.messages = [plain_message(each, trust) for each in messages]
+        _check_use(self.template, {**request.variables, "tools": tools or None}, request.unused)
 
-        self.template = _template(lexicon, chat_template, has_tools=tools is not None)
-        for name in [*variables, *["tools"] * bool(tools)]:
-            if name not in self.template.names:
-                raise InputError(f"the chat template has no use for {name!r}; leave it out")
-        self.inputs = {"tools": tools, "documents": None, **plain(variables)}
-        self.add_generation_prompt, self._continues = add_generation_prompt, continue_final_message
-        self._tokens = _named_tokens(lexicon)
+        tokens = named_tokens(lexicon)
+        self._variables = {
+            **{name: plain(tokens[name], TRUSTED) for name in self.template.names & tokens.keys()},
+            "tools": tools,
+            "documents": None,
+            **plain(request.variables),
+        }
 
-    def render(
-        self, messages: Sequence[Message], inputs: Mapping[str, Any], prompts: bool | None = None
-    ) -> str:
-        """`prompts` is for an earlier state of the conversation, to which no option applies."""
-        adds_prompt = self.add_generation_prompt if prompts is None else prompts
-        variables = {**self._tokens, "add_generation_prompt": adds_prompt, **inputs}
-        if not self._continues or prompts is not None:
-            return self.template.render({**variables, "messages": messages})
-        text = self.template.render(
-            {**variables, "messages": [*messages[:-1], _tagged(messages[-1])]}
+    def render(self, messages: Sequence[Message]) -> str:
+        """The text of these messages, which ends as the caller has asked."""
+        if self.continued_field is None:
+            return self.render_state(messages, self.add_generation_prompt)
+        final = _tagged(messages[-1], self.continued_field)
+        text = self.render_state([*messages[:-1], final], False)
+        if (end := text.rfind(_CONTINUE_HERE.strip())) < 0:
+            raise InputError(
+                f"the chat template leaves out the final message's {self.continued_field}, "
+                "so it cannot be continued"
+            )
+        return text[: end if text.startswith(_CONTINUE_HERE, end) else len(text[:end].rstrip())]
+
+    def render_state(self, messages: Sequence[Message], adds_prompt: bool) -> str:
+        """The text at some point of the conversation, whatever ending the caller has asked for."""
+        return self.template.render(
+            {**self._variables, "add_generation_prompt": adds_prompt, "messages": messages}
         )
-        before, tag, after = text.rpartition(_CONTINUE_HERE.strip())
-        if not tag:
-            raise InputError("the chat template leaves out the final message, so it cannot go on")
-        return before if after.startswith(" ") else before.rstrip()  # as the template trims
 
 
-def _message(number: int, given: Any) -> Message:
-    message = plain(given)
-    if not isinstance(message, dict):
-        raise TypeError(f"message {number} must be a dict, not {type(given).__name__}")
-    message = {key: value for key, value in message.items() if value is not None}
-    if "role" not in message:
-        raise InputError(f"message {number} has no role")
-    for key in _REASONING:
-        if key in message:
-            return {"thinking": message[key], **message, "reasoning_content": message[key]}
-    return message
+def named_tokens(lexicon: Lexicon) -> dict[str, Any]:
+    """The tokens that a template gets as variables, such as `eos_token`."""
+    spec = lexicon.spec
+    ids = {"bos_token": spec.bos_id, "eos_token": spec.eos_id, "pad_token": spec.pad_id}
+    found = {name: lexicon.token_of(number) for name, number in ids.items() if number is not None}
+    return {name: token for name, token in found.items() if token} | spec.named_tokens
 
 
-def _tagged(message: Message) -> Message:
-    content = plain(message.get("content"))
-    if isinstance(content, str):
-        return {**message, "content": content + _CONTINUE_HERE}
-    for part in reversed(content or ()):
-        if "text" in part:
-            part["text"] += _CONTINUE_HERE
-            return {**message, "content": content}
-    raise InputError("the final message has no text to continue")
+def _continued_field(request: Request) -> str | None:
+    if not (field := request.continue_final_message):
+        return None
+    if request.add_generation_prompt:
+        raise InputError("add_generation_prompt and continue_final_message exclude each other")
+    return field if isinstance(field, str) else "content"
 
 
 def _template(lexicon: Lexicon, chosen: str | None, *, has_tools: bool) -> Template:
@@ -98,8 +120,32 @@ def _template(lexicon: Lexicon, chosen: str | None, *, has_tools: bool) -> Templ
     return template_of(named.get(chosen, chosen))
 
 
-def _named_tokens(lexicon: Lexicon) -> dict[str, str]:
-    spec = lexicon.spec
-    ids = {"bos_token": spec.bos_id, "eos_token": spec.eos_id, "pad_token": spec.pad_id}
-    found = {name: lexicon.token_of(number) for name, number in ids.items() if number is not None}
-    return {name: token for name, token in found.items() if token} | spec.named_tokens
+def _with_owners(messages: Sequence[Mapping[Any, Any]], trust: Collection[str]) -> list[Message]:
+    if len(messages) > (most := SEVERAL_OWNERS - FIRST_MESSAGE):
+        raise LimitError(f"an assistant's mask is limited to chats of {most:,} messages")
+    return [plain_message(each, trust, n) for n, each in enumerate(messages, FIRST_MESSAGE)]
+
+
+def _check_use(template: Template, values: Mapping[str, Any], unused: str) -> None:
+    if unused not in ("error", "ignore"):
+        raise InputError(f'unused must be "error" or "ignore", not {unused!r}')
+    for name, value in values.items():
+        if unused == "error" and value is not None and name not in template.names:
+            raise InputError(
+                f'the chat template has no use for {name!r}; leave it out, or pass unused="ignore"'
+            )
+
+
+def _tagged(message: Message, field: str) -> Message:
+    """A copy of the message, in which the tag follows the text of that field."""
+    tag = with_label(_CONTINUE_HERE, TRUSTED)
+    value = message.get(field)
+    if isinstance(value, str):
+        copies = REASONING_FIELDS if field in REASONING_FIELDS else (field,)
+        return message | {key: joined((value, tag)) for key in copies if message.get(key) == value}
+    parts = list(value) if isinstance(value, list | tuple) else []
+    for at, part in reversed(list(enumerate(parts))):
+        if isinstance(part, dict) and isinstance(part.get("text"), str):
+            parts[at] = part | {"text": joined((part["text"], tag))}
+            return message | {field: parts}
+    raise InputError(f"the final message has no text to continue in its {field!r}")

@@ -1,0 +1,124 @@
+"""Jinja's filters and tests, made to count their work and to keep labels."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial, wraps
+from typing import Any
+
+import jinja2
+from jinja2.filters import FILTERS, make_attrgetter
+from jinja2.tests import TESTS
+
+from bitmill.tokenizer.chat import operations
+from bitmill.tokenizer.chat.estimates import charge
+from bitmill.tokenizer.chat.limits import METER, VALUE_SIZE, length
+from bitmill.tokenizer.chat.operations import as_text, calculate, listed, read, unpacked
+
+Filter = Callable[..., Any]
+
+# These return values that exist already, so labels need no care. The first take constant time, the
+# second visit each item, and the third look into the items.
+_PICKING = ("attr", "count", "d", "default", "first", "last", "length", "random")
+_VISITING = ("items", "list", "map", "reject", "rejectattr", "reverse", "select", "selectattr")
+_ARRANGING = ("batch", "dictsort", "groupby", "max", "min", "slice", "sort", "sum", "unique")
+
+_READING_TESTS = (
+    *("==", "!=", "<", "<=", ">", ">=", "eq", "ne", "lt", "le", "gt", "ge", "in"),
+    *("equalto", "greaterthan", "lessthan", "lower", "upper", "filter", "test"),
+)
+
+
+def filters() -> dict[str, Filter]:
+    table = {name: _wrapped(name, function, _making) for name, function in FILTERS.items()}
+    table |= {name: FILTERS[name] for name in _PICKING}
+    table |= {name: _wrapped(name, FILTERS[name], _visiting) for name in _VISITING}
+    table |= {name: _wrapped(name, FILTERS[name], _arranging) for name in _ARRANGING}
+    table["tojson"] = _wrapped("tojson", _to_json, _making)
+    return table | {"format": _format, "join": _join, "replace": _replace, "string": as_text}
+
+
+def tests() -> dict[str, Filter]:
+    """Those that take more than constant time."""
+    stock: Mapping[str, Any] = TESTS
+    table = {name: _wrapped(name, stock[name], _reading) for name in _READING_TESTS}
+    return table | {  # on a string, `%` formats
+        "odd": lambda value: calculate("%", value, 2) == 1,
+        "even": lambda value: calculate("%", value, 2) == 0,
+        "divisibleby": lambda value, num: calculate("%", value, num) == 0,
+    }
+
+
+def _wrapped(name: str, function: Filter, run: Filter) -> Filter:
+    """Jinja passes some filters a context before their subject, and tells which by an attribute."""
+
+    def plain(subject: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        return run(name, function, subject, arguments, keywords)
+
+    def with_context(context: Any, subject: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        return run(name, partial(function, context), subject, arguments, keywords)
+
+    return wraps(function)(with_context) if hasattr(function, "jinja_pass_arg") else plain
+
+
+def _making(name: str, function: Filter, subject: Any, arguments: Any, keywords: Any) -> Any:
+    if name == "urlencode":  # the only one that iterates
+        subject = listed(subject)
+    return operations.apply(name, function, subject, arguments, keywords)
+
+
+def _visiting(name: str, function: Filter, subject: Any, arguments: Any, keywords: Any) -> Any:
+    return function(_counted(subject, arguments, keywords), *arguments, **keywords)
+
+
+def _arranging(name: str, function: Filter, subject: Any, arguments: Any, keywords: Any) -> Any:
+    subject = _counted(listed(subject), arguments, keywords)
+    charge(METER.get(), name, subject, (*arguments, *keywords.values()))
+    return function(subject, *arguments, **keywords)
+
+
+def _reading(name: str, function: Filter, subject: Any, arguments: Any, keywords: Any) -> Any:
+    arguments = [read(listed(value)) for value in arguments]
+    keywords = {key: read(listed(value)) for key, value in keywords.items()}
+    return function(read(subject), *arguments, **keywords)
+
+
+def _counted(items: Any, arguments: Any, keywords: Any) -> Any:
+    """Count a visit to each item. An argument such as `attribute="a.b.c"` is followed for each."""
+    meter = METER.get()
+    paths = [text for text in (*arguments, *keywords.values()) if isinstance(text, str)]
+    each = 2 + sum(len(path) // VALUE_SIZE + path.count(".") for path in paths)
+    if isinstance(items, Iterator):
+        return (item for item in items if meter.step(each))
+    meter.step(each * length(items))
+    return unpacked(items)
+
+
+@jinja2.pass_environment
+def _join(environment: jinja2.Environment, value: Any, d: Any = "", attribute: Any = None) -> str:
+    if attribute is not None:
+        value = map(make_attrgetter(environment, attribute), _counted(value, [attribute], {}))
+    return operations.join(d, value)
+
+
+def _replace(s: Any, old: Any, new: Any, count: int | None = None) -> Any:
+    arguments = (as_text(old), as_text(new), -1 if count is None else count)
+    return operations.apply("replace", str.replace, as_text(s), arguments, {})
+
+
+def _format(value: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    if arguments and keywords:
+        raise jinja2.TemplateError("format takes either positional or keyword arguments")
+    return calculate("%", as_text(value), keywords or arguments)
+
+
+def _to_json(
+    value: Any,
+    ensure_ascii: bool = False,
+    indent: int | None = None,
+    separators: tuple[str, str] | None = None,
+    sort_keys: bool = False,
+) -> str:
+    """As transformers defines it. Jinja's own escapes HTML."""
+    return json.dumps(
+        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    )

@@ -1,0 +1,218 @@
+"""Finds what the assistant says in the text of a template without `{% generation %}` blocks.
+
+The labels show where each message's own text lies. What is left to decide is how much of the
+template's text around a reply is the assistant's:
+
+    ...Hi<|end|>\\n<|assistant|>\\nHello<|end|>\\n<|user|>\\nMore...
+         ^^^^^^^^^^^^^^^^^^^^^^^^                            as the prompt for the reply ends
+                                      ^^^^^^^^^              as the chat ends after the reply
+                                 ==============              the reply
+
+Those two endings take a rendering each. Replies with the same surroundings share them, so an
+ordinary template is rendered only a few times, however long the chat.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bitmill.errors import UnsupportedError
+from bitmill.tokenizer.chat.conversation import Conversation
+from bitmill.tokenizer.chat.inputs import Message
+from bitmill.tokenizer.chat.labels import (
+    NO_OWNER,
+    SEVERAL_OWNERS,
+    SOURCES,
+    Source,
+    code_points,
+    label_of,
+    labels_of,
+    with_label,
+)
+
+Span = tuple[int, int]
+
+
+class Run(NamedTuple):
+    """A stretch of text with one owner."""
+
+    owner: int
+    begin: int
+    end: int
+
+
+def owned_runs(text: str) -> list[Run]:
+    owners = code_points(labels_of(text)) // SOURCES
+    edges = np.flatnonzero(np.diff(owners, prepend=NO_OWNER, append=NO_OWNER)).tolist()
+    runs = (Run(int(owners[begin]), begin, end) for begin, end in pairwise(edges))
+    return [run for run in runs if run.owner != NO_OWNER]
+
+
+def _bounded_runs(text: str) -> list[Run]:
+    """With an empty run at each end, so that every other has two neighbours."""
+    return [Run(NO_OWNER, 0, 0), *owned_runs(text), Run(SEVERAL_OWNERS, len(text), len(text))]
+
+
+class _Part(NamedTuple):
+    """A run, and the template's text up to the next."""
+
+    owner: int
+    text: str
+    gap: str
+
+
+class _Layout(NamedTuple):
+    """A reply's place among the gaps, which are the template's texts around the reply's runs."""
+
+    header: int  # so many characters of the first gap are the prompt's
+    last_gap: int
+    footer_begin: int  # the part of that gap that follows the reply's text, and is the reply's
+    footer_end: int
+
+
+class Replies:
+    def __init__(
+        self,
+        conversation: Conversation,
+        messages: Sequence[Message],
+        owners: Sequence[int],
+        text: str,
+        controls: Sequence[Span],
+    ) -> None:
+        """`owners` has that of each message, and `controls` the control tokens' places."""
+        self._conversation, self._messages, self._owners = conversation, messages, owners
+        self._text, self._controls = str.__str__(text), controls
+        self._layouts: dict[Hashable, _Layout] = {}
+        self._runs = _bounded_runs(text)
+        if any(run.owner == SEVERAL_OWNERS for run in self._runs[:-1]):
+            raise _cannot_tell("mixes the text of several messages")
+        self._latest = list(accumulate((run.owner for run in self._runs), max))
+        self._groups: dict[int, list[list[int]]] = {}
+        for owner, group in groupby(range(len(self._runs)), lambda at: self._runs[at].owner):
+            self._groups.setdefault(owner, []).append(list(group))
+
+    def __iter__(self) -> Iterator[Span]:
+        for at, message in enumerate(self._messages):
+            if message["role"] == "assistant":
+                yield from self._reply(at)
+
+    def _reply(self, at: int) -> Iterator[Span]:
+        own, *later = self._groups.get(self._owners[at], [[]])
+        first = own[0] if own else bisect_right(self._latest, self._owners[at])
+        runs = self._runs[first - 1 : first + len(own) + 1]
+        gaps = [self._text[left.end : right.begin] for left, right in pairwise(runs)]
+        previous = bisect_left(self._owners, runs[0].owner)
+        roles = [str(message["role"]) for message in self._messages[previous : at + 2]]
+        if (key := (at == 0, *roles, None, *gaps)) not in self._layouts:
+            self._layouts[key] = self._layout(at, runs, gaps)
+        layout = self._layouts[key]
+
+        begin, gap_begin = runs[0].end + layout.header, runs[layout.last_gap].end
+        if self._conversation.continued_field and at + 1 == len(self._messages):
+            yield begin, len(self._text)
+            return
+        yield (
+            begin,
+            self._end(begin, gap_begin + layout.footer_begin, gap_begin + layout.footer_end),
+        )
+
+        # Text may follow the results of the reply's calls. A function's name may just recur there.
+        said = {self._text[run.begin : run.end] for run in runs[1:-1]}
+        for run in (self._runs[number] for group in later for number in group):
+            if self._text[run.begin : run.end] not in said:
+                yield run.begin, self._end(run.begin, run.end, run.end)
+
+    def _layout(self, at: int, runs: Sequence[Run], gaps: Sequence[str]) -> _Layout:
+        header, prompt_end = len(gaps[0]), ""
+        if at:
+            owner, _, prompt_end = self._state(self._messages[:at], adds_prompt=True)[-1]
+            if owner != runs[0].owner:
+                raise _cannot_tell("leaves out or reorders earlier messages")
+            header = _shared_length(prompt_end, gaps[0])
+        if len(gaps) == 1:
+            return self._layout_without_text(at, gaps[0], header, prompt_end)
+
+        # The reply ends with the last of its texts that is shown both now and when it is the last.
+        texts = [self._text[run.begin : run.end] for run in runs[1:-1]]
+        state = self._state(self._messages[: at + 1], adds_prompt=False)
+        shown = [part for part in state if part.owner == runs[1].owner and part.text in texts]
+        last = (shown or state)[-1]
+        chat_end = self._without_prompt(state[-1].gap, prompt_end)
+        ending = chat_end if last is state[-1] else last.gap + chat_end
+        _, footer, last_gap = max(
+            (text == last.text, _shared_length(ending, gaps[number]), number)
+            for number, text in enumerate(texts, start=1)
+        )
+        return _Layout(header, last_gap, 0, footer)
+
+    def _layout_without_text(self, at: int, gap: str, header: int, prompt_end: str) -> _Layout:
+        """A reply of one character shows where in the gap this one lies."""
+        messages, after = self._with_stand_in(at)
+        place = len(gap) - _shared_length(after[::-1], gap[::-1])
+        chat_end = self._state(messages[: at + 1], adds_prompt=False)[-1].gap
+        footer = _shared_length(self._without_prompt(chat_end, prompt_end), gap[place:])
+        return _Layout(min(header, place), 0, place, place + footer)
+
+    def _with_stand_in(self, at: int) -> tuple[list[Message], str]:
+        """The messages with such a reply, and the gap after it.
+
+        Some templates show only a content of parts, and others only a string.
+        """
+        text = with_label(".", label_of(Source.UNTRUSTED, self._owners[at]))
+        contents = [text, [{"type": "text", "text": text}]]
+        messages = list(self._messages)
+        if isinstance(messages[at].get("content"), list):
+            contents.reverse()
+        for content in contents:
+            messages[at] = messages[at] | {"content": content}
+            for part in reversed(self._state(messages, self._conversation.add_generation_prompt)):
+                if part.owner == self._owners[at]:
+                    return messages, part.gap
+        raise _cannot_tell("leaves out a reply")
+
+    def _state(self, messages: Sequence[Message], adds_prompt: bool) -> list[_Part]:
+        """Another state of the conversation. Its first part has no text, and no owner."""
+        labelled = self._conversation.render_state(messages, adds_prompt)
+        text = str(labelled)
+        return [
+            _Part(run.owner, text[run.begin : run.end], text[run.end : following.begin])
+            for run, following in pairwise(_bounded_runs(labelled))
+        ]
+
+    def _without_prompt(self, chat_end: str, prompt_end: str) -> str:
+        """Some templates end every chat with the prompt for a reply."""
+        if "add_generation_prompt" in self._conversation.template.names:
+            return chat_end
+        return chat_end[: len(chat_end) - _shared_length(chat_end[::-1], prompt_end[::-1])]
+
+    def _end(self, begin: int, footer: int, end: int) -> int:
+        """If no control token in the footer stops the reply, the one that follows it does."""
+        text, controls = self._text, self._controls
+        following = bisect_right(controls, end, key=lambda span: span[1])
+        if following < len(controls):  # two different tokens may begin alike
+            end = max(footer, min(end, controls[following][0]))
+        if following and controls[following - 1][0] >= footer:
+            token_begin, token_end = controls[following - 1]
+            token = text[token_begin:token_end].strip()
+            closes_a_tag = token.startswith("</") and token.replace("/", "", 1) in text[begin:end]
+            if not text[token_end:end].strip() and not closes_a_tag:
+                return end
+        if following < len(controls) and not text[end : controls[following][0]].strip():
+            return controls[following][1]
+        return end
+
+
+def _shared_length(left: str, right: str) -> int:
+    """The length of the longest common prefix."""
+    shorter = min(len(left), len(right))
+    return next((at for at in range(shorter) if left[at] != right[at]), shorter)
+
+
+def _cannot_tell(cause: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"the chat template {cause} and has no {{% generation %}} blocks, "
+        "so what the assistant says cannot be told; add those to it"
+    )

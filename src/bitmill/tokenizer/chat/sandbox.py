@@ -1,0 +1,117 @@
+"""The environment in which a template runs: Jinja's sandbox, with what transformers adds to it."""
+
+from collections.abc import Callable
+from datetime import datetime
+from types import BuiltinMethodType
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2.ext import loopcontrols
+from jinja2.runtime import Context, LoopContext, Macro
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
+
+from bitmill.tokenizer.chat import filters, operations
+from bitmill.tokenizer.chat.instrumenting import CodeGenerator, Generation
+from bitmill.tokenizer.chat.labels import Labelled
+from bitmill.tokenizer.chat.operations import listed, made, read, unpacked
+
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+_DICT_LOOKUPS = frozenset({"get", "items", "keys", "values"})
+_FORMATS = frozenset({"format", "format_map"})
+_STRING_METHODS = frozenset(name for name in dir(str) if not name.startswith("_")) - _FORMATS
+
+
+class Sandbox(ImmutableSandboxedEnvironment):
+    """One for each template, since it holds the template's labelled string literals."""
+
+    code_generator_class = CodeGenerator
+    concat = staticmethod(operations.concatenate)
+
+    def __init__(self) -> None:
+        super().__init__(
+            trim_blocks=True,
+            lstrip_blocks=True,
+            optimized=False,  # folding constants would run operations without limits
+            extensions=[Generation, loopcontrols],
+        )
+        self.literals: list[str] = []
+        self.filters.update(filters.filters())
+        self.tests.update(filters.tests())
+        self.globals |= {"dict": _Dict(), "raise_exception": _refuse, "strftime_now": _now}
+        del self.globals["lipsum"]  # random text of any length
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """The usual cases skip the sandbox's checks, which take most of a rendering's time."""
+        kind = type(obj)
+        if kind is dict:
+            if attribute not in _DICT_ATTRIBUTES:
+                return obj[attribute] if attribute in obj else self.undefined(None, obj, attribute)
+            if attribute in _DICT_LOOKUPS:
+                return getattr(obj, attribute)
+        elif kind is LoopContext or kind is Namespace:
+            if attribute[0] != "_" and (value := getattr(obj, attribute, None)) is not None:
+                return value
+        elif (kind is str or kind is Labelled) and attribute in _STRING_METHODS:
+            return getattr(obj, attribute)
+        return super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if type(argument) is not int and not (type(argument) is str and len(argument) < 256):
+            read(argument)  # it is hashed and compared
+        try:
+            return obj[argument]
+        except (TypeError, LookupError):
+            return super().getitem(obj, argument)
+
+    def call(self, context: Context, callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        keywords.pop("_loop_vars", None)
+        keywords.pop("_block_vars", None)
+        if type(callee) in (Macro, LoopContext):  # their bodies count their own steps
+            return callee(*arguments, **keywords)
+        # The sandbox wraps `str.format` in a function.
+        method = callee if hasattr(callee, "__self__") else getattr(callee, "__wrapped__", callee)
+        subject, name = getattr(method, "__self__", None), getattr(method, "__name__", "")
+
+        if type(subject) is dict and name in _DICT_LOOKUPS:
+            return callee(*map(read, arguments), **keywords)
+        if isinstance(subject, str | bytes | int | float):
+            return self._call_method(subject, name, arguments, keywords)
+        if name in ("escape", "from_bytes", "fromhex", "maketrans") and arguments:  # of a class
+            return operations.apply(name, callee, listed(arguments[0]), arguments[1:], keywords)
+        if type(method) is BuiltinMethodType:
+            read(subject)
+        arguments = tuple(read(unpacked(listed(value))) for value in arguments)
+        result = super().call(context, callee, *arguments, **keywords)
+        return result if type(result) is range else made(result)
+
+    def _call_method(self, subject: Any, name: str, arguments: Any, keywords: Any) -> Any:
+        if name == "join" and len(arguments) == 1:
+            arguments = [list(unpacked(arguments[0]))]
+            if type(subject) in (str, Labelled) and all(isinstance(i, str) for i in arguments[0]):
+                return operations.join(subject, arguments[0])
+
+        if name in _STRING_METHODS and type(subject) in (str, Labelled):
+            return operations.apply(name, getattr(str, name), subject, arguments, keywords)
+
+        def function(subject: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            return self.getattr(subject, name)(*arguments, **keywords)
+
+        return operations.apply(name, function, subject, arguments, keywords)
+
+
+class _Dict:
+    """Stands for the class, whose methods could change any dict: `dict.update(message, ...)`."""
+
+    fromkeys: Callable[..., Any] = dict.fromkeys
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> dict[Any, Any]:
+        return dict(*arguments, **keywords)
+
+
+def _refuse(message: Any) -> NoReturn:
+    raise jinja2.TemplateError(operations.as_text(message))
+
+
+def _now(format: str) -> Any:
+    return operations.apply("strftime_now", datetime.now().strftime, format, (), {})
