@@ -4,18 +4,20 @@ import io
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from bitmill.documents import web
-from bitmill.errors import InputError
+from bitmill.errors import BitmillError, InputError
 
 Name = str | os.PathLike[str]
 Names = Name | Iterable[Name]
 
 _URL = re.compile(r"[a-zA-Z][\w+-]+(://|::)")
 _SECRETS = re.compile(r"(?<=://)[^/]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/]*@|\?.*")
+_URL_WITH_SECRET = re.compile(r"://([^/\s]*@|\S*\?)")
 _STAMPS = ("ETag", "etag", "md5Hash", "blob_id", "mtime", "last_modified", "modify", "created")
 
 
@@ -69,6 +71,18 @@ def is_web_url(name: Name) -> bool:
 
 def without_secrets(text: str) -> str:
     return _SECRETS.sub("", text)
+
+
+@contextmanager
+def hiding_secrets() -> Iterator[None]:
+    """The errors of other libraries may quote a URL with its password or its signature."""
+    try:
+        yield
+    except Exception as error:
+        message = str(error)
+        if isinstance(error, BitmillError) or not _URL_WITH_SECRET.search(message):
+            raise
+        raise OSError(without_secrets(message)) from None
 
 
 def local_name(path: Path) -> str:

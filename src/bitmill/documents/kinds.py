@@ -1,6 +1,7 @@
 """Tells a file's kind from its name and from its first bytes."""
 
 import re
+from collections import Counter
 from itertools import chain
 from pathlib import PurePosixPath
 
@@ -8,6 +9,7 @@ from bitmill.documents.compression import CODECS
 from bitmill.documents.fields import spellings_of
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout
 from bitmill.documents.streams import Chunks
+from bitmill.errors import InputError
 
 _TABLES: dict[bytes, Kind] = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
 _SUFFIXES: dict[str, Kind] = {
@@ -20,6 +22,8 @@ _SUFFIXES: dict[str, Kind] = {
 _FIRST_LINE_IS_OBJECT = re.compile(rb'\s*\{\s*"[^\n]*(\}\s*\n|\Z)')
 _OBJECT_BEGINS = re.compile(rb'\s*\{\s*"[^"]*"\s*:')
 _HEADER = re.compile(rb'("?\w+"?[,;\t])+"?\w+"?')
+_CELL_BORDER = re.compile(rb"\S\t|^[\w.-]+,(?=\S)")
+_MAY_BE_TABLE = re.compile(r"(\.\d+)?$|\.[ct]sv")  # a suffix
 _SAMPLE_LINES = 100
 _SAMPLE_BYTES = 2**24
 
@@ -41,7 +45,7 @@ def table_kind(head: bytes) -> Kind | None:
     return next(kinds, None) if min(head[4:8], default=9) < 9 or head[4:5] == b"\x15" else None
 
 
-def kind_by_content(chunks: Chunks, layout: Layout) -> tuple[Kind, Chunks]:
+def kind_by_content(chunks: Chunks, name: str, layout: Layout) -> tuple[Kind, Chunks]:
     """The kind of a file in UTF-8 whose name says nothing, and all of its chunks again."""
     held = [next(chunks, b"")]
     if _FIRST_LINE_IS_OBJECT.match(held[0]):
@@ -55,15 +59,35 @@ def kind_by_content(chunks: Chunks, layout: Layout) -> tuple[Kind, Chunks]:
         held.append(chunk)
         size, line_count = size + len(chunk), line_count + chunk.count(b"\n")
     sample = re.split(rb"[\r\n]+", b"".join(held).strip(), maxsplit=_SAMPLE_LINES)
-    return _kind_of_lines(sample[:_SAMPLE_LINES], layout), chain(held, chunks)
+    return _kind_of_lines(sample[:_SAMPLE_LINES], name, layout), chain(held, chunks)
 
 
-def _kind_of_lines(lines: list[bytes], layout: Layout) -> Kind:
+def _kind_of_lines(lines: list[bytes], name: str, layout: Layout) -> Kind:
     """Any line of a record file may be damaged, so half of the lines are enough."""
-    if 2 * sum(bool(_OBJECT_BEGINS.match(line)) for line in lines) >= len(lines):
+    if 2 * sum(map(_looks_like_object, lines)) >= len(lines):
         return "jsonl"
-    if not (layout.lines or layout.separator) and _HEADER.fullmatch(lines[0]):
+    if layout.lines or layout.separator:
+        return "text"
+    if _HEADER.fullmatch(lines[0]):
         names = re.findall(r"\w+", lines[0].decode())
         if spellings_of(layout.field, names):
             return "csv"
+    if _MAY_BE_TABLE.match(suffix_of(name)) and _look_like_rows(lines[1:]):
+        raise InputError(
+            "this looks like a table, but its first line does not name the field "
+            f"{layout.field!r}; name its input format, or its field"
+        )
     return "text"
+
+
+def _looks_like_object(line: bytes) -> bool:
+    """An object that a comma follows is a part of a list, as in source code."""
+    return bool(_OBJECT_BEGINS.match(line)) and not line.rstrip().endswith(b"},")
+
+
+def _look_like_rows(lines: list[bytes]) -> bool:
+    """Whether nearly all of them have as many tabs, or begin with a word and a bare comma."""
+    if len(lines) < 2:
+        return False
+    [(borders, count)] = Counter(len(_CELL_BORDER.findall(line)) for line in lines).most_common(1)
+    return borders > 0 and count >= 0.9 * len(lines)

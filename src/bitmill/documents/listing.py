@@ -34,16 +34,16 @@ def list_entries(name: Name, but: Unwanted | None = None) -> list[Entry]:
         return _list_local(text, but)
     from fsspec.core import url_to_fs
 
-    try:
-        system, path = url_to_fs(text)
-        if "local" not in system.protocol:
-            return _list_remote(system, path)
-    except (ImportError, ValueError) as error:
-        cause = without_secrets(str(error))
-        raise InputError(f"{without_secrets(text)} cannot be opened: {cause}") from None
-    except FileNotFoundError:
-        cause = "no such file or match"
-        raise FileNotFoundError(errno.ENOENT, cause, without_secrets(text)) from None
+    shown = without_secrets(text)
+    with inputs.hiding_secrets():
+        try:
+            system, path = url_to_fs(text)
+            if "local" not in system.protocol:
+                return _list_remote(system, path)
+        except (ImportError, ValueError) as error:
+            raise InputError(f"{shown} cannot be opened: {without_secrets(str(error))}") from None
+        except FileNotFoundError:
+            raise FileNotFoundError(errno.ENOENT, "no such file or match", shown) from None
     return _list_local(path, but)
 
 

@@ -10,7 +10,7 @@ from bitmill.documents import delimited, json_lines, kinds, plain_text, streams,
 from bitmill.documents.blocks import Bad, Block, LongText
 from bitmill.documents.checksums import SummingFile
 from bitmill.documents.compression import codec_of, unpacked
-from bitmill.documents.inputs import Input, Piece
+from bitmill.documents.inputs import Input, Piece, hiding_secrets
 from bitmill.documents.kinds import suffix_of
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout
 from bitmill.documents.streams import Chunks
@@ -150,7 +150,7 @@ class Reader(NamedTuple):
         is_plain &= not wide_encoding(head)
         _, chunks = streams.peek(streams.as_utf8(chunks))
         if kind is None:
-            kind, chunks = kinds.kind_by_content(chunks, self.layout)
+            kind, chunks = kinds.kind_by_content(chunks, source.name, self.layout)
         return Opened(kind, is_plain, chunks)
 
     def _open_range(self, piece: Piece, file: BinaryIO, end: int) -> Opened:
@@ -185,7 +185,7 @@ class Reader(NamedTuple):
 
 @contextmanager
 def _reading(source: Input) -> Iterator[BinaryIO]:
-    with blaming(source.name), source.open() as file:
+    with blaming(source.name), hiding_secrets(), source.open() as file:
         yield file
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from os import PathLike, fspath
 
-from bitmill.documents.inputs import Input, Name, Names, without_secrets
+from bitmill.documents.inputs import Input, Name, Names, is_url, without_secrets
 from bitmill.documents.kinds import kind_by_name
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout
 from bitmill.documents.listing import Entry, Unwanted, list_entries
@@ -96,7 +96,8 @@ def select(names: Names, layout: Layout, but: Unwanted | None = None) -> Selecti
 
 
 def _nothing_to_read(name: Name, reasons: dict[str, str]) -> str:
-    message = f"there is no file to read in {without_secrets(fspath(name))}"
+    shown = without_secrets(fspath(name)) if is_url(name) else fspath(name)
+    message = f"there is no file to read in {shown}"
     if reasons:
         file, reason = next(iter(reasons.items()))
         message += f"; files such as {file} ({reason}) are read only if they are named"
