@@ -121,6 +121,18 @@ def test_labels_that_match_none_are_noted(score):
         assert "(12)" in numbers
 
 
+def test_a_model_that_stores_no_labels(score):
+    names = {"feature_names": ["shop", "a", "b"], "feature_types": ["c", "q", "q"]}
+    table = xgboost.DMatrix(CODES.T, Y, enable_categorical=True, **names)
+    booster = xgboost.train({"nthread": 1}, table, 3)
+    frame = pd.DataFrame(CODES.T, columns=names["feature_names"])
+    scores, notes = score(booster, frame.to_csv())
+    assert scores.tolist() == booster.predict(table).tolist()
+    assert "no labels for 'shop', so the numbers there were read as the codes" in notes
+    with pytest.raises(InputError, match="'shop': it holds labels, and the model stores none"):
+        score(booster, frame.assign(shop="north").to_csv())
+
+
 def test_the_best_iteration_and_columns_with_several_levels(score):
     frame = pd.DataFrame(CODES.T, columns=pd.MultiIndex.from_product([["size"], list("abc")]))
     table = xgboost.DMatrix(frame, Y)
@@ -132,6 +144,6 @@ def test_the_best_iteration_and_columns_with_several_levels(score):
     assert "--iterations best stops after 2" in notes
     scores, notes = score(booster, content, "--iterations", "best")
     assert (scores.tolist(), notes) == (booster[:2].predict(table).tolist(), "")
-    assert "'worst' is not a valid" in score(booster, content, "--iterations", "worst")[1]
+    assert "'worst' is neither" in score(booster, content, "--iterations", "worst")[1]
     with pytest.raises(InputError, match="--categorical is for LightGBM"):
         score(booster, content, "--categorical", "size a")

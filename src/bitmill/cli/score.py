@@ -25,7 +25,10 @@ _ROWS_AT_ONCE = 2**16
 def _iterations(context: click.Context, option: click.Parameter, value: Any) -> Any:
     if value is None or value == "best":
         return value
-    return click.IntRange(1).convert(value, option, context)
+    try:
+        return click.IntRange(1).convert(value, option, context)
+    except click.BadParameter:
+        raise click.BadParameter(f'{value!r} is neither a number from 1 up nor "best"') from None
 
 
 @click.command()
@@ -71,7 +74,12 @@ def score(
     Writes a line for each row, in their order, with commas between several outputs.
     """
     from bitmill import forest
-    from bitmill.cli.score_model import note_best_iteration, note_unseen_labels, with_label_columns
+    from bitmill.cli.score_model import (
+        note_best_iteration,
+        note_codes,
+        note_unseen_labels,
+        with_label_columns,
+    )
 
     if data == "-" and sys.stdin is None:
         raise click.UsageError("standard input is closed; give a file")
@@ -89,6 +97,7 @@ def score(
                 del columns[group_by]
             scores = loaded.predict_groups(columns, sizes, **options)
     note_unseen_labels(loaded, columns)
+    note_codes(loaded)
     if options["iterations"] is None:
         note_best_iteration(loaded)
 

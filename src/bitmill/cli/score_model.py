@@ -64,6 +64,17 @@ def note_unseen_labels(model: Forest, columns: dict[str, Any]) -> None:
         )
 
 
+def note_codes(model: Forest) -> None:
+    """A model with names was likely trained on a frame, whose labels may have been numbers."""
+    features = model._compiled.spec.features
+    if features.coded and features.names:
+        listed = ", ".join(repr(features.names[feature]) for feature in features.coded)
+        note(
+            f"the model stores no labels for {listed}, so the numbers there were read as the codes "
+            "of training, where 0 is the first category"
+        )
+
+
 def note_best_iteration(model: Forest) -> None:
     """For a run without --iterations."""
     output = model._compiled.spec.output

@@ -129,6 +129,8 @@ class Spec(Struct, frozen=True, eq=False):
             )
         if any(max([e.feature or 0, *e.rivals]) >= features.count for e in features.labels):
             raise FormatError("there are labels for a feature that the model lacks")
+        if max(features.coded, default=0) >= features.count:
+            raise FormatError("a feature is out of range")
 
         precision = np.float32 if trees.values.dtype == np.float32 else np.float64
         leaves, sets = (np.count_nonzero(trees.has(f)) for f in (Flag.LEAF, Flag.CATEGORICAL))
