@@ -10,6 +10,8 @@ PYPROJECT = Path(__file__).parents[1] / "pyproject.toml"
 _LINTERS = {"clang-format", "mypy", "ruff", "types-protobuf", "types-regex"}
 # Ray is no reference, and its wheels for a new Python come months after the others'.
 _LATE = {"ray"}
+# A smaller build of a reference, which may be a release behind it.
+_FULL_BUILDS = {"xgboost-cpu": "xgboost"}
 
 
 def lowest() -> list[str]:
@@ -23,8 +25,13 @@ def lowest() -> list[str]:
 def latest() -> list[str]:
     """The same packages with no version, so that the installer takes the newest."""
     declared, for_tests = _requirements()
-    unpinned = (re.sub(r"^([\w.-]+)[^;]*", r"\1", each) for each in declared + for_tests)
-    return sorted({each for each in unpinned if _name(each) not in _LATE})
+    wanted = (each for each in declared + for_tests if _name(each) not in _LATE)
+    return sorted(set(map(_unpinned, wanted)))
+
+
+def _unpinned(requirement: str) -> str:
+    name = _name(requirement)
+    return re.sub(r"^[^;]*", _FULL_BUILDS.get(name, name), requirement)
 
 
 def _requirements() -> tuple[list[str], list[str]]:
