@@ -178,7 +178,7 @@ def test_an_eos_that_only_the_config_has(tmp_path):
     (tmp_path / "._m.model").write_bytes(b"\0\5\26\7")
     settings = {"eos_token": "<|im_end|>", "x": {"m": float("inf")}, "y": 1}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
-    assert bitmill.load(tmp_path).eos_id is None
+    assert bitmill.load(tmp_path).eos_id == 32000
     settings["added_tokens_decoder"] = {"32000": {"content": "<|im_end|>"}}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
     tok = bitmill.load(tmp_path)

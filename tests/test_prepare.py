@@ -135,5 +135,6 @@ def test_a_model_with_no_config():
     with pytest.raises(bitmill.InputError, match="no padding token; pass pad_id"):
         tok.prepare(["ab", "abab"])
     with pytest.raises(bitmill.InputError, match="no largest length; pass max_length"):
-        tok.prepare(["ab"], truncation=True)
+        tok.prepare(["ab"], padding="max_length")
+    assert tok.prepare(["ab"], truncation=True)["input_ids"].tolist() == [[256]]
     assert tok.prepare(["ab", "abab"], pad_id=7)["input_ids"].tolist() == [[256, 7], [256, 256]]

@@ -1,8 +1,10 @@
 from __future__ import annotations
 
+import os
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +16,7 @@ from bitmill.errors import InputError, blaming
 
 if TYPE_CHECKING:
     from bitmill import Tokenizer
+    from bitmill.tokenizer.formats.source import Source
     from bitmill.tokenizer.references import Reference
 
 _CONTEXT_BEFORE, _CONTEXT_AFTER = 12, 6  # in tokens
@@ -22,20 +25,29 @@ _CONTEXT_BEFORE, _CONTEXT_AFTER = 12, 6  # in tokens
 @click.command()
 @source_options(required=True)
 @input_options
-def verify(**options: Any) -> None:
-    """Compare bitmill with the tokenizer's own library, on your text.
+@click.option(
+    "--transformers",
+    "with_transformers",
+    is_flag=True,
+    help="Compare with transformers' AutoTokenizer, for a model's folder or hub id.",
+)
+def verify(with_transformers: bool, **options: Any) -> None:
+    """Compare bitmill with the tokenizer's own library or with transformers, on your text.
 
     Shows the first difference in each file, and then both speeds on one thread. The exit status is
     1 if anything differs.
     """
     from bitmill.tokenizer.formats.finding import fetch
-    from bitmill.tokenizer.references import reference_for
+    from bitmill.tokenizer.references import auto_tokenizer, reference_for
 
     job = Common(**options)
     source = fetch(job.source, job.revision)  # once, as it may be a pipe
     tokenizer = bitmill.load(source, pattern=job.pattern)
     with blaming(source.name):
-        reference = reference_for(source.with_options(job.pattern, None))
+        if with_transformers:
+            reference = auto_tokenizer(_model_name(job.source, source), job.revision)
+        else:
+            reference = reference_for(source.with_options(job.pattern, None))
 
     records = []
     for name, data in job.documents():
@@ -50,6 +62,16 @@ def verify(**options: Any) -> None:
     if any(record["difference"] for record in records):
         sys.stdout.flush()
         sys.exit(1)
+
+
+def _model_name(given: str, source: Source) -> str:
+    """What AutoTokenizer calls the model."""
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 - Path's raises for an unknown user
+    if path.is_dir():
+        return str(path)
+    if path.exists() or not source.paths:
+        raise click.UsageError("--transformers needs a model's folder or its hub id")
+    return source.name.removesuffix(f"/{source.paths[0].name}")
 
 
 def _compare(tokenizer: Tokenizer, reference: Reference, data: bytes) -> dict[str, Any]:
@@ -76,7 +98,7 @@ def _compare(tokenizer: Tokenizer, reference: Reference, data: bytes) -> dict[st
         "bytes": len(data),
         "tokens": len(ours),
         "seconds": {"bitmill": our_seconds, "reference": their_seconds},
-        "difference": None if ours == theirs else _difference(tokenizer, ours, theirs),
+        "difference": None if ours == theirs else _difference(tokenizer, reference, ours, theirs),
     }
 
 
@@ -85,15 +107,22 @@ def _timed(encode: Callable[[str], list[int]], text: str) -> tuple[list[int], fl
     return encode(text), time.perf_counter() - start
 
 
-def _difference(tokenizer: Tokenizer, ours: list[int], theirs: list[int]) -> dict[str, Any]:
+def _difference(
+    tokenizer: Tokenizer, reference: Reference, ours: list[int], theirs: list[int]
+) -> dict[str, Any]:
     unequal = (at for at, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
     at = next(unequal, min(len(ours), len(theirs)))
 
-    def shown(ids: list[int]) -> list[tuple[int, str | None]]:
-        return [(number, tokenizer.id_to_token(number)) for number in ids[at : at + _CONTEXT_AFTER]]
+    def shown(ids: list[int], token_of: Callable[[int], str | None]) -> list[Any]:
+        return [(number, token_of(number)) for number in ids[at : at + _CONTEXT_AFTER]]
 
     before = tokenizer.decode(ours[max(0, at - _CONTEXT_BEFORE) : at], unknown_ids="skip")
-    return {"token": at, "after": before, "bitmill": shown(ours), "reference": shown(theirs)}
+    return {
+        "token": at,
+        "after": before,
+        "bitmill": shown(ours, tokenizer.id_to_token),
+        "reference": shown(theirs, reference.token_of or tokenizer.id_to_token),
+    }
 
 
 def _report(record: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +46,10 @@ def load(
         word_cache_bytes: A bound on the word cache, of which each thread at work has one.
             No cache takes more than 64 MiB.
         max_table_bytes: Refuse a model whose compiled tables would be larger.
+
+    Warns:
+        UserWarning: If a folder's config or class asks transformers for something that the model's
+            file does not do. The message says how to get transformers' ids.
     """
     for name, text in (("revision", revision), ("pattern", pattern)):
         if not isinstance(text, str | None):
@@ -62,7 +67,10 @@ def load(
             found = found.with_options(pattern, special_tokens)
         if found.format is Format.IMAGE:
             return _from_image(read_image(found.data), tuning, max_table_bytes)
-        return _through_cache(found, tuning, max_table_bytes)
+        tokenizer, departures = _through_cache(found, tuning, max_table_bytes)
+    for departure in departures:
+        warnings.warn(f"{found.name}: {departure}", stacklevel=2)
+    return tokenizer
 
 
 def from_spec(spec: "Spec") -> Tokenizer:
@@ -77,20 +85,24 @@ def _checked(special_tokens: Mapping[str, int]) -> dict[str, int]:
     return {t: whole_number(f"the id of {t!r}", number) for t, number in special_tokens.items()}
 
 
-def _through_cache(source: Source, tuning: Tuning, max_table_bytes: int) -> Tokenizer:
+def _through_cache(
+    source: Source, tuning: Tuning, max_table_bytes: int
+) -> tuple[Tokenizer, list[str]]:
+    """The tokenizer, and the warnings about it, which the cache keeps beside its tables."""
     entry = CacheEntry(source.contents())
     if image := entry.read():
         with contextlib.suppress(FormatError):
-            return _from_image(image, tuning, max_table_bytes)
+            return _from_image(image, tuning, max_table_bytes), image.get("warnings", [])
 
     # Importing the readers and the compiler takes longer than all of the above.
     from bitmill.tokenizer.compiler import compile_spec
     from bitmill.tokenizer.formats.reading import read
 
-    compiled = compile_spec(read(source), max_table_bytes)
+    spec, departures = read(source)
+    compiled = compile_spec(spec, max_table_bytes)
     tokenizer = Tokenizer(compiled, tuning)
-    entry.write(compiled.to_sections())
-    return tokenizer
+    entry.write({**compiled.to_sections(), "warnings": departures})
+    return tokenizer, departures
 
 
 def _from_image(sections: dict[str, Any], tuning: Tuning, max_table_bytes: int) -> Tokenizer:

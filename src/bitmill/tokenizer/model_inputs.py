@@ -124,6 +124,8 @@ def _truncation(spec: Spec, options: Options, pieces: Sequence[Piece]) -> Trunca
         return None
     if strategy == "only_second" and 1 not in texts:
         raise InputError("truncation is only_second, and there are no pairs")
+    if options.max_length is None and spec.max_length is None:
+        return None  # a model without a largest length takes any, as in transformers
     max_length = _max_length(spec, options)
     if max_length <= added:
         raise InputError(

@@ -1,6 +1,7 @@
 """Runs the library whose ids a file means. Only `bitmill verify` imports any of them."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -14,18 +15,21 @@ import msgspec
 
 from bitmill.errors import InputError, UnsupportedError
 from bitmill.extras import need
+from bitmill.tokenizer.formats.config_files import read_config
 from bitmill.tokenizer.formats.detection import Format
 from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.rank_file import Ranks, parse_rank_file
+from bitmill.tokenizer.formats.reading import read
 from bitmill.tokenizer.formats.source import Source
 from bitmill.tokenizer.formats.tekken import is_tekken, parse_tekken
-from bitmill.tokenizer.formats.vocab_files import as_tokenizer_json
+from bitmill.tokenizer.formats.vocab_files import as_tokenizer_json, for_bare_vocabulary
 
 
 class Reference(NamedTuple):
     name: str
     encode: Callable[[str], list[int]]
     adds_special_tokens: bool = True
+    token_of: Callable[[int], str | None] | None = None  # if its ids may not mean what bitmill's do
 
 
 def reference_for(source: Source) -> Reference:
@@ -35,9 +39,9 @@ def reference_for(source: Source) -> Reference:
         case Format.JSON if is_tekken(decode_json(data, dict[str, msgspec.Raw], "the file")):
             return _tiktoken(parse_tekken(data))
         case Format.JSON:
-            return _tokenizers(data)
+            return _tokenizers(_with_config_tokens(source) if source.companions else data)
         case Format.VOCAB_JSON | Format.VOCAB_TXT:
-            return _tokenizers(as_tokenizer_json(source))
+            return _tokenizers(as_tokenizer_json(source, for_bare_vocabulary(read_config(source))))
         case Format.RANK_FILE:
             return _tiktoken(parse_rank_file(data, source.pattern, source.special_tokens))
         case Format.SENTENCEPIECE:
@@ -49,6 +53,38 @@ def reference_for(source: Source) -> Reference:
             return _llama_cpp(source.name)
         case Format.IMAGE | Format.MERGES:
             raise InputError("no other library reads an image; verify the file that it came from")
+
+
+def auto_tokenizer(name: str, revision: str | None) -> Reference:
+    """transformers' tokenizer for a folder or a hub id. Code that comes with a model is not run."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        from transformers import AutoTokenizer
+    except ImportError as error:
+        raise UnsupportedError(
+            f"transformers cannot be imported ({error}); run `pip install transformers`"
+        ) from None
+    library = _versioned("transformers")
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+    except Exception as error:  # it passes on the errors of many libraries
+        cause = " ".join(str(error).split())
+        raise UnsupportedError(f"{library} cannot load it ({cause})") from None
+    return Reference(
+        library,
+        lambda text: tokenizer.encode(text, verbose=False),
+        token_of=tokenizer.convert_ids_to_tokens,
+    )
+
+
+def _with_config_tokens(source: Source) -> bytes:
+    """A folder's tokenizer.json, with the tokens that the files beside it add or change."""
+    fields = decode_json(bytes(source.data), dict[str, msgspec.Raw], "the file")
+    tokens = decode_json(fields.get("added_tokens", b"[]"), list[Any], "added_tokens")
+    for token in read(source).spec.added_tokens:
+        flags = msgspec.structs.asdict(token)
+        tokens.append({"content": flags.pop("text"), **flags})
+    return msgspec.json.encode({**fields, "added_tokens": tokens})
 
 
 def _library(module: str) -> Any:

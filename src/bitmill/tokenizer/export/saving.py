@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bitmill.atomic import write_atomically
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
+from bitmill.tokenizer.formats.config_files import ROLES
 from bitmill.tokenizer.formats.source import CONFIG
 from bitmill.tokenizer.lexicon import Lexicon
 
@@ -30,17 +31,20 @@ def save_json(lexicon: Lexicon, path: str | os.PathLike[str]) -> None:
 def _config(lexicon: Lexicon) -> bytes:
     """transformers makes a special token of each that is named, so it must be one already."""
     spec = lexicon.spec
-    roles = {"bos_token": spec.bos_id, "eos_token": spec.eos_id, "pad_token": spec.pad_id}
-    roles = {role: lexicon.ids.get(text) for role, text in spec.named_tokens.items()} | roles
+    ids = {"bos_token": spec.bos_id, "eos_token": spec.eos_id, "pad_token": spec.pad_id}
+    roles = {role: lexicon.ids.get(text) for role, text in spec.named_tokens.items()}
+    roles |= {role: number for role, number in ids.items() if number is not None}
     templates = [{"name": name, "template": text} for name, text in spec.chat_templates.items()]
     is_usual = list(spec.chat_templates) == ["default"]
+    named = {
+        role: lexicon.token_of(number)
+        for role, number in roles.items()
+        if number is not None and number in lexicon.special_ids
+    }
     config = {
         "tokenizer_class": "PreTrainedTokenizerFast",
-        **{
-            role: lexicon.token_of(number)
-            for role, number in roles.items()
-            if number is not None and number in lexicon.special_ids
-        },
+        **{role: text for role, text in named.items() if role in ROLES},
+        "extra_special_tokens": {role: text for role, text in named.items() if role not in ROLES},
         "model_max_length": spec.max_length,
         "padding_side": "left" if spec.pads_left else None,
         "truncation_side": "left" if spec.truncates_left else None,

@@ -54,10 +54,14 @@ def _from_transformers(name: str, tokenizer: Any) -> Source:
         raise UnsupportedError(
             f"{name} is written in Python, and not backed by tokenizers; load its file instead"
         )
-    keys = [f"{role}_token" for role in ("bos", "eos", "unk", "sep", "cls", "pad", "mask")]
-    keys += ["chat_template", "split_special_tokens", "padding_side", "truncation_side"]
-    keys += ["model_max_length"] * (tokenizer.model_max_length < 2**31)
-    return _from_tokenizers(name, backend, {key: getattr(tokenizer, key, None) for key in keys})
+    keys = ["chat_template", "split_special_tokens", "padding_side", "truncation_side"]
+    config = {key: getattr(tokenizer, key, None) for key in keys}
+    if tokenizer.model_max_length < 2**31:
+        config["model_max_length"] = tokenizer.model_max_length
+    # These are what a chat template gets. transformers 4 has a list of unnamed tokens there too.
+    named = tokenizer.special_tokens_map.items()
+    config["extra_special_tokens"] = {key: text for key, text in named if isinstance(text, str)}
+    return _from_tokenizers(name, backend, config)
 
 
 def _from_sentencepiece(name: str, processor: Any) -> Source:

@@ -1,80 +1,75 @@
 """Turns a bare vocab.txt, or vocab.json with merges.txt, into the tokenizer.json it implies."""
 
+import dataclasses
 import re
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from bitmill.errors import FormatError, UnsupportedError
 from bitmill.marks import to_plain_utf8
 from bitmill.tokenizer import alphabet
-from bitmill.tokenizer.formats.config import CUSTOMARY, Config, Token, settings, text_of
+from bitmill.tokenizer.formats.classes import Pipeline
+from bitmill.tokenizer.formats.config import CUSTOMARY
+from bitmill.tokenizer.formats.config_files import Config, Token
+from bitmill.tokenizer.formats.config_tokens import named_tokens, wanted_tokens
 from bitmill.tokenizer.formats.detection import Format
 from bitmill.tokenizer.formats.json_files import check_strings, decode_json
-from bitmill.tokenizer.formats.source import ADDED_TOKENS, CONFIG, MERGES, Source
+from bitmill.tokenizer.formats.model_types import GENERIC
+from bitmill.tokenizer.formats.source import CONFIG, MERGES, Source
+from bitmill.tokenizer.patterns import well_known
 from bitmill.tokenizer.vocabulary import MAX_ENTRIES, check_count
 
 _SPARE_ENTRIES = 100  # added ones, which no merge makes though two entries spell them
+_WORD_PIECE = (Pipeline.BERT, Pipeline.FUNNEL, Pipeline.MPNET)
+_WORD_END = "</w>"
 
-# transformers' classes that prepare text as BERT does, as GPT-2 does, and as RoBERTa does.
-_LIKE_BERT = (
-    "Bert|ConvBert|DistilBert|DPR\\w+|Electra|Funnel|LayoutLM|Lxmert|MobileBert|MPNet|SqueezeBert"
+_QWEN_PATTERNS = {
+    Pipeline.QWEN2: well_known.QWEN,
+    # Here marks count as letters.
+    Pipeline.QWEN3_5: well_known.QWEN.replace(r"\p{L}+", r"[\p{L}\p{M}]+").replace(
+        r"[^\s\p{L}", r"[^\s\p{L}\p{M}"
+    ),
+}
+_CLIP_PATTERN = (
+    r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
 )
-_LIKE_GPT2 = "GPT2|GPTNeoX|CodeGen"
-_LIKE_ROBERTA = "Roberta|Bart|Deberta|LED|Longformer|Mvp"
 
 # Python takes four control characters for whitespace too, and tokenizers does not.
 _WHITESPACE = "".join(filter(str.isspace, map(chr, {*range(0x3001)} - {*range(0x1C, 0x20)})))
 
 _Json = dict[str, Any]
-_Named = str | Token | None
 
 
-class _Settings(Config):
-    tokenizer_class: str | None = None
-    additional_special_tokens: list[str | Token] | None = None
-    extra_special_tokens: list[str | Token] | dict[str, str | Token] | None = None
-    do_basic_tokenize: bool | None = None
-    add_prefix_space: bool | None = None
-    do_lower_case: bool | None = None
-    strip_accents: bool | None = None
-    tokenize_chinese_chars: bool | None = None
-
-    def named(self) -> list[str | Token]:
-        extra = self.extra_special_tokens or []
-        return [
-            *self.by_role().values(),
-            *(self.additional_special_tokens or []),
-            *(extra.values() if isinstance(extra, dict) else extra),
-        ]
-
-    def is_of(self, classes: str) -> bool:
-        return bool(re.fullmatch(f"({classes})Tokenizer(Fast)?", self.tokenizer_class or ""))
+def for_bare_vocabulary(config: Config) -> Config:
+    """The generic class cannot run a bare vocabulary, so the declared class counts in its place."""
+    if config.class_name != GENERIC:
+        return config
+    return dataclasses.replace(config, class_name=config.declared_class)
 
 
-def as_tokenizer_json(source: Source) -> bytes:
-    config, data = settings(source, _Settings), bytes(source.data)
-    is_bert = source.format is Format.VOCAB_TXT
-    known = config.is_of(_LIKE_BERT if is_bert else f"{_LIKE_GPT2}|{_LIKE_ROBERTA}")
-    if (config.tokenizer_class and not known) or config.do_basic_tokenize is False:
-        cause = "do_basic_tokenize=false" if known else repr(config.tokenizer_class)
-        raise UnsupportedError(
-            f"{CONFIG} asks for {cause}, which prepares text in a way that this file does not "
-            "tell; load the model's tokenizer.json"
-        )
-    if config.added_tokens_decoder is None and ADDED_TOKENS in source.companions:
-        added = to_plain_utf8(source.companions[ADDED_TOKENS])
-        special = set(map(text_of, config.named()))
-        config.added_tokens_decoder = {
-            number: Token(text, normalized=text not in special, special=text in special)
-            for text, number in decode_json(added, dict[str, int], ADDED_TOKENS).items()
-        }
-    if is_bert:
-        return msgspec.json.encode(_bert(_lines(data, "vocab.txt"), config))
+def as_tokenizer_json(source: Source, config: Config) -> bytes:
+    data, is_word_piece = bytes(source.data), source.format is Format.VOCAB_TXT
+    pipeline = config.tokenizer_class.pipeline
+    if config.declared_class and (not pipeline or (pipeline in _WORD_PIECE) != is_word_piece):
+        raise _unsupported(repr(f"{config.class_name}Tokenizer"))
+    if config.settings.flag("do_basic_tokenize") is False:
+        raise _unsupported("do_basic_tokenize=false")
+    if is_word_piece:
+        return msgspec.json.encode(_word_piece(_lines(data, "vocab.txt"), config))
     check_strings(data, 1, MAX_ENTRIES, "vocabulary entries")
     vocab = decode_json(data, dict[str, int], "the vocabulary")
-    return msgspec.json.encode(_gpt2(vocab, _lines(source.companions[MERGES], MERGES), config))
+    merges = list(filter(None, _lines(source.companions[MERGES], MERGES)))
+    return msgspec.json.encode(_byte_level_bpe(vocab, merges, config))
+
+
+def _unsupported(cause: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{CONFIG} asks for {cause}, which prepares text in a way that this file does not "
+        "tell; load the model's tokenizer.json"
+    )
 
 
 def _lines(data: bytes, what: str) -> list[str]:
@@ -89,30 +84,62 @@ def _lines(data: bytes, what: str) -> list[str]:
     return [line.removesuffix("\r") for line in text.rstrip("\r\n").split(ending)]
 
 
-def _bert(lines: list[str], config: _Settings) -> _Json:
-    tokens = [line.rstrip(_WHITESPACE) for line in lines]
-    vocab = {token: number for number, token in enumerate(tokens)}
+class _SpecialTokens:
+    """The named and added tokens of a bare vocabulary, which must be known to write a template."""
 
-    unknown = _role(vocab, config.unk_token, "[UNK]", "<unk>")
-    first, last = _ends(vocab, config, angled=config.is_of("MPNet"))
-    others = [
-        _role(vocab, config.pad_token, "[PAD]", "<pad>"),
-        _role(vocab, config.mask_token, "[MASK]", "<mask>"),
-    ]
-    lowercase = config.do_lower_case
+    def __init__(self, vocab: dict[str, int], config: Config) -> None:
+        self._vocab = vocab
+        self._named = named_tokens(config, vocab)
+        self.wanted = wanted_tokens(config, {}, vocab)
+        new = [text for text in self.wanted if text not in vocab]
+        self.ids = vocab | {text: number for number, text in enumerate(new, len(vocab))}
+
+    def role(self, role: str, *customary: str) -> str | None:
+        """The token that is named for a role, or else the first of these that is present."""
+        if named := self._named.get(f"{role}_token"):
+            return named.content
+        return next((text for text in customary if text in self.ids), None)
+
+    def as_json(self, special: Iterable[str | None]) -> list[_Json]:
+        """These tokens if the vocabulary has them, and then the config's."""
+        own = (text for text in special if text and text in self._vocab)
+        tokens = {text: Token(text, special=True) for text in own} | self.wanted
+        return [
+            {**asdict(token), "id": self.ids[text], "normalized": token.is_normalized}
+            for text, token in tokens.items()
+        ]
+
+
+def _word_piece(lines: list[str], config: Config) -> _Json:
+    entries = [line.rstrip(_WHITESPACE) for line in lines]
+    vocab = {token: number for number, token in enumerate(entries)}
+    pipeline = config.tokenizer_class.pipeline
+    tokens = _SpecialTokens(vocab, config)
+    unknown = tokens.role("unk", "[UNK]", "<unk>")
+    first, last = tokens.role("cls", "[CLS]", "<s>"), tokens.role("sep", "[SEP]", "</s>")
+    pad, mask = tokens.role("pad", "[PAD]", "<pad>"), tokens.role("mask", "[MASK]", "<mask>")
+    added = tokens.as_json([unknown, first, last, pad, mask])
+
+    processor = None
+    if first and last and pipeline is Pipeline.MPNET:
+        processor = _roberta_processor(first, last, tokens.ids, trims=True, adds_space=False)
+    elif first and last:
+        processor = _template(first, last, tokens.ids, 2 if pipeline is Pipeline.FUNNEL else 0)
+
+    lowercase = config.settings.flag("do_lower_case")
     if lowercase is None:
-        lowercase = not any(re.fullmatch("[A-Z][a-z]*", token) for token in tokens)
+        lowercase = not any(re.fullmatch("[A-Z][a-z]*", token) for token in entries)
     return {
-        "added_tokens": _added(filter(None, [unknown, first, last, *others]), vocab, config),
+        "added_tokens": added,
         "normalizer": {
             "type": "BertNormalizer",
             "clean_text": True,
-            "handle_chinese_chars": config.tokenize_chinese_chars is not False,
-            "strip_accents": config.strip_accents,
+            "handle_chinese_chars": config.option("tokenize_chinese_chars") is not False,
+            "strip_accents": config.option("strip_accents"),
             "lowercase": lowercase,
         },
         "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": _template(first, last, vocab) if first and last else None,
+        "post_processor": processor,
         "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
         "model": {
             "type": "WordPiece",
@@ -124,19 +151,14 @@ def _bert(lines: list[str], config: _Settings) -> _Json:
     }
 
 
-def _gpt2(vocab: dict[str, int], merges: list[str], config: _Settings) -> _Json:
-    if alphabet.spell(b" ") not in vocab or any(merge.endswith("</w>") for merge in merges[:100]):
+def _byte_level_bpe(vocab: dict[str, int], merges: list[str], config: Config) -> _Json:
+    pipeline = config.tokenizer_class.pipeline
+    marks_word_ends = any(merge.endswith(_WORD_END) for merge in merges[:100])
+    if pipeline is not Pipeline.CLIP and (marks_word_ends or alphabet.spell(b" ") not in vocab):
         raise UnsupportedError(
             "this vocabulary is not byte-level BPE as GPT-2's is, and does not say how text is "
             "prepared for it; load the model's tokenizer.json"
         )
-    byte_level = {
-        "type": "ByteLevel",
-        "add_prefix_space": bool(config.add_prefix_space),
-        "trim_offsets": False,
-    }
-    merges = list(filter(None, merges))
-    customary = sorted({"<unk>", "<mask>"}.union(*CUSTOMARY.values()) & vocab.keys())
     made = {merge.replace(" ", "") for merge in merges}
     # A file that is cut between two lines looks whole, but then many entries have no merge.
     unmade = (token for token in vocab.keys() - made if len(token) < 100)
@@ -145,61 +167,123 @@ def _gpt2(vocab: dict[str, int], merges: list[str], config: _Settings) -> _Json:
             f"{MERGES} has {len(merges):,} lines for {len(vocab):,} tokens; it is truncated, or "
             "belongs to another vocabulary"
         )
-    if config.is_of(_LIKE_ROBERTA):
-        first, last = _ends(vocab, config, angled=not config.is_of("Deberta"))
-    else:
-        first = _role(vocab, config.bos_token, "<|endoftext|>") if config.add_bos_token else None
-        last = _role(vocab, config.eos_token, "<|endoftext|>") if config.add_eos_token else None
-    special = [text for text in customary if text not in made]
-    return {
-        "added_tokens": _added(filter(None, [*special, first, last]), vocab, config),
-        "post_processor": _template(first, last, vocab),
-        "pre_tokenizer": byte_level,
-        "decoder": byte_level,
+
+    tokens = _SpecialTokens(vocab, config)
+    special = {"<unk>", "<mask>"}.union(*CUSTOMARY.values()) & vocab.keys() - made
+    if pipeline:  # its class tells which tokens are special, and a customary name is not enough
+        special &= tokens.wanted.keys()
+    first, last = _ends(tokens, config)
+    stages = {
+        "added_tokens": tokens.as_json([*sorted(special), first, last]),
+        "post_processor": _template(first, last, tokens.ids),
+        "pre_tokenizer": _byte_level(config),
+        "decoder": _byte_level(config),
         "model": {"type": "BPE", "vocab": vocab, "merges": merges},
     }
+    match pipeline:
+        case Pipeline.ROBERTA if first and last:
+            stages["post_processor"] = _roberta_processor(
+                first,
+                last,
+                tokens.ids,
+                trims=config.option("trim_offsets") is not False,
+                adds_space=bool(config.option("add_prefix_space")),
+            )
+        case Pipeline.NEOX:
+            stages["normalizer"] = {"type": "NFC"}
+        case Pipeline.QWEN2 | Pipeline.QWEN3_5:
+            split = _split(_QWEN_PATTERNS[pipeline], "Isolated")
+            steps = [split, _byte_level(config) | {"use_regex": False}]
+            stages["normalizer"] = {"type": "NFC"}
+            stages["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
+        case Pipeline.CLIP if first and last:
+            stages |= _clip_stages(vocab, merges, tokens.role("unk"))
+            stages["post_processor"] = _roberta_processor(
+                first, last, tokens.ids, trims=False, adds_space=False
+            )
+        case Pipeline.CLIP:
+            raise _unsupported("CLIP's class without its first and last token")
+    return stages
 
 
 def _has_halves(token: str, vocab: dict[str, int]) -> bool:
     return any(token[:at] in vocab and token[at:] in vocab for at in range(1, len(token)))
 
 
-def _role(vocab: dict[str, int], named: _Named, *customary: str) -> str | None:
-    return next(
-        (text for text in ([text_of(named)] if named else customary) if text in vocab), None
-    )
+def _ends(tokens: _SpecialTokens, config: Config) -> tuple[str | None, str | None]:
+    """The tokens before and after a text."""
+    match config.tokenizer_class.pipeline:
+        case Pipeline.ROBERTA | Pipeline.DEBERTA:
+            return tokens.role("cls"), tokens.role("sep")
+        case Pipeline.CLIP:
+            return tokens.role("bos"), tokens.role("eos")
+        case _:
+            return (
+                tokens.role("bos", "<|endoftext|>") if config.option("add_bos_token") else None,
+                tokens.role("eos", "<|endoftext|>") if config.option("add_eos_token") else None,
+            )
 
 
-def _ends(
-    vocab: dict[str, int], config: _Settings, *, angled: bool
-) -> tuple[str | None, str | None]:
-    """The tokens before and after a text. Some vocabularies have both customary pairs."""
-    order = -1 if angled else 1
-    return (
-        _role(vocab, config.cls_token, *("[CLS]", "<s>")[::order]),
-        _role(vocab, config.sep_token, *("[SEP]", "</s>")[::order]),
-    )
-
-
-def _template(first: str | None, last: str | None, vocab: dict[str, int]) -> _Json:
-    def around(text: str, number: int) -> list[_Json]:
-        pieces = [("SpecialToken", first), ("Sequence", text), ("SpecialToken", last)]
-        return [{kind: {"id": name, "type_id": number}} for kind, name in pieces if name]
-
+def _clip_stages(vocab: dict[str, int], merges: list[str], unknown: str | None) -> _Json:
+    """CLIP lowercases a text, drops its whitespace, and marks the end of each word."""
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+    one_space = {"type": "Replace", "pattern": {"Regex": r"\s+"}, "content": " "}
+    word_ends = {"type": "Replace", "pattern": {"String": _WORD_END}, "content": " "}
+    last_space = {"type": "Strip", "content": " ", "start": 0, "stop": 1}
+    normalizers = [{"type": "NFC"}, one_space, {"type": "Lowercase"}]
+    words = _split(_CLIP_PATTERN, "Removed") | {"invert": True}
     return {
-        "type": "TemplateProcessing",
-        "single": around("A", 0),
-        "pair": around("A", 0) + around("B", 1)[bool(first and last) :],
-        "special_tokens": {
-            t: {"id": t, "ids": [vocab[t]], "tokens": [t]} for t in (first, last) if t
+        "normalizer": {"type": "Sequence", "normalizers": normalizers},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [words, byte_level]},
+        "decoder": {"type": "Sequence", "decoders": [byte_level, word_ends, last_space]},
+        "model": {
+            "type": "BPE",
+            "vocab": vocab,
+            "merges": merges,
+            "end_of_word_suffix": _WORD_END,
+            "unk_token": unknown,
         },
     }
 
 
-def _added(special: Iterable[str], vocab: dict[str, int], config: _Settings) -> list[_Json]:
-    named = [t if isinstance(t, Token) else Token(t) for t in [*special, *config.named()]]
-    listed = sorted((config.added_tokens_decoder or {}).items())
-    tokens = {token.content: token for token in named if token.content in vocab}
-    tokens |= {token.content: token for _, token in listed}
-    ids = vocab | {token.content: number for number, token in listed}
-    return [{"id": ids[text], **msgspec.structs.asdict(token)} for text, token in tokens.items()]
+def _byte_level(config: Config) -> _Json:
+    adds_space = bool(config.option("add_prefix_space"))
+    return {"type": "ByteLevel", "add_prefix_space": adds_space, "trim_offsets": False}
+
+
+def _split(pattern: str, behavior: str) -> _Json:
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
+
+
+def _roberta_processor(
+    first: str, last: str, ids: dict[str, int], *, trims: bool, adds_space: bool
+) -> _Json:
+    """It puts two tokens between the texts of a pair, and may take spaces off the offsets."""
+    return {
+        "type": "RobertaProcessing",
+        "cls": [first, ids[first]],
+        "sep": [last, ids[last]],
+        "trim_offsets": trims,
+        "add_prefix_space": adds_space,
+    }
+
+
+def _template(
+    first: str | None, last: str | None, ids: dict[str, int], first_type: int = 0
+) -> _Json:
+    def piece(kind: str, name: str | None, type_id: int) -> list[_Json]:
+        return [{kind: {"id": name, "type_id": type_id}}] if name else []
+
+    def text(name: str, type_id: int) -> list[_Json]:
+        return piece("Sequence", name, type_id) + piece("SpecialToken", last, type_id)
+
+    single = piece("SpecialToken", first, first_type) + text("A", 0)
+    between = [] if last else piece("SpecialToken", first, 1)
+    return {
+        "type": "TemplateProcessing",
+        "single": single,
+        "pair": single + between + text("B", 1),
+        "special_tokens": {
+            t: {"id": t, "ids": [ids[t]], "tokens": [t]} for t in (first, last) if t
+        },
+    }

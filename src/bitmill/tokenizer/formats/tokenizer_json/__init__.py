@@ -34,11 +34,16 @@ class _Padding(msgspec.Struct):
     direction: Any = None
 
 
+class _Truncation(msgspec.Struct):
+    direction: Any = None
+
+
 class _File(msgspec.Struct):
     model: ModelJson
     version: Any = "1.0"
     added_tokens: msgspec.Raw = msgspec.Raw(b"[]")
     padding: _Padding | None = None
+    truncation: _Truncation | None = None
     normalizer: Json | None = None
     piece_normalizer: Json | None = None
     pre_tokenizer: Json | None = None
@@ -83,6 +88,7 @@ def read_tokenizer_json(data: bytes, *, is_live: bool = False) -> Spec:
         pair_template=pair,
         trims=trims,
         pads_left=bool(file.padding and file.padding.direction == "Left"),
+        truncates_left=bool(file.truncation and file.truncation.direction == "Left"),
         bos_id=id_for("bos_token"),
         eos_id=id_for("eos_token"),
         pad_id=id_for("pad_token"),
