@@ -76,6 +76,15 @@ def download(*names):
             huggingface_hub.HfApi().hf_hub_download(REPOSITORY, name)
 
 
+def run_with(hub, code):
+    """Runs code in a process whose mirror is the hub, and returns the JSON that it prints."""
+    settings = {"HF_ENDPOINT": hub.address, "HF_HUB_CACHE": constants.HF_HUB_CACHE}
+    settings |= {"HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
+    settings |= {"HF_HUB_DISABLE_TELEMETRY": "1"}
+    words = [sys.executable, "-c", code]
+    return json.loads(subprocess.check_output(words, env=os.environ | settings))
+
+
 def test_a_load_takes_the_files_of_the_tokenizer_and_no_others(hub):
     others = ["model.safetensors", "vocab.txt", "onnx/config.json", f"{TOOL_USE}.bak"]
     hub.push(FULL | dict.fromkeys(others, b"unused"))
@@ -207,6 +216,14 @@ def test_revisions(hub, go_offline):
     assert {revision: load(revision=revision).eos_id for revision in right} == right
 
 
+def test_a_mirror_gets_every_request(hub):
+    commit = hub.push(FULL)
+    code = f"import bitmill; print(bitmill.load({REPOSITORY!r}).eos_id)"
+    assert run_with(hub, code) == EOS
+    downloads = {f"/{REPOSITORY}/resolve/{commit}/{name}" for name in FULL}
+    assert set(hub.requests) == {f"/api/models/{REPOSITORY}/revision/main", *downloads}
+
+
 def test_a_mirror_cannot_answer_with_another_commit(hub):
     hub.branches["f" * 40] = hub.push(PLAIN)
     with pytest.raises(FileNotFoundError, match="another commit"):
@@ -318,11 +335,9 @@ import json, transformers
 tokenizer = transformers.AutoTokenizer.from_pretrained({REPOSITORY!r})
 print(json.dumps(tokenizer.encode("Oslo<end>")))
 """
-    settings = {"HF_ENDPOINT": hub.address, "HF_HUB_CACHE": constants.HF_HUB_CACHE}
-    settings |= {"HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1", "DO_NOT_TRACK": "1"}
-    ids = subprocess.check_output([sys.executable, "-c", code], env=os.environ | settings)
+    ids = run_with(hub, code)
     go_offline()
-    assert load().encode("Oslo<end>") == json.loads(ids)
+    assert load().encode("Oslo<end>") == ids
     assert (TOOL_USE in fetch(REPOSITORY, None).companions) == (TOOL_USE in files)
 
 
