@@ -63,6 +63,11 @@ def test_the_stored_quantiles_cross(release):
     assert (np.diff(stored(release)["models"]["quantiles"]["raw"]) < 0).any()
 
 
+def test_the_stored_log1p_reaches_both_limits():
+    raw = stored("xgboost-3.5.0")["models"]["log1p at its limits"]["raw"]
+    assert min(raw) < -20 < 89 < max(raw)
+
+
 def test_a_pickle_of_the_first_release_of_bitmill():
     model = pickle.loads(lzma.decompress((FOLDER / "forest-1.pickle.xz").read_bytes()))
     source = stored("xgboost-3.4.1")

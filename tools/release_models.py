@@ -54,6 +54,10 @@ def xgboost_cases(xgboost: Any, release: tuple[int, ...], x: Any, y: Any) -> Ite
     if release >= (3, 3):
         cases["expectiles"] = (y, {"objective": "reg:expectileerror", "expectile_alpha": alphas})
         cases["vectors"] = (np.c_[y, -y], {"multi_strategy": "multi_output_tree", "rate_drop": 0.4})
+    if release >= (3, 5):
+        cases["mean and variance"] = (y, {"objective": "reg:normal"})
+        cases["log1p"] = (np.exp(y) - 0.9, {"objective": "reg:squaredlog1perror"})
+        cases["log1p at its limits"] = (np.exp(9 * y), cases["log1p"][1] | {"eta": 4})
     for name, (target, options) in cases.items():
         rows = as_frame(x) if name == "frame" else x
         table = xgboost.DMatrix(rows, target, enable_categorical=True)

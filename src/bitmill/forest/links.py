@@ -41,6 +41,9 @@ def _linked(raw: Floats, output: Output) -> Floats:
             return powers
         case Link.EXP:
             return exp(raw)
+        case Link.EXP_MINUS_ONE:
+            limits, values = np.finfo(raw.dtype), np.expm1(raw, dtype=np.float64)
+            return values.clip(limits.epsneg - 1, limits.max).astype(raw.dtype)
         case Link.SOFTPLUS:
             return np.log1p(exp(raw), dtype=np.float64).astype(raw.dtype, copy=False)
         case Link.SIGNED_SQUARE:

@@ -82,6 +82,7 @@ class Link(StrEnum):
     SOFTMAX = "softmax"
     PAIRWISE_SOFTMAX = "pairwise softmax"  # with NumPy's order of adding
     EXP = "exp"
+    EXP_MINUS_ONE = "exp minus one"  # kept finite and above -1
     SOFTPLUS = "softplus"
     SIGNED_SQUARE = "signed square"
     STEP = "step"

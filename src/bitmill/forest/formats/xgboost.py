@@ -21,7 +21,7 @@ from bitmill.forest.spec import Features, Label, Labels, Link, Output, Spec, che
 _LEAST_PROBABILITY = np.float32(1e-6)
 _UNLINKED = (
     "reg:squarederror reg:linear reg:squaredlogerror reg:pseudohubererror reg:absoluteerror "
-    "reg:quantileerror binary:logitraw rank:ndcg rank:map rank:pairwise"
+    "reg:quantileerror reg:normal binary:logitraw rank:ndcg rank:map rank:pairwise"
 )
 _LOGARITHMIC = "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"
 _LINKS = {
@@ -31,6 +31,7 @@ _LINKS = {
     **dict.fromkeys(["multi:softprob", "multi:softmax"], Link.SOFTMAX),
     "binary:hinge": Link.STEP,
     "reg:expectileerror": Link.SOFTPLUS_GAPS,
+    "reg:squaredlog1perror": Link.EXP_MINUS_ONE,
 }
 _UNSIGNED_TYPES = {12: np.uint16, 14: np.uint32}  # by the "type" of numeric labels
 
@@ -163,6 +164,8 @@ def _margins(base: Array, link: Link, release: drift.Release) -> Array:
         return -libm.apply("logf", 1 / base - 1)
     if link is Link.EXP:
         return libm.apply("logf", base)
+    if link is Link.EXP_MINUS_ONE:
+        return libm.apply("log1pf", base)
     if link is Link.SOFTPLUS_GAPS:
         gaps = np.maximum(np.diff(base) - LEAST_GAP, LEAST_GAP)
         return np.concatenate([base[:1], gaps + libm.apply("logf", -libm.apply("expm1f", -gaps))])
