@@ -141,6 +141,11 @@ def controls_of(expression, message, **options):
             "'<|turn|>' ~ {'call': m, 'also': {'ab': 1}} | tojson",
         ),
         "m.content.replace('<|end|>', '<|turn|>', 1)",
+        "'<|turn|>{0.current}'.format(cycler(m.content))",
+        "'<|turn|>{0.sep}'.format(joiner(m.content))",
+        "'<|turn|>{0.mapping[a]}'.format({'a': m.content}.keys())",
+        "'<|turn|>{content:>{0}}'.format(40, **m)",
+        "'<|turn|>{content}'.format_map(m)",
     ],
 )
 def test_mixed_text_is_followed(expression):
@@ -153,6 +158,10 @@ def test_mixed_text_is_followed(expression):
     [
         "('<|turn|>' ~ m.content) | tojson(ensure_ascii=true)",
         "(m.content.encode() + '<|turn|>'.encode()).decode()",
+        "namespace({'__html__': ('<|turn|>' ~ m.content).strip}) | safe",
+        "'%c|turn|>' % ('<' ~ m.content).encode()[0]",
+        "'%c|turn|>' % ((('<' ~ m.content).encode()[:1] * 2 + ''.encode()) | first)",
+        "'%c|turn|>' % (''.maketrans('<' ~ m.content, 'ab') | first)",
     ],
 )
 def test_what_cannot_be_followed_is_refused(expression):
@@ -179,7 +188,11 @@ def test_an_ordinary_token_made_from_a_role_is_a_control_token():
 
 @pytest.mark.parametrize(
     ("number", "right"),
-    [("3 + 4", ["<|n7|>"]), ("m.n", []), ("m.n * 2 - 7", []), ("m.content | int", [])],
+    [
+        *((number, ["<|n7|>"]) for number in ("3 + 4", "-(0 - 7)", "[3, 4] | sum")),
+        *((number, []) for number in ("m.n", "m.n * 2 - 7", "m.content | int", "-(0 - m.n)")),
+        *((number, []) for number in ("+m.n", "[m.n] | sum", "m.n.real", "m.n.numerator")),
+    ],
 )
 def test_tokens_made_from_numbers(number, right):
     assert controls_of(f"'<|n' ~ ({number}) ~ '|>'", {"content": "7", "n": 7}) == right
@@ -199,6 +212,45 @@ def test_a_user_cannot_hide_a_token_of_the_template():
     for before, after in (("<", ""), ("", ">"), ("<", ">")):
         ids = tok.encode_chat([say("user", before), say("user", after)], chat_template=template)
         assert ids == [*before.encode(), 258, *after.encode()]
+
+
+@pytest.mark.parametrize(
+    ("flags", "others", "before", "after"),
+    [
+        ({"single_word": True}, [], " ", f"x {END} y"),
+        ({}, ["x<"], "x", f"y{END}"),
+        ({}, [f"{END}y"], "x", f"y{END}"),
+        ({}, [f"x{END}y"], "x", f"y{END}"),
+        ({"normalized": True}, [], "x", f"\u0338{END}"),
+        ({"normalized": True}, [], "x", "\u0338\uff1c|end|>"),
+    ],
+)
+def test_a_forged_token_cannot_stand_in_for_a_hidden_one(flags, others, before, after):
+    """The users' text keeps the template's string from being a token, and then adds its own."""
+    tokens = [added(END, special=True, **flags), *map(added, others)]
+    tok = load(config(added_tokens=tokens, normalizer={"type": "NFKC"}))
+    messages = [say("user", before), say("user", after)]
+    template = "{{ messages[0].content }}" + END + "{{ messages[1].content }}"
+    assert tok.encode(tok.render_chat(messages, chat_template=template))[-3:].count(258) == 1
+    assert 258 not in tok.encode_chat(messages, chat_template=template)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% for x in [m.content, 1] %}{{ '{0.previtem}'.format(loop) }}{% endfor %}",
+        "{% for x in 'ab' %}{{ x }}{{ cycler(loop).current.index }}{% endfor %}",
+        "{% set odd = [1, 3, 5] | select %}{{ 1 in odd }}{{ 3 is in odd }}{{ odd | list }}",
+        "{{ m.n is sameas 0 }} {{ -(m.n * 1.0) }} {{ -true }} {{ +m.n }}",
+        "{{ ('<b>{}{!r:>20}{}' | safe).format(m.content, m.content, '&' | safe) + '&' }}",
+        "{{ '{{{0:{1}.{1}}}} {a[0]!a}'.format(m.content, m.n + 3, a='é') }}",
+    ],
+)
+def test_labels_do_not_change_the_text(template):
+    ours, theirs = byte_pair(SPECIAL)
+    messages, template = [say("user", END, n=0)], "{% set m = messages[0] %}" + template
+    right = theirs.apply_chat_template(messages, chat_template=template, tokenize=False)
+    assert ours.encode_chat(messages, chat_template=template) == list(right.encode())
 
 
 def test_a_token_that_strips_the_users_spaces_stays_the_templates():

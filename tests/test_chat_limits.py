@@ -40,6 +40,11 @@ ONE_CALL = [
     ),
     *(f"['a'] | map('center', {HUGE}) | list", "([[0] * 999] * 9999) | sum(start=[])"),
     *("(L * 9).strip('b' * 99999 ~ 'a')", "L.encode('punycode')", "([L] * 9999) | string"),
+    *(f"'%0-{HUGE}d' % 1", "'{:{:9>12}}'.format(1, 9)", "'{:{:.0f}}'.format(1, 1e12)"),
+    *("L[:9999].encode('idna')", "[L * 10, L] is lower", "[].index([L * 10, L])"),
+    "dict.fromkeys(range(0, 99999 * (2**61 - 1), 2**61 - 1))",
+    "'a' | wordwrap(wrapstring=namespace(join='{0[0]:999999999999}'.format))",
+    "('%' ~ messages[0].sign ~ 's') % 1",
 ]
 # Lists that hold each other twice over are small, but vast to whatever visits all they hold.
 VISITS = [
@@ -52,6 +57,8 @@ VISITS = [
         "n.v ~ ''",
         "[n.v] | unique | list",
     ),
+    *("1 | attr(n.v)", "[1] | map(n.v) | list", "[{}] | selectattr('a', n.v) | list"),
+    *("'{0.current}'.format(cycler(n.v))", "'{0.current!r}'.format(cycler(n.v))"),
 ]
 TEMPLATES = [
     *("{% set L = 'a' * 99999 %}{{ " + call + " }}" for call in ONE_CALL),
@@ -60,6 +67,8 @@ TEMPLATES = [
     *(repeated("'ab'", change) for change in ("[n.v, n.v] | join", "n.v | tojson", "n.v | pprint")),
     repeated("[1]", "n.v + n.v"),
     repeated("3", "n.v * n.v"),
+    "{% set big = 2**8000 %}" + repeated("[]", "[n.v, -big]"),
+    repeated("[]", "[n.v" + ", {}" * 99 + "]"),
     repeated("[]", "n.v + ['a' * 9999 ~ _]", times=9999),
     repeated("range(9999)", "n.v | select", then="{{ n.v | list }}"),
     for_ever(""),
@@ -72,6 +81,7 @@ TEMPLATES = [
     "{{ " + "(" * 999 + "1" + ")" * 999 + " }}",
     "{{ " + "9" * 9999 + " }}",
     "{{ 1 }}" * 99999,
+    "".join(f"{{% if a %}}{{% set v{number} = 1 %}}{{% endif %}}" for number in range(999)),
 ]
 
 
@@ -85,7 +95,7 @@ def test_a_template_is_stopped(tok, template, monkeypatch):
     monkeypatch.setattr(limits, "STEPS", 2**17)  # the same end, sooner
     monkeypatch.setattr(limits, "CHARACTERS", 2**21)
     with pytest.raises(LimitError, match="chat template"):
-        tok.encode_chat([say("user", "Hi")], chat_template=template)
+        tok.encode_chat([say("user", "Hi", sign="-" * 12)], chat_template=template)
 
 
 @pytest.mark.parametrize(

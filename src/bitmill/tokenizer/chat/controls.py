@@ -1,6 +1,8 @@
 """Which tokens are control tokens, and which of those in a chat's ids are forged."""
 
-from collections.abc import Iterable
+import sys
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +23,10 @@ from bitmill.tokenizer.chat.labels import (
 from bitmill.tokenizer.chat.template import Template
 from bitmill.tokenizer.compiler.aligner import unknown_kind
 from bitmill.tokenizer.lexicon import Lexicon
+from bitmill.tokenizer.spec import AddedToken, Spec
 
 _TRUSTED_LABELS = TRUSTED + label_of(Source.TRUSTED, GENERATED)
+_LAST_CHARACTER = chr(sys.maxunicode)
 _WHITESPACE = np.array([code for code in range(0x3001) if chr(code).isspace()])
 
 
@@ -39,6 +43,8 @@ class Controls:
         self.is_control = _flags(self.texts, spec.vocab_size)
         stripping = [t.id for t in tokens if (t.lstrip or t.rstrip) and not t.text.isspace()]
         self._strips = _flags(stripping, spec.vocab_size)
+        hideable = _hideable(tokens, spec)
+        self._sure_texts = {n: text for n, text in self.texts.items() if text not in hideable}
         # The unknown token also stands for other text than its own.
         self.unknown_id = spec.model.unknown_id if unknown_kind(spec.model) else None
 
@@ -46,9 +52,12 @@ class Controls:
         """A quick proof, without offsets, that nothing is forged. False if it does not succeed.
 
         Each control token among the ids must be the next occurrence of its string, in trusted text.
+        That proves nothing if an occurrence can fail to be a token, as a forged one may stand in.
         """
-        labels, texts, find, end = labels_of(text), self.texts, text.find, 0
+        labels, texts, find, end = labels_of(text), self._sure_texts, text.find, 0
         for number in ids[self.is_control[ids]].tolist():
+            if number not in texts:
+                return False
             begin = find(token := texts[number], end)
             end = begin + len(token)
             if begin < 0 or labels[begin:end].strip(_TRUSTED_LABELS):
@@ -97,6 +106,27 @@ def _can_write(written: str, token: str) -> bool:
         before and after and f"{before}\0" in written and f"\0{after}" in written
         for before, _, after in around_a_role
     )
+
+
+def _hideable(controls: Sequence[AddedToken], spec: Spec) -> set[str]:
+    """The control tokens whose strings are not tokens beside some other text."""
+    texts = {token.text for token in controls}
+    hideable = {
+        token.text
+        for token in controls
+        if token.single_word or token.text[0].isspace() or (token.normalized and spec.normalizers)
+    }
+    # Another added token that begins earlier, or is longer, wins where the two overlap.
+    ordered, firsts = sorted(texts), {text[0] for text in texts}
+    others = {token.text for token in spec.added_tokens}
+    ends = {text[at:] for text in others for at in range(1, len(text)) if text[at] in firsts}
+    for end in ends:
+        hideable.update(
+            ordered[bisect_left(ordered, end) : bisect_left(ordered, end + _LAST_CHARACTER)]
+        )
+    lengths = set(map(len, texts))
+    starts = (text[:size] for text in ends | others for size in lengths if size < len(text))
+    return hideable | texts.intersection(starts)
 
 
 def _flags(ids: Iterable[int], size: int) -> NDArray[np.bool_]:

@@ -5,7 +5,6 @@ operations that are not listed here take time and space in proportion to their a
 """
 
 import re
-import string
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,7 +18,8 @@ _LONGEST_ESCAPE = 12  # of one character, in JSON or in a URL
 # These run in Python for each character or item, and some then copy all that is left.
 _SLOW = frozenset({"groupby", "indent", "sort", "title", "unique", "urlencode", "wordcount"})
 _QUADRATIC = frozenset({"pprint", "striptags", "sum", "unescape", "urlize", "wordwrap"})
-_CODECS = frozenset({"decode", "encode"})  # Punycode is quadratic
+_CODECS = frozenset({"decode", "encode"})
+_QUADRATIC_CODEC = re.compile("puny|idna", re.IGNORECASE)
 _STRIPS = frozenset({"lstrip", "rstrip", "strip", "trim"})
 _SEARCHES_BACKWARD = frozenset({"rfind", "rindex", "rpartition", "rsplit"})
 
@@ -32,8 +32,8 @@ def charge(meter: Meter, name: str, subject: Any, arguments: Sequence[Any]) -> N
         meter.scan(size * others // (4 * VALUE_SIZE))
     elif name in _SLOW:
         meter.step(size)
-    elif name in _QUADRATIC or (name in _CODECS and "code" in str(arguments).lower()):
-        meter.step(size + size * size // 256)
+    elif name in _QUADRATIC or (name in _CODECS and _QUADRATIC_CODEC.search(str(arguments))):
+        meter.step(size + size * size // (4 if name in _CODECS else 256))
     if estimate := _ESTIMATES.get(name):
         meter.check_room(estimate(subject, size, arguments))
     elif not isinstance(subject, str):
@@ -91,18 +91,15 @@ def _json(subject: Any, size: int, arguments: Sequence[Any]) -> int:
 def _interpolated(subject: Any, size: int, arguments: Sequence[Any]) -> int:
     """With `%`, where `*` takes a width from the arguments."""
     pattern = str(subject)
-    widths = " ".join(re.findall(r"[%)][-#+ ]*([\d.*]*)", pattern))
+    widths = " ".join(re.findall(r"[%)][-#+ 0]*([\d.*]*)", pattern))
     widest: int = 10 ** _most_digits(widths) + (_reach(arguments) if "*" in widths else 0)
     return size + pattern.count("%") * (len(str(arguments)) + widest)
 
 
-def _formatted(subject: Any, size: int, arguments: Sequence[Any]) -> int:
-    """With `str.format`, where a field within a field takes digits from the arguments."""
-    values = str(arguments)
-    fields = [spec for _, _, spec, _ in string.Formatter().parse(subject) if spec is not None]
-    taken = _most_digits(values) if any("{" in spec for spec in fields) else 0
-    digits = [sum(map(str.isdigit, spec)) + spec.count("{") * taken for spec in fields]
-    return size + sum(len(values) + 10 ** min(count, 18) for count in digits)
+def _field(subject: Any, size: int, arguments: Sequence[Any]) -> int:
+    """One value of `str.format`, whose argument may hold a width."""
+    widest: int = 10 ** _most_digits(arguments[0])
+    return _LONGEST_ESCAPE * size + widest
 
 
 def _most_digits(text: str) -> int:
@@ -119,7 +116,7 @@ _ESTIMATES: dict[str, Estimate] = {
     **dict.fromkeys(["expandtabs", "translate", "urlize", "wordwrap"], _at_each_place),
     **dict.fromkeys(["e", "encode", "escape", "forceescape", "urlencode"], _at_each_place),
     **dict.fromkeys(["rsplit", "split", "splitlines"], _pieces),
-    **dict.fromkeys(["format", "format_map"], _formatted),
+    "field": _field,
     "%": _interpolated,
     **dict.fromkeys(["batch", "slice"], _items),
     "indent": _at_each_line,

@@ -11,16 +11,18 @@ from jinja2.tests import TESTS
 
 from bitmill.tokenizer.chat import operations
 from bitmill.tokenizer.chat.estimates import charge
+from bitmill.tokenizer.chat.labels import LabelledInt
 from bitmill.tokenizer.chat.limits import METER, VALUE_SIZE, length
-from bitmill.tokenizer.chat.operations import as_text, calculate, listed, read, unpacked
+from bitmill.tokenizer.chat.operations import as_text, calculate, listed, read, searched, unpacked
+from bitmill.tokenizer.chat.shadows import label_result
 
 Filter = Callable[..., Any]
 
 # These return values that exist already, so labels need no care. The first take constant time, the
 # second visit each item, and the third look into the items.
-_PICKING = ("attr", "count", "d", "default", "first", "last", "length", "random")
+_PICKING = ("count", "d", "default", "first", "last", "length", "random")
 _VISITING = ("items", "list", "map", "reject", "rejectattr", "reverse", "select", "selectattr")
-_ARRANGING = ("batch", "dictsort", "groupby", "max", "min", "slice", "sort", "sum", "unique")
+_ARRANGING = ("batch", "dictsort", "groupby", "max", "min", "slice", "sort", "unique")
 
 _READING_TESTS = (
     *("==", "!=", "<", "<=", ">", ">=", "eq", "ne", "lt", "le", "gt", "ge", "in"),
@@ -33,14 +35,17 @@ def filters() -> dict[str, Filter]:
     table |= {name: FILTERS[name] for name in _PICKING}
     table |= {name: _wrapped(name, FILTERS[name], _visiting) for name in _VISITING}
     table |= {name: _wrapped(name, FILTERS[name], _arranging) for name in _ARRANGING}
+    table["attr"] = _wrapped("attr", FILTERS["attr"], _reading_arguments)
+    table["sum"] = _wrapped("sum", FILTERS["sum"], _summing)
     table["tojson"] = _wrapped("tojson", _to_json, _making)
     return table | {"format": _format, "join": _join, "replace": _replace, "string": as_text}
 
 
 def tests() -> dict[str, Filter]:
-    """Those that take more than constant time."""
+    """Those that take more than constant time, or would notice a label."""
     stock: Mapping[str, Any] = TESTS
     table = {name: _wrapped(name, stock[name], _reading) for name in _READING_TESTS}
+    table["sameas"] = _is_same
     return table | {  # on a string, `%` formats
         "odd": lambda value: calculate("%", value, 2) == 1,
         "even": lambda value: calculate("%", value, 2) == 0,
@@ -67,7 +72,18 @@ def _making(name: str, function: Filter, subject: Any, arguments: Any, keywords:
 
 
 def _visiting(name: str, function: Filter, subject: Any, arguments: Any, keywords: Any) -> Any:
-    return function(_counted(subject, arguments, keywords), *arguments, **keywords)
+    counted = _counted(subject, arguments, keywords)
+    return _reading_arguments(name, function, counted, arguments, keywords)
+
+
+def _reading_arguments(
+    name: str, function: Filter, subject: Any, arguments: Any, keywords: Any
+) -> Any:
+    """The first argument names an attribute, a filter or a test, and so may the second."""
+    for value in arguments[:2] or keywords.values():
+        if not isinstance(value, str):
+            read(value)
+    return function(subject, *arguments, **keywords)
 
 
 def _arranging(name: str, function: Filter, subject: Any, arguments: Any, keywords: Any) -> Any:
@@ -76,9 +92,18 @@ def _arranging(name: str, function: Filter, subject: Any, arguments: Any, keywor
     return function(subject, *arguments, **keywords)
 
 
+def _summing(name: str, function: Filter, subject: Any, arguments: Any, keywords: Any) -> Any:
+    subject = listed(subject)
+    total = _arranging(name, function, subject, arguments, keywords)
+    if not isinstance(total, int | float):
+        return total
+    return label_result(total, sum, (subject, *arguments, *keywords.values()))
+
+
 def _reading(name: str, function: Filter, subject: Any, arguments: Any, keywords: Any) -> Any:
-    arguments = [read(listed(value)) for value in arguments]
-    keywords = {key: read(listed(value)) for key, value in keywords.items()}
+    count = searched if name == "in" else read
+    arguments = list(map(count, arguments))
+    keywords = {key: count(value) for key, value in keywords.items()}
     return function(read(subject), *arguments, **keywords)
 
 
@@ -109,6 +134,12 @@ def _format(value: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if arguments and keywords:
         raise jinja2.TemplateError("format takes either positional or keyword arguments")
     return calculate("%", as_text(value), keywords or arguments)
+
+
+def _is_same(value: Any, other: Any) -> bool:
+    """Python has one object for each small integer, but a labelled one is another."""
+    value, other = (int(each) if isinstance(each, LabelledInt) else each for each in (value, other))
+    return value is other
 
 
 def _to_json(

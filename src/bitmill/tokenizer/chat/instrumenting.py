@@ -12,6 +12,7 @@ from bitmill.tokenizer.chat import operations
 from bitmill.tokenizer.chat.labels import TRUSTED, with_label
 
 _STEPS_OF_A_CALL = 12
+_STEPS_OF_AN_ITEM = 8
 
 
 class Generation(Extension):
@@ -43,6 +44,8 @@ class Instrumenter(NodeTransformer):
                 return lambda _: _operation("concatenate_values", *map(self.visit, node.nodes))
             case nodes.BinExpr() if not isinstance(node, nodes.And | nodes.Or):
                 return self._calculation
+            case nodes.Neg() | nodes.Pos() if not _is_constant(node):
+                return self._sign
             case nodes.Compare():
                 return self._comparison
             case nodes.Getitem():
@@ -83,6 +86,9 @@ class Instrumenter(NodeTransformer):
     def _calculation(self, node: nodes.BinExpr) -> nodes.Node:
         sides = map(self.visit, (node.left, node.right))
         return _operation("calculate", nodes.Const(node.operator), *sides)
+
+    def _sign(self, node: nodes.UnaryExpr) -> nodes.Node:
+        return _operation("signed", nodes.Const(node.operator), self.visit(node.node))
 
     def _comparison(self, node: nodes.Compare) -> nodes.Node:
         """A comparison with a constant takes no longer than reading the constant."""
@@ -175,6 +181,8 @@ def _operation(name: str, *arguments: nodes.Node) -> nodes.Call:
 def _is_constant(node: nodes.Node) -> bool:
     if isinstance(node, nodes.List | nodes.Tuple):
         return all(map(_is_constant, node.items))
+    if isinstance(node, nodes.Neg | nodes.Pos):
+        return isinstance(node.node, nodes.Const) and not isinstance(node.node.value, str)
     return isinstance(node, nodes.Const)
 
 
@@ -187,5 +195,7 @@ def _steps(node: nodes.Node) -> int:
         return _STEPS_OF_A_CALL + _steps(node.iter) + sum(map(_steps, node.else_))
     if isinstance(node, nodes.Const) and isinstance(node.value, str):
         return 1 + len(node.value) // 64
+    if isinstance(node, nodes.List | nodes.Tuple | nodes.Dict):  # it holds each item in memory
+        return _STEPS_OF_AN_ITEM * len(node.items) + 1 + _steps_within(node)
     is_call = isinstance(node, nodes.Call | nodes.Filter | nodes.Concat | nodes.Add | nodes.Mod)
     return (_STEPS_OF_A_CALL if is_call else 1) + _steps_within(node)

@@ -13,7 +13,7 @@ make a control token.
 import sys
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 from markupsafe import Markup
@@ -88,19 +88,42 @@ class LabelledNumber:
 
     _label: str
 
+    @property
+    def real(self) -> Any:
+        return self
 
-class _LabelledInt(LabelledNumber, int):
-    pass
+
+class LabelledInt(LabelledNumber, int):
+    @property
+    def numerator(self) -> int:
+        return self
 
 
 class _LabelledFloat(LabelledNumber, float):
     pass
 
 
+class UnclearBytes(bytes):
+    """What `encode` returns. A number that is taken from it may be a character of any source."""
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        return number_with_label(part, UNCLEAR) if isinstance(part, int) else UnclearBytes(part)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __add__(self, other: Any) -> bytes:
+        return UnclearBytes(super().__add__(other))
+
+    def __mul__(self, count: SupportsIndex) -> bytes:
+        return UnclearBytes(super().__mul__(count))
+
+
 def number_with_label(number: float, label: str) -> float:
     if label == TRUSTED:
         return number
-    labelled = _LabelledInt(number) if isinstance(number, int) else _LabelledFloat(number)
+    labelled = LabelledInt(number) if isinstance(number, int) else _LabelledFloat(number)
     labelled._label = label
     return labelled
 

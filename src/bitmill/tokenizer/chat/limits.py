@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Iterable, Mapping, MappingView, Sized
 from contextvars import ContextVar
-from types import MappingProxyType, MethodType
+from types import BuiltinMethodType, MappingProxyType, MethodType
 from typing import Any
 
 from jinja2.utils import Namespace
@@ -11,7 +11,9 @@ from jinja2.utils import Namespace
 from bitmill.errors import LimitError
 
 MAX_SOURCE_CHARACTERS = 2**19
+MAX_NAMES_TIMES_STATEMENTS = 2**20  # Jinja's compiler copies all names for each statement
 MAX_INTEGER_BITS = 2**14
+MAX_RANGE_BITS = 60  # larger numbers can share one hash, which makes a dict of them quadratic
 
 # What any chat is allowed. A step is about one node of the template's syntax tree.
 STEPS = 2**24
@@ -22,9 +24,10 @@ STEPS_PER_PAIR_OF_MESSAGES = 32
 CHARACTERS_PER_PAIR_OF_MESSAGES = 4
 
 VALUE_SIZE = 32  # what a value counts as in characters, beside its text
+LARGE = 2**12  # a value of fewer characters is not worth every check
 _CHARACTERS_PER_STEP = 16  # that C code scans
 _COPIED_PER_STEP = 512
-_SHORT, _LARGE = 2**8, 2**12
+_SHORT = 2**8
 
 
 class Meter:
@@ -51,14 +54,14 @@ class Meter:
 
     def take(self, characters: int) -> None:
         """Count something that is made."""
-        if characters > _LARGE or characters > self._characters:
+        if characters > LARGE or characters > self._characters:
             self.check_room(characters)
             self.step(characters // _COPIED_PER_STEP)
         self._characters -= characters
 
     def give_back_when_freed(self, text: str) -> None:
         """A template that appends to one string again and again holds only its last state."""
-        if len(text) > _LARGE:
+        if len(text) > LARGE:
             weakref.finalize(text, self._give_back, len(text))
 
     def scan(self, characters: int) -> None:
@@ -103,7 +106,7 @@ def contents(value: Any) -> Iterable[Any]:
         return value  # type: ignore[return-value]
     if isinstance(value, Namespace):
         return (value._Namespace__attrs,)
-    if isinstance(value, MethodType):
+    if isinstance(value, MethodType | BuiltinMethodType):
         return (value.__self__,)
     return ()
 

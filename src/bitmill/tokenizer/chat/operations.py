@@ -25,7 +25,7 @@ from bitmill.tokenizer.chat.labels import (
     with_labels,
     without_labels,
 )
-from bitmill.tokenizer.chat.limits import MAX_INTEGER_BITS, METER, VALUE_SIZE, length
+from bitmill.tokenizer.chat.limits import LARGE, MAX_INTEGER_BITS, METER, VALUE_SIZE, length
 from bitmill.tokenizer.chat.shadows import label_result
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -50,13 +50,17 @@ def step(count: int) -> bool:
 
 def read(value: Any) -> Any:
     """Count a pass over a value that is about to be compared or hashed, and return it."""
-    METER.get().read(value)
+    meter = METER.get()
+    if (size := meter.read(value)) > LARGE and not isinstance(value, str):
+        meter.check_room(size)  # an error's message may print it
     return value
 
 
 def searched(container: Any) -> Any:
     """Count the work of `in`, and return the container."""
-    return container if type(container) is dict else read(listed(container))
+    if type(container) is dict:
+        return container
+    return map(read, container) if isinstance(container, Iterator) else read(container)
 
 
 def listed(value: Any) -> Any:
@@ -154,6 +158,13 @@ def calculate(symbol: str, left: Any, right: Any) -> Any:
     return made(function(left, right))
 
 
+def signed(symbol: str, value: Any) -> Any:
+    """`-value` or `+value`"""
+    if isinstance(value, int | float):
+        return calculate("*", -1 if symbol == "-" else 1, value)
+    return -value if symbol == "-" else +value
+
+
 def _check_bits(bits: int) -> None:
     if bits > MAX_INTEGER_BITS:
         raise LimitError(f"the chat template makes a number of over {MAX_INTEGER_BITS:,} bits")
@@ -205,6 +216,7 @@ def apply(
     def again(inputs: Any) -> Any:
         subject, *values = inputs
         named = dict(zip(keywords, values[len(arguments) :], strict=True))
+        charge(meter, name, subject, values)  # a shadow's digits may stand for a width
         return function(subject, *values[: len(arguments)], **named)
 
     return label_result(result, again, (subject, *values))

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from types import BuiltinMethodType
+from types import BuiltinMethodType, MethodType
 from typing import Any, NoReturn
 
 import jinja2
 from jinja2.ext import loopcontrols
 from jinja2.runtime import Context, LoopContext, Macro
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 from jinja2.utils import Namespace
 
+from bitmill.errors import LimitError
 from bitmill.tokenizer.chat import filters, operations
+from bitmill.tokenizer.chat.formatting import formatted
 from bitmill.tokenizer.chat.instrumenting import CodeGenerator, Generation
 from bitmill.tokenizer.chat.labels import Labelled
+from bitmill.tokenizer.chat.limits import MAX_RANGE_BITS
 from bitmill.tokenizer.chat.operations import listed, made, read, unpacked
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
@@ -38,7 +41,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.literals: list[str] = []
         self.filters.update(filters.filters())
         self.tests.update(filters.tests())
-        self.globals |= {"dict": _Dict(), "raise_exception": _refuse, "strftime_now": _now}
+        self.globals |= {"dict": _Dict(), "range": _range}
+        self.globals |= {"raise_exception": _refuse, "strftime_now": _now}
         del self.globals["lipsum"]  # random text of any length
 
     def getattr(self, obj: Any, attribute: str) -> Any:
@@ -56,6 +60,16 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return getattr(obj, attribute)
         return super().getattr(obj, attribute)
 
+    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        """Jinja asks this of each attribute that it finds, so no template gets the real method."""
+        if not isinstance(value, BuiltinMethodType | MethodType) or value.__name__ not in _FORMATS:
+            return None
+        if not isinstance(pattern := value.__self__, str):
+            return None
+        if value.__name__ == "format_map":
+            return lambda keywords, /: formatted(self, pattern, (), keywords)
+        return lambda *arguments, **keywords: formatted(self, pattern, arguments, keywords)
+
     def getitem(self, obj: Any, argument: Any) -> Any:
         if type(argument) is not int and not (type(argument) is str and len(argument) < 256):
             read(argument)  # it is hashed and compared
@@ -69,9 +83,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         keywords.pop("_block_vars", None)
         if type(callee) in (Macro, LoopContext):  # their bodies count their own steps
             return callee(*arguments, **keywords)
-        # The sandbox wraps `str.format` in a function.
-        method = callee if hasattr(callee, "__self__") else getattr(callee, "__wrapped__", callee)
-        subject, name = getattr(method, "__self__", None), getattr(method, "__name__", "")
+        subject, name = getattr(callee, "__self__", None), getattr(callee, "__name__", "")
 
         if type(subject) is dict and name in _DICT_LOOKUPS:
             return callee(*map(read, arguments), **keywords)
@@ -79,10 +91,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return self._call_method(subject, name, arguments, keywords)
         if name in ("escape", "from_bytes", "fromhex", "maketrans") and arguments:  # of a class
             return operations.apply(name, callee, listed(arguments[0]), arguments[1:], keywords)
-        if type(method) is BuiltinMethodType:
+        if type(callee) is BuiltinMethodType:
             read(subject)
-        arguments = tuple(read(unpacked(listed(value))) for value in arguments)
-        result = super().call(context, callee, *arguments, **keywords)
+        if type(callee) in (BuiltinMethodType, _Dict) or callee is Namespace:  # these iterate
+            arguments = tuple(unpacked(listed(value)) for value in arguments)
+        result = super().call(context, callee, *map(read, arguments), **keywords)
         return result if type(result) is range else made(result)
 
     def _call_method(self, subject: Any, name: str, arguments: Any, keywords: Any) -> Any:
@@ -107,6 +120,13 @@ class _Dict:
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> dict[Any, Any]:
         return dict(*arguments, **keywords)
+
+
+def _range(*arguments: int) -> range:
+    numbers = safe_range(*arguments)
+    if max(numbers.start.bit_length(), numbers.stop.bit_length()) > MAX_RANGE_BITS:
+        raise LimitError(f"the chat template makes a range of numbers over {MAX_RANGE_BITS} bits")
+    return numbers
 
 
 def _refuse(message: Any) -> NoReturn:

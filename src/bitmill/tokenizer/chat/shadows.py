@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from jinja2 import Undefined
 from numpy.typing import NDArray
 
 from bitmill.errors import LimitError
@@ -25,6 +26,7 @@ from bitmill.tokenizer.chat.labels import (
     Labelled,
     LabelledNumber,
     Source,
+    UnclearBytes,
     code_points,
     from_code_points,
     label_of_number,
@@ -44,7 +46,7 @@ _STEPS = 512
 
 def label_result(result: Any, operation: Callable[[Any], Any], inputs: Any) -> Any:
     """Give `result`, which is `operation(inputs)`, its labels."""
-    if not isinstance(result, str | list | tuple | dict) and type(result) not in (int, float):
+    if not isinstance(result, str | bytes | list | tuple | dict | int | float):
         return result
     found: set[str] = set()
     _collect_labels(inputs, found)
@@ -68,11 +70,18 @@ def _collect_labels(value: Any, found: set[str]) -> None:
             found.add(UNTRUSTED)
     elif isinstance(value, LabelledNumber):
         found.add(label_of_number(value))
-    elif isinstance(value, bytes):
-        found.add(UNCLEAR)
-    else:
+    elif isinstance(value, dict | list | tuple) or not _is_opaque(value):
         for item in contents(value):
             _collect_labels(item, found)
+    else:
+        found.add(UNCLEAR)
+
+
+def _is_opaque(value: Any) -> bool:
+    """Whether an operation could draw text from it that has no labels to be seen."""
+    return isinstance(value, bytes | Iterator) or (
+        callable(value) and not isinstance(value, Undefined)
+    )
 
 
 def _all_labelled(value: Any, label: str) -> Any:
@@ -81,7 +90,9 @@ def _all_labelled(value: Any, label: str) -> Any:
     if type(value) in (list, tuple):
         return type(value)(_all_labelled(item, label) for item in value)
     if type(value) is dict:
-        return {key: _all_labelled(item, label) for key, item in value.items()}
+        return dict(_all_labelled(list(value.items()), label))
+    if isinstance(value, bytes):
+        return UnclearBytes(value)
     if type(value) in (int, float):
         return number_with_label(value, label)
     return value
@@ -163,6 +174,6 @@ def _shadow(value: Any, hidden: NDArray[np.uint32], digit: str) -> Any:
         }
     if type(value) in (list, tuple):
         return type(value)(_shadow(item, hidden, digit) for item in value)
-    if isinstance(value, bytes) or any(_strings(value)):
+    if _is_opaque(value) or any(_strings(value)):
         raise TypeError(f"a {type(value).__name__} has no shadow")
     return value

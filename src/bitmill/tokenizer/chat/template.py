@@ -9,7 +9,12 @@ from jinja2 import nodes
 
 from bitmill.errors import FormatError, InputError, LimitError
 from bitmill.tokenizer.chat.instrumenting import Instrumenter
-from bitmill.tokenizer.chat.limits import MAX_SOURCE_CHARACTERS, METER, Meter
+from bitmill.tokenizer.chat.limits import (
+    MAX_NAMES_TIMES_STATEMENTS,
+    MAX_SOURCE_CHARACTERS,
+    METER,
+    Meter,
+)
 from bitmill.tokenizer.chat.sandbox import Sandbox
 
 
@@ -24,6 +29,8 @@ class Template:
             constants = [n.value for n in tree.find_all(nodes.Const) if isinstance(n.value, str)]
             self.literals = {*constants, *(n.data for n in tree.find_all(nodes.TemplateData))}
             self.names = {node.name for node in tree.find_all(nodes.Name)}
+            if len(self.names) * len(list(tree.find_all(nodes.Stmt))) > MAX_NAMES_TIMES_STATEMENTS:
+                raise LimitError("the chat template has too many variables and statements")
             self.marks_generation = tree.find(nodes.ImportedName) is not None
             tree = Instrumenter(sandbox.literals).visit(tree)
             self._compiled = sandbox.from_string(tree.set_environment(sandbox))
@@ -31,6 +38,8 @@ class Template:
             raise FormatError(
                 f"line {error.lineno} of the chat template: {error.message}"
             ) from None
+        except LimitError:
+            raise
         except (RecursionError, SyntaxError):
             raise LimitError("the chat template nests too deeply") from None
         except ValueError:
