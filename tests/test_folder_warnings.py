@@ -95,6 +95,9 @@ def test_a_gap_in_the_listed_ids(tmp_path):
         (BPE | configured(added_tokens_decoder={0: {"content": "<s>"}}), "json shifts the ids"),
         (tokenizer_json(added("deu")) | configured("NllbTokenizer", src_lang="deu"), "src_lang"),
         (tokenizer_json(END) | configured("WhisperTokenizer", language="german"), "language="),
+        (tokenizer_json() | configured(padding_side="Left"), "padding_side='Left', which is no"),
+        (tokenizer_json() | configured(truncation_side=""), "truncation_side='', which is no"),
+        (tokenizer_json() | configured(model_max_length="512"), "length='512', which is ignored"),
         (tokenizer_json() | {"config.json": "{"}, "config.json is truncated"),
     ],
 )

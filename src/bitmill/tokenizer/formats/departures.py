@@ -28,7 +28,7 @@ _BARE = (Format.VOCAB_JSON, Format.VOCAB_TXT)
 
 
 def departures(spec: Spec, config: Config, file_format: Format) -> list[str]:
-    found = []
+    found = list(_bad_settings(config))
     if config.damage:
         found.append(f"{config.damage}. It can name the tokenizer's class, so repair or remove it")
     if file_format is not Format.GGUF:  # llama.cpp needs nothing from the folder
@@ -41,6 +41,16 @@ def departures(spec: Spec, config: Config, file_format: Format) -> list[str]:
     if not (file_format is Format.SENTENCEPIECE and is_renumbered(spec, config)):
         found += _other_ids(spec, config)
     return found
+
+
+def _bad_settings(config: Config) -> Iterator[str]:
+    """transformers fails on these. They change no text's ids, so here the model still loads."""
+    for key in ("padding_side", "truncation_side"):
+        if (side := config.settings.value(key, str)) not in (None, "left", "right"):
+            yield f"{CONFIG} sets {key}={side[:100]!r}, which is no side. Write 'left' or 'right'"
+    for key in ("model_max_length", "max_len"):
+        if not isinstance(length := config.settings.value(key), int | float | None):
+            yield f"{CONFIG} sets {key}={length!r:.100}, which is ignored. Write a number"
 
 
 def _other_pipeline(spec: Spec, config: Config, file_format: Format) -> Iterator[str]:
