@@ -137,7 +137,8 @@ def test_the_vocabularies_that_llama_cpp_is_tested_with(tmp_path):
     assert len(inputs) == 15
     for path in inputs:
         tok = bitmill.load(path.with_suffix(""))
-        cases = path.read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+        end = "\n__ggml_vocab_test__\n"  # which Gemma 4's last case lacks
+        cases = path.read_bytes().decode().removesuffix(end).split(end)
         lines = path.with_suffix(".out").read_text().splitlines()
         for text, line in zip(cases, lines, strict=True):
             ids = tok.encode(text, parse_special_tokens=False, **PLAIN)
