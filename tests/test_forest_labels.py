@@ -121,6 +121,24 @@ def test_labels_that_match_none_are_noted(score):
         assert "(12)" in numbers
 
 
+def test_words_among_numbers_take_no_other_columns_labels(score):
+    frame = pd.DataFrame({"level": labelled(0, WORDS), "price": Y})
+    booster, faulty = train(frame), frame.assign(level=None, price="$5")
+    cause = r"'price': row 0 holds '\$5', and the model needs a number"
+    with pytest.raises(InputError, match=cause):
+        forest.load(booster).predict(faulty)
+    with pytest.raises(InputError, match=cause):
+        score(booster, faulty.to_csv())
+
+
+def test_known_words_overrule_the_likelier_column(score):
+    frame = pd.DataFrame({"shop": CODES[0], "level": labelled(1, WORDS, ordered=True)})
+    booster = train(frame, categorical_feature=["shop"])
+    same_bits(forest.load(booster).predict(frame.astype({"level": str})), booster.predict(frame))
+    scores, _ = score(booster, frame.to_csv(), "--categorical", "level")
+    same_bits(scores, booster.predict(frame))
+
+
 def test_a_model_that_stores_no_labels(score):
     names = {"feature_names": ["shop", "a", "b"], "feature_types": ["c", "q", "q"]}
     table = xgboost.DMatrix(CODES.T, Y, enable_categorical=True, **names)

@@ -19,7 +19,7 @@ from bitmill.forest.columns import (
     to_codes,
     to_numbers,
 )
-from bitmill.forest.label_columns import LabelColumns
+from bitmill.forest.label_columns import LabelColumns, could_hold
 from bitmill.forest.spec import U32, Features, Floats, Labels
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
@@ -172,7 +172,13 @@ class Arranger:
         worded = [feature for feature, column in columns.items() if column.holds_labels]
         worded += (feature for feature, value in shared.items() if isinstance(value, str))
         if features.labels_in_order and len(worded) == len(features.labels):
-            return dict(zip(sorted(worded), features.labels, strict=True))
+            in_order = dict(zip(sorted(worded), features.labels, strict=True))
+            if all(
+                labels.feature in (None, feature)
+                or could_hold(columns.get(feature) or Column.of_one(shared[feature]), labels)
+                for feature, labels in in_order.items()
+            ):
+                return in_order
         known = self._label_columns.known
         if not self._label_columns.are_certain and (named is None or named or worded):
             given = columns | {feature: Column.of_one(value) for feature, value in shared.items()}

@@ -88,6 +88,11 @@ class LabelColumns:
         )
 
 
+def could_hold(column: Column, labels: Labels) -> bool:
+    """Words that are none of the labels are likelier a fault in a column of numbers."""
+    return column.is_categorical or not _distinct(column).isdisjoint(labels.values)
+
+
 def _distinct(column: Column | None) -> set[Any]:
     if column is None:
         return set()
