@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 from corpus_support import built, contents, json_lines, right_ids, some_texts, tokenizer, write
+from support import config
 
 from bitmill import FormatError, InputError, corpus
 from bitmill.corpus import restaging, resuming
@@ -168,3 +169,18 @@ def test_a_corpus_keeps_the_rules_that_it_began_with(out, tmp_path, monkeypatch)
     assert "rules" not in json.loads((out / ".work/recipe.json").read_bytes())["options"]
     forget_checksums(out)
     assert built(tmp_path / "in", out, **OPTIONS) == right_ids(["# Card", damaged.decode(), "b"])
+
+
+def test_a_corpus_goes_on_when_more_of_its_models_folder_is_read(tmp_path, out):
+    model, texts = tmp_path / "model", tmp_path / "texts.jsonl"
+    write(texts, json_lines(TEXTS[:9]))
+    write(model / "tokenizer.json", json.dumps(config()).encode())
+    corpus.build(model, texts, out, eos=0)
+    before = contents(out)
+    next(out.glob("shard-*.bin")).unlink()
+    write(model / "tokenizer_config.json", b'{"max_len": 512, "padding_side": "left"}')
+    assert corpus.build(model, texts, out, eos=0).complete
+    assert contents(out) == before
+    write(model / "added_tokens.json", b'{"the": 258}')
+    with pytest.raises(InputError, match="the tokenizer has changed"):
+        corpus.build(model, texts, out, eos=0)

@@ -27,7 +27,7 @@ from bitmill.corpus.manifest import (
 )
 from bitmill.corpus.mending import Mending
 from bitmill.corpus.plan import Unit, plan, share_of
-from bitmill.corpus.resuming import Start, rules_for
+from bitmill.corpus.resuming import Start, fingerprint_for, rules_for
 from bitmill.corpus.shards import FORMATS
 from bitmill.corpus.summary import Summary, count_kinds
 from bitmill.corpus.threads import run_on_threads
@@ -116,7 +116,7 @@ def build(
     reader.try_out(selection.inputs)
     recipe = Recipe(
         version=VERSION,
-        tokenizer=TokenizerFacts(tok.fingerprint, tok.vocab_size),
+        tokenizer=TokenizerFacts(fingerprint_for(folder, tok), tok.vocab_size),
         options=options,
         inputs=[InputFacts(source.name, source.size, source.stamp) for source in selection.inputs],
     )

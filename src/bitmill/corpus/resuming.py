@@ -15,6 +15,8 @@ from bitmill.corpus.unit import Job
 from bitmill.documents.layout import FIRST_RULES, RULES
 from bitmill.documents.reader import Reader
 from bitmill.errors import InputError
+from bitmill.tokenizer.fingerprints import once_had_fingerprint
+from bitmill.tokenizer.tokenizer import Tokenizer
 
 
 def rules_for(folder: Folder) -> int:
@@ -23,6 +25,14 @@ def rules_for(folder: Folder) -> int:
     if earlier and (isinstance(earlier, Manifest) or folder.like_shards()):
         return min(earlier.options.rules, RULES)
     return RULES
+
+
+def fingerprint_for(folder: Folder, tokenizer: Tokenizer) -> str:
+    """The tokenizer's fingerprint, or an earlier one of it by which the folder knows it."""
+    earlier = folder.stored_recipe()
+    if earlier and once_had_fingerprint(tokenizer, earlier.tokenizer.fingerprint):
+        return earlier.tokenizer.fingerprint
+    return tokenizer.fingerprint
 
 
 class Start(NamedTuple):
