@@ -17,8 +17,8 @@ from tools.forests import flights
 TYPES = ["c", "c", *["q"] * 5]
 RELEASE = imported_release("xgboost")
 
-# Newer releases deprecate the boosters "dart" and "gblinear", and still run them.
-pytestmark = pytest.mark.filterwarnings("ignore:.*booster=.*deprecated")
+# Newer releases deprecate some boosters and objectives, and still run them.
+pytestmark = pytest.mark.filterwarnings("ignore:.*(booster=|now ).*deprecated")
 
 
 def matrix(x, types=TYPES, **info):
