@@ -133,7 +133,7 @@ BAD_FILES = [
     (JSON[:2000], FormatError, "truncated"),
     (JSON.replace(b'"BPE"', b"BPE"), FormatError, "damaged"),
     (JSON.replace(b'"ab":', b'"a\xff":'), FormatError, "[Ii]nvalid UTF-8"),
-    (b'{"decoder":' + b'{"a":' * 100_000, LimitError, "nests"),
+    (b'{"decoder":' + b'{"a":' * 10**6, LimitError, "nests"),
     (gzip.compress(JSON, mtime=0), FormatError, "compressed"),
     (b"\x00\x01\x1b[2J", FormatError, r"format is unknown .*\\x1b"),
     (b"GGUF\x03\x00", FormatError, "GGUF header is truncated"),

@@ -36,12 +36,15 @@ def rank_file(encoding: Encoding) -> bytes:
 
 def _download(address: str) -> bytes:
     import http.client
+    import urllib.error
     import urllib.request
 
     try:
         with urllib.request.urlopen(address, timeout=60) as response:
             return bytes(response.read(MAX_FILE_BYTES))
     except (OSError, http.client.HTTPException) as error:
+        if isinstance(error, urllib.error.HTTPError):
+            error.close()  # it is also the open response
         raise FileNotFoundError(
             f"{address} is not in tiktoken's cache, and cannot be downloaded ({error}); "
             "set TIKTOKEN_CACHE_DIR, or load the rank file by its path"
