@@ -33,19 +33,21 @@ bench: .venv/built .venv/dev
 CHECKED := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=12 -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 FOR_ARM := -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
 	-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CXX_FLAGS_RELEASE=-O2 \
-	-DCMAKE_EXE_LINKER_FLAGS=-static
+	-DCMAKE_EXE_LINKER_FLAGS=-static -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
+OVER_SIMDE := -DBITMILL_SIMDE=ON -DCMAKE_CXX_FLAGS_RELEASE=-O1
 MEMORY_CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
+THREAD_CHECKS := -fsanitize=thread -DBITMILL_THREAD_SANITIZER
 with_clang = -DCMAKE_CXX_COMPILER=$(CLANG) "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only $(1)"
 # $(call cmake,FOLDER,OPTIONS,TARGETS)
 cmake = cmake -G Ninja -B build/$(1) $(CHECKED) $(2) && cmake --build build/$(1) --target $(3)
 
-# The driver on NEON under qemu, and on this CPU under ThreadSanitizer.
+# The driver on NEON under qemu, on AVX-512 over SIMDe, and on this CPU under ThreadSanitizer.
 drivers: .venv/built .venv/dev
 	$(call cmake,arm,$(FOR_ARM),bitmill-driver primitives)
-	$(call cmake,threads,$(call with_clang,-fsanitize=thread),bitmill-driver primitives)
-	qemu-aarch64 build/arm/tests/native/primitives
-	build/threads/tests/native/primitives
+	$(call cmake,simde,$(OVER_SIMDE),bitmill-driver primitives)
+	$(call cmake,threads,$(call with_clang,$(THREAD_CHECKS)),bitmill-driver primitives)
 	$(BIN)/pytest $(SHARED_OUT) tests/test_driver.py --driver "qemu-aarch64 build/arm/bitmill-driver" \
+		--driver "BITMILL_SIMD=avx512 build/simde/bitmill-driver" \
 		--driver build/threads/bitmill-driver $(ARGS)
 
 # The tests under AddressSanitizer and UBSan. They have an environment of their own, which sees this

@@ -49,7 +49,7 @@ def instruction_set(request, monkeypatch, _default_environment):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--driver", action="append", default=[], help="a command that runs the driver")
+    parser.addoption("--driver", action="append", default=[], help="[NAME=VALUE] a driver command")
 
 
 def pytest_generate_tests(metafunc):

@@ -159,7 +159,17 @@ def retuned(tok, instruction_set=None, **sizes):
 def variants(tok):
     """On each instruction set, as it is and with every size at its least."""
     tiny = {"window_size": 1, "task_size": 1, "word_cache_bytes": 300}
-    return [retuned(tok, name, **sizes) for name in INSTRUCTION_SETS for sizes in ({}, tiny)]
+    pairs = [(name, sizes) for name in INSTRUCTION_SETS for sizes in ({}, tiny)]
+    if not os.environ.get("CI"):
+        del pairs[1:-3]  # two vector sets take one size each
+    return [retuned(tok, name, **sizes) for name, sizes in pairs]
+
+
+def check_batch(toks, texts, **options):
+    """Texts that share a window get the ids that they get alone."""
+    for tok in toks:
+        alone = [tok.encode(text, **options) for text in texts]
+        assert tok.encode_batch(texts, **options).tolist() == alone
 
 
 def counters(tok):
@@ -174,7 +184,7 @@ def real(name, ranks=False):
 def real_file(name, file):
     is_json = file == "tokenizer.json"
     path = vocabularies.tokenizer_json(name) if is_json else vocabularies.original(name, file)
-    with mock.patch.dict(os.environ, BITMILL_SIMD=INSTRUCTION_SETS[0]):
+    with mock.patch.dict(os.environ, BITMILL_SIMD=""):
         return bitmill.load(path)
 
 

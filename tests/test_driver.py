@@ -24,14 +24,18 @@ TOKENIZERS = [
 
 @pytest.fixture
 def drive(driver, tmp_path):
+    words = driver.split()
+    usual = {"BITMILL_THREADS": "3"} | dict(word.split("=") for word in words if "=" in word)
+    program = [word for word in words if "=" not in word]
+
     def drive(model, command, given, status=0, **settings):
         if model is not None:
             model.save(tmp_path / "image")
         done = subprocess.run(
-            [*driver.split(), command, tmp_path / "image"],
+            [*program, command, tmp_path / "image"],
             input=given if isinstance(given, bytes) else given.encode(),
             capture_output=True,
-            env=os.environ | {"BITMILL_THREADS": "3"} | settings,
+            env=os.environ | usual | settings,
         )
         assert done.returncode == status, done.stderr.decode()
         return (done.stderr if status else done.stdout).decode()

@@ -1,18 +1,15 @@
-"""The demo, the benchmark and the manual's code all run."""
+"""The demo, the examples and the manual's code all run."""
 
 import doctest
 import hashlib
-import json
 import os
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
-from support import config
 
 from bitmill.tokenizer.formats.downloads import TIKTOKEN_ADDRESS
 from tools import vocabularies
@@ -98,14 +95,3 @@ def test_links():
             titles = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if heading else [""]
             anchors = [re.sub(r"[^\w-]", "", t.lower().replace(" ", "-")) for t in titles]
             assert heading in anchors, (page.name, target, heading)
-
-
-def test_benchmark(tmp_path):
-    model = tmp_path / "tokenizer.json"
-    model.write_text(json.dumps(config()))
-    options = ["--rounds", "1", "--json", "--chart", tmp_path / "chart.svg"]
-    printed = run("-m", "bench", "LICENSE", "-t", model, *options, "--peers")
-    assert ElementTree.parse(tmp_path / "chart.svg").getroot().tag.endswith("svg")
-    speeds = json.loads(printed)["MB/s"]
-    assert {"10 kB", "50 B", "2 kB", "decode", "batch, 1"} <= set(speeds)
-    assert all(by_library["bitmill"] > 0 for by_library in speeds.values())

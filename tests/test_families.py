@@ -6,7 +6,18 @@ import random
 from functools import cache
 
 import pytest
-from support import added, byte_level, char_map, load, reference, seeded, sequence, split, variants
+from support import (
+    added,
+    byte_level,
+    char_map,
+    check_batch,
+    load,
+    reference,
+    seeded,
+    sequence,
+    split,
+    variants,
+)
 
 import bitmill
 from bitmill.tokenizer import alphabet
@@ -251,6 +262,7 @@ def test_against_tokenizers(family, rng):
         return
     toks = variants(load(content))
     atoms += [token["content"] for token in content["added_tokens"]]
+    passed = [""]
     for _ in range(20):
         text, add, parse = random_text(rng, atoms), flag(rng), flag(rng, 0.7)
         right.encode_special_tokens = not parse
@@ -261,6 +273,8 @@ def test_against_tokenizers(family, rng):
             assert ids == encoding.ids
         check_decoding(toks[0], right, ids, flag(rng))
         check_decoding(toks[0], right, rng.choices(range(tok.vocab_size + 2), k=6), flag(rng))
+        passed += [text, ""] if flag(rng, 0.2) else [text]
+    check_batch(toks[::2], passed)
 
 
 def check_decoding(tok, right, ids, skip):

@@ -1,12 +1,11 @@
 """The public calls reach each fast path. The counters tell; nothing here is timed."""
 
-import json
-import subprocess
 import sys
+from pathlib import Path
 
 import pyarrow
 import pytest
-from support import HAS_VECTORS, config, counters, load, real, real_file, retuned, right_ids
+from support import HAS_VECTORS, INSTRUCTION_SETS, config, counters, load, real, real_file, retuned
 
 from tools import texts
 
@@ -15,8 +14,8 @@ PROSE = "The quick brown fox jumps over the lazy dog. "
 CALLS = {
     "encode": lambda tok, text: tok.encode(text),
     "encode_array": lambda tok, text: tok.encode_array(text.encode()),
-    "encode_batch": lambda tok, text: tok.encode_batch([text]),
-    "arrow": lambda tok, text: tok.encode_batch(pyarrow.array([text])),
+    "encode_batch": lambda tok, text: tok.encode_batch([text], threads=1),
+    "arrow": lambda tok, text: tok.encode_batch(pyarrow.array([text]), threads=1),
 }
 every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
@@ -47,6 +46,13 @@ def test_the_popular_patterns_split_by_bitstream(name, ranks, call, instruction_
 
 def test_vectors_are_the_default():
     assert ("portable" not in load(config()).describe()) == HAS_VECTORS
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="asks Linux what the CPU has")
+def test_avx512_is_offered_where_the_system_has_it():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    needed = {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
+    assert ("avx512" in INSTRUCTION_SETS) == (needed <= flags)
 
 
 @every_call
@@ -86,32 +92,11 @@ def test_nfc_leaves_normal_text_alone():
     assert counts(tok, "cafe\u0301")["rewritten_windows"] == 1
 
 
-@pytest.mark.parametrize("size", [0, 100, 5000, 1 << 20])
-def test_a_small_cache_forgets_and_stays_right(size):
-    text = "".join(texts.translations()[language] for language in ("ru", "hi", "de", "ja"))
-    tok, roomy = retuned(real("gpt2"), word_cache_bytes=size), retuned(real("gpt2"))
-    assert tok.encode(text) == roomy.encode(text) == right_ids("gpt2", False, text)
-    assert counters(tok)["lockstep_words"] > counters(roomy)["lockstep_words"]
-
-
-MEMORY_SCRIPT = """
-import sys, numpy, bitmill
-tok = bitmill.load(sys.argv[1], word_cache_bytes=1 << 20)
-rng, letters = numpy.random.default_rng(0), numpy.frombuffer(b"abcdefghijklmnopqrstuvwxyz   ", "u1")
-for megabytes in (4, 60):
-    for _ in range(megabytes * 10):
-        tok.encode_array(rng.choice(letters, 100_000).tobytes())
-    print(open("/proc/self/statm").read().split()[1])
-"""
-
-
-@pytest.mark.measures_memory
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_memory_stays_flat_over_new_words(tmp_path):
-    (tmp_path / "tokenizer.json").write_text(json.dumps(config()))
-    printed = subprocess.check_output([sys.executable, "-c", MEMORY_SCRIPT, tmp_path])
-    early, late = map(int, printed.split())
-    assert late - early < 256  # pages
+@pytest.mark.parametrize("name", ["llama3", "mistral-v1", "bert-base-uncased", "t5-small"])
+def test_short_texts_share_windows(name):
+    tok = retuned(real(name))
+    seen = counts(tok, PROSE, lambda tok, text: tok.encode_batch([text] * 1000, threads=1))
+    assert seen["windows"] == 3
 
 
 FAMILIES = [

@@ -7,7 +7,9 @@ import pytest
 from support import (
     ATOMS,
     HAS_VECTORS,
+    INSTRUCTION_SETS,
     added,
+    check_batch,
     config,
     load,
     reference,
@@ -17,6 +19,7 @@ from support import (
     splits,
 )
 
+from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.compiler.grammars import GRAMMARS
 from bitmill.tokenizer.patterns import well_known
 
@@ -57,6 +60,18 @@ def test_every_short_string_of_classes(grammar):
     check = checker(grammar)
     for atoms in itertools.product([*" \t\nsA中ʰ\u0301'/!・7\x00"], repeat=4):
         check("." * 61 + "\n" + "".join(atoms))
+
+
+@every_grammar
+def test_no_rule_reaches_across_the_end_of_a_text(grammar):
+    """Each two bytes merge, so that the ids show where the pieces start."""
+    patterns = [p.replace("{1,3}+", "{1,3}").replace("++$", r"++\z") for p in grammar.patterns]
+    atoms = [*" \t\nsA中ʰ\u0301'/!・7\x00"]
+    letters = set(alphabet.spell("".join(atoms).encode()))
+    merges = list(itertools.product(sorted(letters), repeat=2))
+    tok, rng = load(config(merges, pre_tokenizer=splits(*patterns))), random.Random(0)
+    texts = ["".join(rng.choices(atoms, k=rng.randrange(7))) for _ in range(30_000)]
+    check_batch([retuned(tok, name) for name in INSTRUCTION_SETS], texts)
 
 
 @every_grammar

@@ -8,6 +8,7 @@ from support import (
     BYTES,
     added,
     byte_level,
+    check_batch,
     config,
     load,
     rank_file,
@@ -131,6 +132,8 @@ def test_against_tokenizers(whole_pipeline, rng):
         ids = right.encode(text, add_special_tokens=add).ids
         for tok in toks:
             assert tok.encode(text, add_special_tokens=add, parse_special_tokens=parse) == ids
+    texts = ["", *(random_text(rng, [*atoms, "\0"]) for _ in range(12)), "", ""]
+    check_batch(toks[::2], texts, add_special_tokens=add, parse_special_tokens=parse)
 
 
 @seeded

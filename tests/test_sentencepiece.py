@@ -6,7 +6,18 @@ import pytest
 import sentencepiece
 from hypothesis import given
 from sentencepiece import sentencepiece_model_pb2 as proto
-from support import char_map, counters, documents, load, real_file, retuned, seeded, texts, variants
+from support import (
+    char_map,
+    check_batch,
+    counters,
+    documents,
+    load,
+    real_file,
+    retuned,
+    seeded,
+    texts,
+    variants,
+)
 
 import bitmill
 from tools import vocabularies
@@ -118,6 +129,7 @@ def test_random_models(kind, rng):
         for some in (ids, rng.choices(range(len(right)), k=5)):
             plain = [number for number in some if not right.is_control(number)]
             assert toks[0].decode(some, skip_special_tokens=True) == right.decode(plain)
+    check_batch(toks[::2], ["".join(rng.choices(atoms, k=rng.randrange(30))) for _ in range(20)])
 
 
 def test_a_model_that_is_cut_short_anywhere():

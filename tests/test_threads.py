@@ -34,13 +34,34 @@ def test_threads_change_nothing(threads, task_size, monkeypatch):
     assert [tok.encode(text) for text in texts] == right
 
 
-@pytest.mark.parametrize(("threads", "caches"), [("1", 1), ("2", 2)])
-def test_one_long_text_is_shared_among_threads(threads, caches, monkeypatch):
-    """Each thread has a cache, so each meets the one unknown word for itself."""
-    monkeypatch.setenv("BITMILL_THREADS", threads)
-    tok = retuned(TOK)
-    tok.encode_array(" xyz" * 20_000_000)
-    assert tok._counters()["lockstep_words"] == caches
+HELPERS = """
+import os, sys, warnings, bitmill
+warnings.simplefilter("error")
+tok = bitmill.load(sys.argv[1], pattern="[ab]+| ")
+others = len(os.listdir("/proc/self/task"))
+def helpers_after(call, *arguments, **options):
+    call(*arguments, **options)
+    print(len(os.listdir("/proc/self/task")) - others, flush=True)
+
+medium = ["ab " * 700] * 32
+helpers_after(tok.encode_batch, medium[:3], threads=2)
+helpers_after(tok.encode_batch, medium, threads=2)
+helpers_after(tok.encode_batch, medium, threads=2)
+if os.fork() == 0:
+    helpers_after(tok.encode, "ab " * 100_000)
+    sys.exit()
+os.wait()
+helpers_after(tok.encode_batch, medium, threads=3)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_helpers_outlive_a_call_but_not_a_fork_or_the_process(tmp_path):
+    (tmp_path / "x.tiktoken").write_bytes(rank_file({b"a": 0, b"b": 1, b" ": 2}))
+    settings = os.environ | {"BITMILL_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", HELPERS, tmp_path]
+    done = subprocess.run(command, env=settings, capture_output=True, timeout=120)
+    assert (done.stdout.split(), done.stderr) == ([b"0", b"1", b"1", b"1", b"2"], b"")
 
 
 def test_a_backtracking_pattern_on_several_threads():
@@ -63,11 +84,23 @@ def test_callers_share_one_tokenizer():
         assert list(pool.map(run, range(24))) == list(map(run, range(4))) * 6
 
 
-def test_the_first_bad_text_is_reported():
+@pytest.mark.parametrize("task_size", [100, 65_536])
+def test_the_first_bad_text_is_reported(task_size):
     texts = [b"fine " * 200] * 300
     texts[170] = texts[250] = b"fine " * 200 + b"\xff"
     with pytest.raises(bitmill.InputError, match="text 170: invalid UTF-8 at byte 1000"):
-        retuned(TOK, task_size=100).encode_batch(texts, threads=4)
+        retuned(TOK, task_size=task_size).encode_batch(texts, threads=4)
+
+
+def test_a_character_cannot_span_two_texts():
+    with pytest.raises(bitmill.InputError, match="text 1: invalid UTF-8 at byte 0"):
+        TOK.encode_batch([b"a", b"\xc3", b"\xa9"])
+
+
+def test_a_text_with_an_unknown_word_is_named():
+    tok = load({"model": {"type": "WordLevel", "vocab": {"a": 0}, "unk_token": "?"}})
+    with pytest.raises(bitmill.InputError, match=r"text 2: .*no token for the byte 0x62"):
+        tok.encode_batch(["a", "", "b", "c"])
 
 
 def encode_on_threads(seed):

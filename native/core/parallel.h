@@ -25,11 +25,10 @@ class Poll {
   Clock::time_point last_ = Clock::now();
 };
 
-// Runs `task(index, thread)` for each index below `tasks`, started in order, on up to `threads`
-// threads of which the caller's is number 0. If tasks throw, the lowest index's error is rethrown.
-//
-// The threads live only as long as the call, so that a fork never inherits a pool without them.
-void run_in_parallel(size_t tasks, size_t threads, const std::function<void(size_t, size_t)>& task,
-                     Poll poll);
+using Task = std::function<void(size_t index, size_t thread)>;
+
+// Runs the task for each index below `tasks`, started in order, on up to `threads` threads of which
+// the caller's is number 0. If tasks throw, the lowest index's error is rethrown.
+void run_in_parallel(size_t tasks, size_t threads, const Task& task, Poll poll);
 
 }  // namespace bitmill

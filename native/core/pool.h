@@ -7,14 +7,17 @@
 namespace bitmill {
 
 // Idle objects, for threads to borrow. It takes no lock, so a fork at any moment leaves it usable.
+// A thread looks first where it last left one, which is the one that its CPU has in cache.
 template <class T>
 class Pool {
+  static constexpr size_t kPlaces = 256;
+
   struct GiveBack {
     Pool* pool;
     void operator()(T* item) const {
-      for (std::atomic<T*>& place : pool->places_) {
+      for (size_t at = own_place(), end = at + kPlaces; at < end; ++at) {
         T* vacant = nullptr;
-        if (place.compare_exchange_strong(vacant, item)) return;
+        if (pool->places_[at % kPlaces].compare_exchange_strong(vacant, item)) return;
       }
       delete item;
     }
@@ -29,7 +32,8 @@ class Pool {
 
   // An idle object, or null.
   Loan borrow() {
-    for (std::atomic<T*>& place : places_) {
+    for (size_t at = own_place(), end = at + kPlaces; at < end; ++at) {
+      std::atomic<T*>& place = places_[at % kPlaces];
       if (!place.load(std::memory_order_relaxed)) continue;
       if (T* item = place.exchange(nullptr)) return Loan(item, {this});
     }
@@ -45,7 +49,14 @@ class Pool {
   }
 
  private:
-  std::array<std::atomic<T*>, 256> places_{};
+  static size_t own_place() {
+    static std::atomic<size_t> threads{0};
+    thread_local size_t number = 0;
+    if (number == 0) number = ++threads;
+    return number % kPlaces;
+  }
+
+  std::array<std::atomic<T*>, kPlaces> places_{};
 };
 
 }  // namespace bitmill

@@ -1,10 +1,16 @@
 #include "core/system.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <new>
+
+#ifdef BITMILL_THREAD_SANITIZER
+extern "C" void AnnotateBenignRaceSized(const char*, int, const volatile void*, size_t,
+                                        const char*);
+#endif
 
 namespace bitmill {
 
@@ -16,6 +22,18 @@ void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t byt
   const size_t into_page = reinterpret_cast<std::uintptr_t>(block) % sysconf(_SC_PAGESIZE);
   madvise(static_cast<u8*>(block) - into_page, bytes + into_page, MADV_HUGEPAGE);
 #endif
+}
+
+u64 process_id() { return getpid(); }
+
+void allow_races([[maybe_unused]] const void* block, [[maybe_unused]] size_t bytes) {
+#ifdef BITMILL_THREAD_SANITIZER
+  AnnotateBenignRaceSized(__FILE__, __LINE__, block, bytes, "read in vectors");
+#endif
+}
+
+bool on_fork(void (*before)(), void (*in_child)()) {
+  return pthread_atfork(before, nullptr, in_child) == 0;
 }
 
 Pages::Pages(size_t bytes, size_t huge_bytes)

@@ -8,6 +8,15 @@ namespace bitmill {
 // Asks for huge pages behind a large block, best before it is first touched. Only a hint.
 void prefer_huge_pages(void* block, size_t bytes);
 
+u64 process_id();
+
+// Tells ThreadSanitizer that threads read a block in vectors while others write to it. C++ has no
+// atomic load of a vector, so the code that does this must argue for its own safety.
+void allow_races(const void* block, size_t bytes);
+
+// Has `before` called before each fork, and `in_child` after it. Says whether that succeeded.
+bool on_fork(void (*before)(), void (*in_child)());
+
 // Zeroed memory for tables that are read at random. It is taken only as it is touched.
 class Pages {
  public:

@@ -47,6 +47,9 @@ inline bool same_bytes(Bytes a, Bytes b) {
   return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
-inline void prefetch(const void* address) { __builtin_prefetch(address); }
+inline void prefetch(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");  // or GCC drops the calls of a function that does nothing else
+}
 
 }  // namespace bitmill

@@ -8,6 +8,9 @@
 #include "tokenizer/bpe/halves.h"
 #include "tokenizer/bpe/last_merges.h"
 #include "tokenizer/bpe/pair_table.h"
+#include "tokenizer/entries/joints.h"
+#include "tokenizer/entries/json_lists.h"
+#include "tokenizer/entries/texts.h"
 #include "tokenizer/model/entry_index.h"
 #include "tokenizer/model/fold.h"
 #include "tokenizer/trie/trie.h"
@@ -19,21 +22,35 @@ nb::tuple as_tuple(Fold::Packed seeds) {
   return nb::make_tuple(to_array(std::move(seeds.records)), to_array(std::move(seeds.hashes)));
 }
 
+nb::tuple as_tuple(PackedTexts texts) {
+  texts.data.shrink_to_fit();
+  return nb::make_tuple(to_array(std::move(texts.data)), to_array(std::move(texts.starts)));
+}
+
+template <class Number>
+nb::tuple as_tuple(NumberedTexts<Number> read) {
+  return nb::make_tuple(as_tuple(std::move(read.texts)), to_array(std::move(read.numbers)));
+}
+
+template <auto read_list>
+nb::object read_json(const ArrayIn<u8>& json, size_t most) {
+  auto read = json.size() >> 32 ? std::nullopt : read_list(view(json), most);
+  if (!read) return nb::none();
+  return as_tuple(std::move(*read));
+}
+
 // The UTF-8 of some strs, end to end, and where each starts.
 nb::tuple pack_texts(const nb::list& texts) {
-  Buffer<u8> data;
-  Buffer<u32> starts;
-  data.room(0);
+  PackedTexts packed(0);
   for (const nb::handle text : texts) {
     Py_ssize_t size;
     const char* const bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
     if (!bytes) nb::raise_python_error();
-    starts.push(static_cast<u32>(data.size()));
-    data.append({reinterpret_cast<const u8*>(bytes), static_cast<size_t>(size)});
-    if (data.size() >> 32) throw LimitError("the tokens have over 4 GiB in all");
+    packed.data.append({reinterpret_cast<const u8*>(bytes), static_cast<size_t>(size)});
+    if (packed.data.size() >> 32) throw LimitError("the tokens have over 4 GiB in all");
+    packed.end_entry();
   }
-  starts.push(static_cast<u32>(data.size()));
-  return nb::make_tuple(to_array(std::move(data)), to_array(std::move(starts)));
+  return as_tuple(std::move(packed));
 }
 
 nb::list unpack_texts(const ArrayIn<u8>& data, const ArrayIn<u32>& starts) {
@@ -55,10 +72,7 @@ nb::list find_entries(const ArrayIn<u8>& data, const ArrayIn<u32>& starts,
   const EntryIndex index(entries, all);
   nb::list results;
   for (const auto& [key_data, key_starts] : lists) {
-    const Entries keys{view(key_data), view(key_starts)};
-    std::vector<u32> found(keys.size());
-    for (size_t i = 0; i < keys.size(); ++i) found[i] = index.find(keys[i]);
-    results.append(to_array(std::move(found)));
+    results.append(to_array(index.find_all({view(key_data), view(key_starts)})));
   }
   return results;
 }
@@ -71,6 +85,39 @@ void bind_builders(nb::module_& module) {
   module.def("pack_texts", pack_texts);
   module.def("unpack_texts", unpack_texts);
   module.def("find_entries", find_entries);
+  module.def("read_json_ids", read_json<read_json_ids>);
+  module.def("read_json_scores", read_json<read_json_scores>);
+  module.def("read_json_merges", read_json<read_json_merges>);
+
+  module.def("are_texts", [](const ArrayIn<u8>& data, Numbers starts) {
+    Buffer<u8> padded;
+    padded.append(view(data));
+    return are_texts({padded.view(), view(starts)});
+  });
+
+  module.def("count_characters", [](const ArrayIn<u8>& data, Numbers starts) {
+    return to_array(count_characters({view(data), view(starts)}));
+  });
+
+  module.def("write_spaces", [](const ArrayIn<u8>& data, Numbers starts,
+                                const ArrayIn<u8>& marker) {
+    Spaced spaced = write_spaces({view(data), view(starts)}, view(marker));
+    return nb::make_tuple(as_tuple(std::move(spaced.entries)), to_array(std::move(spaced.markers)),
+                          to_array(std::move(spaced.leading)));
+  });
+
+  module.def("unspell", [](const ArrayIn<u8>& data, Numbers starts, Numbers alphabet) {
+    Unspelled read = unspell({view(data), view(starts)}, view(alphabet));
+    return nb::make_tuple(as_tuple(std::move(read.entries)), to_array(std::move(read.literal)));
+  });
+
+  module.def("find_joints", [](const ArrayIn<u8>& data, Numbers starts, bool only_wide,
+                               u64 multiplier, int least_bits, int most_bits) {
+    Joints found =
+        find_joints({view(data), view(starts)}, only_wide, {multiplier, least_bits, most_bits});
+    return nb::make_tuple(to_array(std::move(found.whole)), to_array(std::move(found.partial)),
+                          to_array(std::move(found.ascii)));
+  });
 
   module.def("find_last_merges", [](const ArrayIn<u8>& data, Numbers starts, Numbers results,
                                     Numbers lefts, Numbers rights) {

@@ -26,6 +26,12 @@ i64 id_of(PyObject* item) {
   return id;
 }
 
+// Half of all ints have their header in one cache line and their value in the next.
+void prefetch_int(PyObject* item) {
+  prefetch(item);
+  prefetch(item + 1);
+}
+
 class BoundDecoder {
  public:
   BoundDecoder(const nb::dict& arrays, const std::string& instruction_set)
@@ -51,12 +57,15 @@ class BoundDecoder {
     };
 
     if (PyList_Check(ids.ptr())) {
-      i64 some[1024];
+      constexpr size_t kAhead = 64;
+      i64 some[512];
       // The size is read anew each time, since an item's __index__ could change the list.
       const auto size = [&] { return static_cast<size_t>(PyList_GET_SIZE(ids.ptr())); };
       for (size_t first = 0, count; first < size(); first += count) {
         for (count = 0; count < std::size(some) && first + count < size(); ++count) {
+          prefetch_int(PyList_GET_ITEM(ids.ptr(), std::min(first + count + kAhead, size() - 1)));
           some[count] = id_of(PyList_GET_ITEM(ids.ptr(), first + count));
+          decoder_.prefetch_spelling(some[count]);
         }
         append({some, count}, first);
       }

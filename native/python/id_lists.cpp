@@ -3,46 +3,49 @@
 namespace bitmill::python {
 namespace {
 
-// The ints lie in one array that is never freed, as CPython's own small ones do, and each keeps one
-// reference for good. An id then gives its int's address with no table between, and the cache
-// misses of a whole list can overlap. The GIL guards both variables.
 constexpr size_t kMaxShared = 1 << 20;
-constexpr size_t kIntBytes = sizeof(PyVarObject) + sizeof(digit);  // all that one digit needs
-static_assert(kMaxShared <= PyLong_BASE && kIntBytes <= sizeof(PyLongObject));
-PyLongObject* shared = nullptr;
-size_t shared_count = 0;
+
+// By id: an int that keeps one reference for good, or null. Each is made when it is first needed,
+// so the frequent ones lie close together. The GIL guards this.
+std::vector<PyObject*>& shared = *new std::vector<PyObject*>;
+
+// A new reference.
+[[gnu::noinline]] PyObject* make_int(u32 id) {
+  PyObject* const number = checked(PyLong_FromUnsignedLong(id)).release().ptr();
+  if (id < shared.size()) shared[id] = Py_NewRef(number);
+  return number;
+}
 
 }  // namespace
 
 void share_ints(size_t vocab_size) {
-  if (!shared) {
-    static const Pages* const memory =
-        new Pages(kMaxShared * sizeof(PyLongObject), vocab_size * sizeof(PyLongObject));
-    shared = reinterpret_cast<PyLongObject*>(memory->data());
-  }
   const size_t wanted = std::min(vocab_size, kMaxShared);
-  if (shared_count >= wanted) return;
-  const nb::object zero = checked(PyLong_FromLong(0)), other = checked(PyLong_FromLong(1000));
-  for (; shared_count < wanted; ++shared_count) {
-    u8* const object = reinterpret_cast<u8*>(&shared[shared_count]);
-    std::memcpy(object, shared_count ? other.ptr() : zero.ptr(), kIntBytes);
-    store(object + sizeof(PyVarObject), static_cast<digit>(shared_count));
-  }
+  if (shared.size() < wanted) shared.resize(wanted);
 }
 
 nb::object to_list(std::span<const u32> ids) {
-  constexpr size_t kAhead = 64;
-  PyLongObject* const ints = shared;
-  const size_t count = shared_count;
-  const auto fetch = [&](size_t at) { prefetch(ints + ids[at] % kMaxShared); };
-
-  for (size_t at = 0; at < std::min(kAhead, ids.size()); ++at) fetch(at);
+  // An int is two cache misses away, so each of them is started for many ids at once.
+  constexpr size_t kStride = 256;
+  const auto fetch_pointers = [&](size_t from) {
+    for (size_t i = from; i < std::min(from + kStride, ids.size()); ++i) {
+      prefetch(shared.data() + std::min<size_t>(ids[i], shared.size()));
+    }
+  };
+  fetch_pointers(0);
   nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(ids.size())));
   PyObject** const items = PySequence_Fast_ITEMS(list.ptr());
-  for (size_t at = 0; at < ids.size(); ++at) {
-    if (at + kAhead < ids.size()) fetch(at + kAhead);
-    items[at] = ids[at] < count ? Py_NewRef(ints + ids[at])
-                                : checked(PyLong_FromUnsignedLong(ids[at])).release().ptr();
+  // Making the list may have run the garbage collector, and so any code that grows `shared`.
+  const std::span<PyObject* const> ints = shared;
+  const auto find = [&](u32 id) { return id < ints.size() ? ints[id] : nullptr; };
+  for (size_t first = 0; first < ids.size(); first += kStride) {
+    const size_t end = std::min(first + kStride, ids.size());
+    // Fetching null is slow on some CPUs, so the list stands in for an int that is not made yet.
+    for (size_t i = first; i < end; ++i) prefetch(find(ids[i]) ? ints[ids[i]] : list.ptr());
+    fetch_pointers(end);
+    for (size_t i = first; i < end; ++i) {
+      PyObject* const number = find(ids[i]);
+      items[i] = number ? Py_NewRef(number) : make_int(ids[i]);
+    }
   }
   return list;
 }

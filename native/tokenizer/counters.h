@@ -16,10 +16,12 @@ struct Counters {
     kRewrittenWindows,
     kCuts,
     kPieces,
+    kColdPieces,
     kMisses,
     kLockstepWords,
     kLongWords,
     kFragileWords,
+    kParallelNanoseconds,  // of batch calls; the rest of their time is serial
     kKinds,
   };
 
@@ -31,10 +33,12 @@ struct Counters {
       "rewritten_windows",
       "cuts",
       "pieces",
+      "cold_pieces",
       "misses",
       "lockstep_words",
       "long_words",
       "fragile_words",
+      "parallel_nanoseconds",
   };
 
   u64& operator[](Kind kind) { return values[kind]; }

@@ -12,8 +12,7 @@ size_t Decoder::decode(std::span<const i64> ids, DecodeOptions options, Buffer<u
     u8* const start = to.room((stop - at) * sizeof(Spelling));
     u8* next = start;
     for (; at < stop && known(ids[at]) && spellings[ids[at]].kind < kLong; ++at) {
-      if (at + kAhead < ids.size() && known(ids[at + kAhead]))
-        prefetch(&spellings[ids[at + kAhead]]);
+      if (at + kAhead < ids.size()) prefetch_spelling(ids[at + kAhead]);
       const Spelling& spelling = spellings[ids[at]];
       std::memcpy(next, &spelling, sizeof spelling);
       next += spelling.kind;

@@ -21,6 +21,10 @@ class Decoder {
   // Appends the bytes of `ids`. Returns how many it took: fewer than all if one is unknown.
   size_t decode(std::span<const i64> ids, DecodeOptions options, Buffer<u8>& to) const;
 
+  void prefetch_spelling(i64 id) const {
+    prefetch(spellings_.data() + std::min<u64>(id, spellings_.size()));
+  }
+
   // A text may begin otherwise than its tokens are spelled.
   class Start {
    public:

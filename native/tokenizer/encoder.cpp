@@ -19,8 +19,44 @@ void Encoder::encode(Text text, size_t begin, size_t end, EncodeOptions options,
   if (options.add_special_tokens && end == text.size) ids.append(suffix_);
 }
 
+void Encoder::encode_each(std::span<const Text> texts, EncodeOptions options, Worker& worker,
+                          Buffer<u32>& ids, i64* ends, size_t& done) const {
+  for (done = 0; done < texts.size();) {
+    const size_t count = std::max<size_t>(splitter_.count_sharing(texts.subspan(done)), 1);
+    if (count > 1 && encode_shared(texts.subspan(done, count), options, worker, ids, ends + done)) {
+      done += count;
+      continue;
+    }
+    for (const Text text : texts.subspan(done, count)) {
+      encode(text, 0, text.size, options, worker, ids);
+      ends[done++] = static_cast<i64>(ids.size());
+    }
+  }
+}
+
+// If anything is amiss it declines, so that the texts go alone and an error names the right one.
+bool Encoder::encode_shared(std::span<const Text> texts, EncodeOptions options, Worker& worker,
+                            Buffer<u32>& ids, i64* ends) const {
+  worker.bench.parse_special_tokens = options.parse_special_tokens;
+  worker.joined_ids.clear();
+  try {
+    if (!splitter_.prepare_shared(texts, worker.bench)) return false;
+    emit(worker, worker.joined_ids);
+  } catch (const InputError&) {
+    return false;
+  } catch (const LimitError&) {
+    return false;
+  }
+  const auto if_wanted = [&](std::span<const u32> part) {
+    return part.first(options.add_special_tokens ? part.size() : 0);
+  };
+  return splitter_.kernels().separate_texts(worker.joined_ids.view(), if_wanted(prefix_),
+                                            if_wanted(suffix_), ids, {ends, texts.size()});
+}
+
 Counters Encoder::counters() const {
   Counters sum;
+  sum[Counters::kParallelNanoseconds] = parallel_nanoseconds_;
   std::vector<Pool<Worker>::Loan> idle;
   while (auto worker = workers_.borrow()) {
     for (size_t i = 0; i < sum.values.size(); ++i)

@@ -18,7 +18,7 @@ struct EncodedBatch {
   Buffer<i64> starts;
 };
 
-// Text to ids. It is immutable but for its pool of workers, and any number of threads may use it.
+// Text to ids. It is immutable but for its cache and workers, and any number of threads may use it.
 class Encoder {
  public:
   Encoder(const Image& image, const Splitter& splitter, size_t cache_bytes, size_t task_size);
@@ -40,6 +40,11 @@ class Encoder {
   void encode(Text text, size_t begin, size_t end, EncodeOptions options, Worker& worker,
               Buffer<u32>& ids) const;
 
+  // Appends the ids of whole texts, of which the short ones share windows. ends[i] becomes the size
+  // of `ids` after text i. If a text is at fault, `done` is its index.
+  void encode_each(std::span<const Text> texts, EncodeOptions options, Worker& worker,
+                   Buffer<u32>& ids, i64* ends, size_t& done) const;
+
   // Shares the texts among threads, cutting long ones at seams.
   EncodedBatch encode_batch(std::span<const Text> texts, EncodeOptions options, size_t threads,
                             Poll poll) const;
@@ -58,11 +63,16 @@ class Encoder {
   Counters counters() const;
 
  private:
+  bool encode_shared(std::span<const Text> texts, EncodeOptions options, Worker& worker,
+                     Buffer<u32>& ids, i64* ends) const;
+
   const Splitter& splitter_;
   WordEncoder words_;
   std::span<const u32> prefix_, suffix_;  // the template's ids
   size_t task_size_;
   mutable Pool<Worker> workers_;
+  mutable std::atomic<double> ids_per_work_{1};  // in the last batch
+  mutable std::atomic<u64> parallel_nanoseconds_{0};
 };
 
 }  // namespace bitmill

@@ -58,7 +58,8 @@ using TranslateAscii = void(std::span<u8> text, const u8* table, const u8* chang
 // Starts pieces around the characters whose bytes are in `matches`; SplitBehavior has `joins`.
 using SplitAtChars = void(const u8* joins, const BitSet& matches, Window& window);
 
-// Marks the pieces that a grammar makes of window.text[begin, end).
+// Marks the pieces that a grammar makes of window.text[begin, end), which is one open piece, or
+// several with boundaries between them.
 using SplitByGrammar = void(const GrammarRules& rules, const GrammarClasses& classes,
                             Window& window, size_t begin, size_t end, Buffer<u8>& scratch);
 
@@ -67,6 +68,11 @@ using FindCuts = size_t(const SafeCuts& table, const Window& window, BitSet& cut
 
 // Appends the ids of the pieces in the worker's window.
 using EmitIds = void(const WordEncoder& encoder, Worker& worker, Buffer<u32>& ids);
+
+// Appends the ids of texts that have shared a window, each between `prefix` and `suffix`, and notes
+// where each ends in `ids`. In `joined`, kNoId follows each. Says whether their number is right.
+using SeparateTexts = bool(std::span<const u32> joined, std::span<const u32> prefix,
+                           std::span<const u32> suffix, Buffer<u32>& ids, std::span<i64> ends);
 
 // Encodes words of at most kLockstepSymbols bytes by merging.
 using MergeBytes = void(const Bpe& bpe, std::span<Word* const> words);
@@ -86,6 +92,7 @@ struct Kernels {
   SplitByGrammar* split_by_grammar;  // null without vectors, where an automaton is faster
   FindCuts* find_cuts;
   EmitIds* emit_ids;
+  SeparateTexts* separate_texts;
   MergeBytes* merge_bytes;
   MergeSymbols* merge_symbols;
 

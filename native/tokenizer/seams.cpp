@@ -63,17 +63,23 @@ size_t Seams::find(Text text, size_t from) const {
 template <class Reader>
 size_t Seams::scan(Reader reader, size_t from) const {
   constexpr size_t kStride = 256;
-  u32 left = kBroken, right = kBroken;
+  const CodeTable classes = classes_;
+  const auto read = [&](u32 code) {
+    return Character{code, code < 0x80 ? classes.ascii()[code] : classes[code]};
+  };
+  Character left = read(kBroken), right = left;
   for (size_t at = from - 1, right_at = 0; at < reader.size;) {
-    // Within a run of one ASCII character, every answer after the first is the same.
-    if (left < 0x80 && left == right && reader.units[at] == left && !is_seam(left, left, left)) {
+    // Within a run of one ASCII character, every answer after the first is the same. Looking for
+    // one at every place would mispredict in text of few letters, such as DNA.
+    if (at % 16 == 0 && left.code < 0x80 && left.code == right.code &&
+        reader.units[at] == left.code && !is_seam(left, left, left)) {
       for (const auto* run = reader.units + at;
            at + kStride < reader.size && std::equal(run, run + kStride, run + 1); run += kStride) {
         right_at = (at += kStride) - 1;
       }
     }
     const size_t following_at = at;
-    const u32 following = reader.read(at);
+    const Character following = read(reader.read(at));
     if (is_seam(left, right, following)) return right_at;
     left = right;
     right = following;
@@ -82,10 +88,9 @@ size_t Seams::scan(Reader reader, size_t from) const {
   return reader.size;
 }
 
-bool Seams::is_seam(u32 left, u32 right, u32 following) const {
-  return allowed_[classes_[left] * may_follow_.size() + classes_[right]] &&
-         may_follow_[classes_[following]] &&
-         !test_bit(joined_, (left & 0xFF) << 8 | (right & 0xFF));
+bool Seams::is_seam(Character left, Character right, Character following) const {
+  return allowed_[left.kind * may_follow_.size() + right.kind] && may_follow_[following.kind] &&
+         !test_bit(joined_, (left.code & 0xFF) << 8 | (right.code & 0xFF));
 }
 
 }  // namespace bitmill

@@ -23,9 +23,14 @@ class Seams {
   size_t find(Text text, size_t from) const;
 
  private:
+  struct Character {
+    u32 code;
+    u8 kind;  // its class
+  };
+
   template <class Reader>
   size_t scan(Reader reader, size_t from) const;
-  bool is_seam(u32 left, u32 right, u32 following) const;
+  bool is_seam(Character left, Character right, Character following) const;
 
   std::span<const u8> may_follow_;  // by class: whether it leaves the character before it alone
   CodeTable classes_;

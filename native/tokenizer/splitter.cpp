@@ -94,6 +94,10 @@ Splitter::Splitter(const Image& image, const Kernels& kernels, std::span<const M
     index += tables.scalar("replaces", count);  // a grammar stands in for the steps that follow it
     check_table(!gives_any_bytes_ || step->takes_any_bytes(), "steps");
     gives_any_bytes_ |= step->splits_characters();
+    // A rewritten window knows only its first text's origin.
+    if (step->reads_origin() && std::ranges::any_of(steps_, &Step::rewrites)) {
+      shares_windows_ = false;
+    }
     steps_.push_back(std::move(step));
   }
 }
@@ -103,11 +107,7 @@ void Splitter::prepare(Text part, size_t offset, Workbench& bench) const {
   Window& window = bench.window;
   Buffer<u8>& text = window.text;
   text.clear();
-  if (part.form == Text::Form::kAscii || part.form == Text::Form::kUtf8) {
-    text.append({part.units<u8>(), part.size});
-  } else {
-    text.advance(kernels_.to_utf8(part, text.room(4 * part.size)));
-  }
+  append(part, text);
   const size_t valid =
       part.form == Text::Form::kUtf8 ? kernels_.survey_utf8(text.view()).valid : text.size();
   window.is_utf8 = valid == text.size();
@@ -115,12 +115,61 @@ void Splitter::prepare(Text part, size_t offset, Workbench& bench) const {
     throw InputError("invalid UTF-8 at byte " + std::to_string(offset + valid) +
                      "; convert the text from its real encoding");
   }
-  ++bench.counters[Counters::kWindows];
   window.is_ascii = part.form == Text::Form::kAscii;
   window.start_whole();
+  run_steps(offset, bench);
+}
+
+size_t Splitter::count_sharing(std::span<const Text> texts) const {
+  size_t count = 0;
+  for (size_t size = 0; shares_windows_ && count < texts.size(); ++count) {
+    if ((size += texts[count].size + 1) > window_size_) break;
+  }
+  return count;
+}
+
+bool Splitter::prepare_shared(std::span<const Text> texts, Workbench& bench) const {
+  constexpr size_t kAhead = 8;
+  Window& window = bench.window;
+  Buffer<u8>& text = window.text;
+  text.clear();
+  window.settled.resize(texts.size());
+  bool is_ascii = true, is_checked = true;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (i + kAhead < texts.size()) prefetch(texts[i + kAhead].data);
+    append(texts[i], text);
+    const u32 end = static_cast<u32>(text.size());
+    window.settled[i] = {end, end + 1, kNoId};
+    text.push(0);
+    is_ascii &= texts[i].form == Text::Form::kAscii;
+    is_checked &= texts[i].form != Text::Form::kUtf8;
+  }
+  if (!is_checked) {
+    const Utf8Survey survey = kernels_.survey_utf8(text.view());
+    if (survey.valid < text.size()) return false;
+    is_ascii = survey.ceiling < 0x80;
+  }
+  window.is_utf8 = true;
+  window.is_ascii = is_ascii;
+  window.start_at_settled();
+  run_steps(0, bench);
+  return true;
+}
+
+void Splitter::append(Text part, Buffer<u8>& text) const {
+  if (part.form == Text::Form::kAscii || part.form == Text::Form::kUtf8) {
+    text.append({part.units<u8>(), part.size});
+  } else {
+    text.advance(kernels_.to_utf8(part, text.room(4 * part.size)));
+  }
+}
+
+void Splitter::run_steps(size_t offset, Workbench& bench) const {
+  Window& window = bench.window;
+  ++bench.counters[Counters::kWindows];
   window.continued = offset > 0;
-  window.given_size = text.size();
-  window.origin = window.continued ? 0 : utf8::width(text[0]);
+  window.given_size = window.text.size();
+  window.origin = window.continued ? 0 : utf8::width(window.text[0]);
   if (bench.tracks) number_characters(bench);
   for (const StepPointer& step : steps_) step->apply(bench);
 }

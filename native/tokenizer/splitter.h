@@ -35,12 +35,23 @@ class Splitter {
   // Puts one window on the bench. `offset` is its place in the text.
   void prepare(Text part, size_t offset, Workbench& bench) const;
 
+  // How many of the first texts can share a window.
+  size_t count_sharing(std::span<const Text> texts) const;
+
+  // Puts whole texts on the bench as one window, with a boundary after each. It declines if one is
+  // not valid UTF-8.
+  bool prepare_shared(std::span<const Text> texts, Workbench& bench) const;
+
  private:
+  void append(Text part, Buffer<u8>& text) const;
+  void run_steps(size_t offset, Workbench& bench) const;
+
   const Kernels& kernels_;
   Seams seams_;
   std::vector<StepPointer> steps_;
   size_t window_size_;
   bool takes_any_bytes_, gives_any_bytes_;
+  bool shares_windows_ = true;
 };
 
 }  // namespace bitmill

@@ -14,6 +14,7 @@ SplitAtChars split_at_chars;
 SplitByGrammar split_by_grammar;
 FindCuts find_cuts;
 EmitIds emit_ids;
+SeparateTexts separate_texts;
 MergeBytes merge_bytes;
 MergeSymbols merge_symbols;
 
@@ -28,6 +29,7 @@ extern const bitmill::Kernels kKernels{
     .split_by_grammar = simd::kHasVectors ? split_by_grammar : nullptr,
     .find_cuts = find_cuts,
     .emit_ids = emit_ids,
+    .separate_texts = separate_texts,
     .merge_bytes = merge_bytes,
     .merge_symbols = merge_symbols,
 };

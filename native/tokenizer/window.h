@@ -10,8 +10,11 @@ namespace bitmill {
 
 inline constexpr u32 kNoId = ~u32{0};
 
-// A piece whose id is known before the model runs: an added token.
+// A piece whose id is known before the model runs: an added token. Where several texts share a
+// window, each is followed by a boundary, which is a NUL with the id kNoId.
 struct Settled {
+  bool is_boundary() const { return id == kNoId; }
+
   u32 begin, end;
   u32 id;
 };
@@ -60,12 +63,21 @@ struct Window {
 
   // Makes the text one open piece.
   void start_whole() {
-    check_size(text.size());
     settled.clear();
+    start_at_settled();
+  }
+
+  // Makes an open piece of the text around each settled one.
+  void start_at_settled() {
+    check_size(text.size());
     has_dropped = false;
     starts.reset(text.size());
     starts.set(0);
     starts.set(text.size());
+    for (const Settled& piece : settled) {
+      starts.set(piece.begin);
+      starts.set(piece.end);
+    }
   }
 
   // Calls `open(begin, end)` or `done(settled)` for each piece that is not dropped. `open` may

@@ -33,7 +33,7 @@ class Subject {
     std::vector<std::string> results;
     for (const auto& forest : forests_) results.push_back(scored(*forest, input));
     for (const auto& tokenizer : tokenizers_) results.push_back(coded(*tokenizer, input));
-    return results.front() == results.back();
+    return std::ranges::count(results, results.back()) == std::ssize(results);
   }
 
  private:

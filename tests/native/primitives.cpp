@@ -5,6 +5,9 @@
 #include <random>
 #include <vector>
 
+#include "core/simd/instruction_sets.h"
+
+#undef BITMILL_ISA
 #define BITMILL_ISA vector
 #include "core/simd/simd.h"
 #undef BITMILL_ISA
@@ -99,7 +102,7 @@ void words() {
   CHECK(ours::minimum<64>(values.data()) == right::minimum<64>(values.data()));
 
   std::array<u8, 40> copy{};
-  ours::copy32(copy.data(), text.data());
+  ours::copy<32>(copy.data(), text.data());
   const u32 changed = draw() % 40;
   copy[changed] ^= 1 << draw() % 8;
   CHECK(ours::common_prefix(text.data(), copy.data()) == std::min(changed, 32u));
@@ -108,6 +111,39 @@ void words() {
   const u64 bits = some<u64, 1>()[0];
   CHECK(std::equal(listed, ours::list_bits(bits, values[2] / 2, listed), expected,
                    right::list_bits(bits, values[2] / 2, expected)));
+}
+
+void copies() {
+  const auto bytes = some<u8, 128>();
+  std::array<u8, 128> x{}, y{};
+  const size_t size = draw() % 33;
+  ours::copy_first16(x.data(), bytes.data(), size);
+  right::copy_first16(y.data(), bytes.data(), size);
+  CHECK(x == y);
+  ours::copy<128>(x.data(), bytes.data());
+  CHECK(x == bytes);
+}
+
+// The portable primitives have one lane.
+void rows() {
+  const auto text = some<u8, 128>();
+  const auto values = some<u32, ours::kLanes>();
+  std::array<u32, ours::kLanes> offsets, sizes;
+  for (u32& offset : offsets) offset = draw() % 112;
+  for (u32& size : sizes) size = draw() % 14;
+  const ours::Columns columns = ours::load_rows(text.data(), offsets.data());
+  const ours::Lanes some_values = vector::load_lanes(values.data());
+  const ours::Lanes kept = ours::first_bytes<4>(some_values, vector::load_lanes(sizes.data()));
+  const ours::Lanes least = ours::least(some_values, columns.of[0]);
+  const u64 zeros = ours::zero_lanes(some_values);
+  CHECK(zeros >> ours::kLanes == 0);
+  for (size_t lane = 0; lane < ours::kLanes; ++lane) {
+    const right::Columns row = right::load_rows(text.data(), &offsets[lane]);
+    for (int column = 0; column < 4; ++column) CHECK(columns.of[column][lane] == row.of[column]);
+    CHECK(kept[lane] == right::first_bytes<4>(values[lane], sizes[lane]));
+    CHECK(least[lane] == right::least(values[lane], row.of[0]));
+    CHECK((zeros >> lane & 1) == right::zero_lanes(values[lane]));
+  }
 }
 
 template <class Unit>
@@ -140,13 +176,17 @@ void characters() {
 }
 
 void everything() {
-  blocks(), lanes(), words();
+  blocks(), lanes(), words(), copies(), rows();
   characters<u8>(), characters<u16>(), characters<u32>();
 }
 
 BITMILL_KERNEL_END
 
 int main() {
+  if (!std::ranges::count(bitmill::instruction_sets(), BITMILL_SET_NAME)) {
+    std::puts(BITMILL_SET_NAME ": not checked, since this CPU lacks it");
+    return 0;
+  }
   for (int round = 0; round < 20'000; ++round) bitmill::test::everything();
-  std::puts("the primitives agree");
+  std::puts(BITMILL_SET_NAME ": the primitives agree");
 }

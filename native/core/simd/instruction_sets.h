@@ -8,15 +8,30 @@
 
 namespace bitmill {
 
-// The instruction sets that this build has kernels for and this CPU runs, fastest first.
+#ifdef BITMILL_HAS_AVX2
+// The builtin also asks XGETBV whether the system saves the registers.
+inline bool runs_avx2() {
+  // Every CPU with these also has POPCNT and LZCNT.
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+         __builtin_cpu_supports("bmi2");
+}
+
+inline bool runs_avx512() {
+#ifdef BITMILL_HAS_SIMDE
+  return runs_avx2();
+#else
+  return runs_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+#endif
+}
+#endif
+
+// The instruction sets that this build has kernels for and this CPU runs, widest first.
 inline std::vector<std::string> instruction_sets() {
   std::vector<std::string> sets;
 #ifdef BITMILL_HAS_AVX2
-  // Every CPU with these also has POPCNT and LZCNT.
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-      __builtin_cpu_supports("bmi2")) {
-    sets.emplace_back("avx2");
-  }
+  if (runs_avx512()) sets.emplace_back("avx512");
+  if (runs_avx2()) sets.emplace_back("avx2");
 #elif defined(BITMILL_HAS_NEON)
   sets.emplace_back("neon");  // every 64-bit Arm has it
 #endif
@@ -41,12 +56,16 @@ inline const std::string& runnable(const std::string& set) {
   namespace avx2 {                               \
   extern const Type name;                        \
   }                                              \
+  namespace avx512 {                             \
+  extern const Type name;                        \
+  }                                              \
   namespace neon {                               \
   extern const Type name;                        \
   }
 
 #ifdef BITMILL_HAS_AVX2
-#define BITMILL_OF_SET(set, name) (runnable(set) == "avx2" ? avx2::name : portable::name)
+#define BITMILL_OF_SET(set, name) \
+  (runnable(set) == "avx512" ? avx512::name : set == "avx2" ? avx2::name : portable::name)
 #elif defined(BITMILL_HAS_NEON)
 #define BITMILL_OF_SET(set, name) (runnable(set) == "neon" ? neon::name : portable::name)
 #else

@@ -180,7 +180,38 @@ inline u32 common_prefix(const u8* a, const u8* b) {
   return first < 16 ? first : 16 + agreeing(16);
 }
 
-inline void copy32(void* to, const void* from) { std::memcpy(to, from, 32); }
+template <size_t Size>
+inline void copy(void* to, const void* from) {
+  std::memcpy(to, from, Size);
+}
+
+inline void copy_first16(u8* to, const u8* from, size_t size) {
+  store16(to, load16(from) & load16(mask_of_first(size)));
+}
+
+inline constexpr size_t kLanes = 4;
+using Lanes = uint32x4_t;
+
+struct Columns {
+  Lanes of[4];
+};
+
+inline Columns load_rows(const u8* base, const u32* offsets) {
+  const auto row = [&](int i) { return load_words(base + offsets[i]); };
+  const uint32x4x2_t ac = vzipq_u32(row(0), row(2)), bd = vzipq_u32(row(1), row(3));
+  const uint32x4x2_t low = vzipq_u32(ac.val[0], bd.val[0]), high = vzipq_u32(ac.val[1], bd.val[1]);
+  return {low.val[0], low.val[1], high.val[0], high.val[1]};
+}
+
+template <int First>
+inline Lanes first_bytes(Lanes bytes, Lanes sizes) {
+  const uint8x16_t places = vreinterpretq_u8_u32(vdupq_n_u32(0x03020100 + First * 0x01010101));
+  return bytes & vreinterpretq_u32_u8(vcgtq_u8(vreinterpretq_u8_u32(sizes * 0x01010101), places));
+}
+
+inline Lanes least(Lanes a, Lanes b) { return vminq_u32(a, b); }
+
+inline u64 zero_lanes(Lanes lanes) { return vaddvq_u32(vceqzq_u32(lanes) & Lanes{1, 2, 4, 8}); }
 
 template <size_t Count>
 inline u32 minimum(const u32* values) {

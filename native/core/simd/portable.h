@@ -68,7 +68,7 @@ class Block {
 // A byte for each of 32 rows, at first zero.
 class ByteLanes {
  public:
-  // All ones in the rows whose value is above `bound`.
+  // A mask of the rows whose value is above `bound`. Only `replace` knows its type.
   static ByteLanes above(const i8* values, i8 bound) {
     ByteLanes mask;
     for (int i = 0; i < 32; ++i) mask.bytes_[i] = -(values[i] > bound);
@@ -125,7 +125,40 @@ inline u32 common_prefix(const u8* a, const u8* b) {
   return 32;
 }
 
-inline void copy32(void* to, const void* from) { std::memcpy(to, from, 32); }
+// `Size` is 32 or a multiple of 64.
+template <size_t Size>
+inline void copy(void* to, const void* from) {
+  std::memcpy(to, from, Size);
+}
+
+// Copies 16 bytes, of which all but the first `size` become zero. `size` is at most 32.
+inline void copy_first16(u8* to, const u8* from, size_t size) {
+  for (int at : {0, 8}) store(to + at, load<u64>(from + at) & load<u64>(mask_of_first(size) + at));
+}
+
+// A 32-bit number for each of kLanes words. C++'s arithmetic works on all lanes at once.
+inline constexpr size_t kLanes = 1;
+using Lanes = u32;
+
+struct Columns {
+  Lanes of[4];
+};
+
+// Lane i of column j is the j-th number at base + offsets[i].
+inline Columns load_rows(const u8* base, const u32* offsets) {
+  return load<Columns>(base + *offsets);
+}
+
+// With the bytes of each lane counted from `First`, keeps those below its size, which is under 128.
+template <int First>
+inline Lanes first_bytes(Lanes bytes, Lanes sizes) {
+  return bytes & load<u32>(mask_of_first(std::min(sizes, 32u)) + First);
+}
+
+inline Lanes least(Lanes a, Lanes b) { return std::min(a, b); }
+
+// A bit for each lane that is zero.
+inline u64 zero_lanes(Lanes lanes) { return lanes == 0; }
 
 template <size_t Count>
 inline u32 minimum(const u32* values) {
@@ -134,7 +167,7 @@ inline u32 minimum(const u32* values) {
   return least;
 }
 
-// Writes `base` plus the index of each set bit, and returns the end. May write 8 values past it.
+// Writes `base` plus the index of each set bit, and returns the end. `to` has room for 64.
 inline u32* list_bits(u64 bits, u32 base, u32* to) {
   for (; bits; bits &= bits - 1) *to++ = base + std::countr_zero(bits);
   return to;

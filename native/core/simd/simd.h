@@ -1,7 +1,9 @@
 // The vector primitives of the instruction set being compiled. portable.h says what each one does.
 #pragma once
 
-#ifdef BITMILL_ISA_AVX2
+#ifdef BITMILL_ISA_AVX512
+#include "core/simd/avx512.h"
+#elif defined(BITMILL_ISA_AVX2)
 #include "core/simd/avx2.h"
 #elif defined(BITMILL_ISA_NEON)
 #include "core/simd/neon.h"
@@ -10,6 +12,14 @@
 #endif
 
 BITMILL_KERNEL_BEGIN
+
+inline simd::Lanes load_lanes(const u32* from) {
+  simd::Lanes lanes;
+  std::memcpy(&lanes, from, sizeof lanes);
+  return lanes;
+}
+
+inline void store_lanes(u32* to, simd::Lanes lanes) { std::memcpy(to, &lanes, sizeof lanes); }
 
 // Calls `visit` with the index of each set bit, lowest first.
 template <class Visit>

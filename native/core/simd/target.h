@@ -5,16 +5,23 @@
 // inline function. Include every header before BITMILL_KERNEL_BEGIN.
 #pragma once
 
-#define BITMILL_PRAGMA(text) _Pragma(#text)
-
-#if defined(BITMILL_ISA_AVX2) && defined(__clang__)
-#define BITMILL_TARGET_PUSH                                                                  \
-  BITMILL_PRAGMA(clang attribute push(__attribute__((target("avx2,bmi,bmi2,popcnt,lzcnt"))), \
-                                      apply_to = function))
-#define BITMILL_TARGET_POP BITMILL_PRAGMA(clang attribute pop)
+#if defined(BITMILL_ISA_AVX512) && !defined(BITMILL_OVER_SIMDE)
+#define BITMILL_FEATURES "avx512f,avx512bw,avx512dq,avx512vl,bmi,bmi2,popcnt,lzcnt"
 #elif defined(BITMILL_ISA_AVX2)
+#define BITMILL_FEATURES "avx2,bmi,bmi2,popcnt,lzcnt"
+#endif
+
+#define BITMILL_QUOTED(text) #text
+#define BITMILL_PRAGMA(text) _Pragma(BITMILL_QUOTED(text))
+
+#if defined(BITMILL_FEATURES) && defined(__clang__)
 #define BITMILL_TARGET_PUSH \
-  BITMILL_PRAGMA(GCC push_options) BITMILL_PRAGMA(GCC target("avx2,bmi,bmi2,popcnt,lzcnt"))
+  BITMILL_PRAGMA(           \
+      clang attribute push(__attribute__((target(BITMILL_FEATURES))), apply_to = function))
+#define BITMILL_TARGET_POP BITMILL_PRAGMA(clang attribute pop)
+#elif defined(BITMILL_FEATURES)
+#define BITMILL_TARGET_PUSH \
+  BITMILL_PRAGMA(GCC push_options) BITMILL_PRAGMA(GCC target(BITMILL_FEATURES))
 #define BITMILL_TARGET_POP BITMILL_PRAGMA(GCC pop_options)
 #else
 #define BITMILL_TARGET_PUSH

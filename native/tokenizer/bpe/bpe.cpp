@@ -1,5 +1,6 @@
 #include "tokenizer/bpe/bpe.h"
 
+#include "tokenizer/bpe/long_words.h"
 #include "tokenizer/window.h"
 
 namespace bitmill {
@@ -16,21 +17,40 @@ Bpe::Bpe(const Image& image, const Kernels& kernels)
   check_table(ids_.size() >= 256, "ids");
 }
 
+struct Bpe::LongWordSource {
+  using Unit = u8;
+  using Merges = RankedMerges;
+
+  const Merges& merges() const { return bpe.merges; }
+  static Bytes units(const Word& word) { return word.bytes; }
+  static void load(Bytes units, Word& to) { to.bytes = units; }
+  void merge(std::span<Word* const> words) const { bpe.kernels_.merge_bytes(bpe, words); }
+  u32 token(u32 symbol) const { return bpe.id_of(symbol); }
+  static void finish(Word& word, std::span<const u32> ids) {
+    std::ranges::copy(ids, word.ids);
+    word.count = static_cast<u32>(ids.size());
+  }
+
+  const Bpe& bpe;
+};
+
 void Bpe::encode(std::span<Word*> words, Counters& counters) const {
-  Merger merger(merges);
+  std::vector<Word*> long_words;
   size_t short_words = 0;
   for (Word* word : words) {
     if (missing_ != Missing::kNone && lacks_byte(word->bytes)) {
+      Merger merger(merges);
       encode_with_missing_bytes(*word, merger);
     } else if (word->bytes.size() > kLockstepSymbols) {
-      append_merged(word->bytes, *word, merger);
-      ++counters[Counters::kLongWords];
+      long_words.push_back(word);
     } else {
       words[short_words++] = word;
     }
   }
   kernels_.merge_bytes(*this, words.first(short_words));
+  if (!long_words.empty()) merge_long_words(LongWordSource{*this}, long_words);
   counters[Counters::kLockstepWords] += short_words;
+  counters[Counters::kLongWords] += long_words.size();
 }
 
 bool Bpe::lacks_byte(Bytes word) const {

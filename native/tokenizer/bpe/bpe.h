@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tokenizer/bpe/long_words.h"
 #include "tokenizer/bpe/missing.h"
+#include "tokenizer/bpe/run_merger.h"
 #include "tokenizer/model/model.h"
 
 namespace bitmill {
@@ -30,7 +30,8 @@ class Bpe final : public Model {
   const u32 orderly_below;
 
  private:
-  using Merger = LongWordMerger<u8, RankedMerges>;
+  using Merger = RunMerger<u8, RankedMerges>;
+  struct LongWordSource;
 
   bool lacks_byte(Bytes word) const;
   void encode_with_missing_bytes(Word& word, Merger& merger) const;

@@ -40,6 +40,7 @@ class CharBpe final : public Model {
 
   // Until they are written, a word's symbols lie in the room for its ids.
   void encode(std::span<Word*> words, Counters& counters) const override {
+    std::vector<Word*> long_words;
     size_t short_words = 0;
     for (Word* word : words) {
       if (const u32 id = whole_words_.find(word->bytes); id != Trie::kNone) {
@@ -49,14 +50,12 @@ class CharBpe final : public Model {
       spell(*word);
       if (word->count <= kLockstepSymbols) {
         words[short_words++] = word;
-        continue;
+      } else {
+        long_words.push_back(word);
       }
-      Buffer<u32> merged;
-      u32* const first = merged.room(word->count);
-      LongWordMerger<u32, IndexedMerges> merger(merges_);
-      write_ids({first, merger.merge({word->ids, word->count}, first)}, *word);
-      ++counters[Counters::kLongWords];
     }
+    if (!long_words.empty()) merge_long_words(LongWordSource{*this}, long_words);
+    counters[Counters::kLongWords] += long_words.size();
     kernels_.merge_symbols(merges_, words.first(short_words));
     counters[Counters::kLockstepWords] += short_words;
     for (Word* word : words.first(short_words)) {
@@ -67,6 +66,23 @@ class CharBpe final : public Model {
 
  private:
   enum Form : u8 { kPrefixed = 1, kSuffixed = 2 };
+
+  struct LongWordSource {
+    using Unit = u32;
+    using Merges = IndexedMerges;
+
+    const Merges& merges() const { return bpe.merges_; }
+    static std::span<const u32> units(const Word& word) { return {word.ids, word.count}; }
+    static void load(std::span<const u32> units, Word& to) {
+      std::ranges::copy(units, to.ids);
+      to.count = static_cast<u32>(units.size());
+    }
+    void merge(std::span<Word* const> words) const { bpe.kernels_.merge_symbols(merges(), words); }
+    static u32 token(u32 symbol) { return symbol; }
+    void finish(Word& word, std::span<const u32> symbols) const { bpe.write_ids(symbols, word); }
+
+    const CharBpe& bpe;
+  };
 
   size_t symbols() const { return id_starts_.size() - 1; }
   bool has_unknown() const {

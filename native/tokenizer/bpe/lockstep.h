@@ -18,7 +18,7 @@ class Lockstep {
 
   // Nothing moves: a merge keeps its left lane and strikes the right one from `alive`. The lanes
   // at both ends hold kEdge, so that every token has two neighbours.
-  struct alignas(32) State {
+  struct alignas(64) State {
     u32 merges[kLanes];  // with the next token: rank << 6 | lane, so the least is the best
     i32 symbols[kLanes];
     u32 found[Merges::kHoldsRanks ? 1 : kLanes];  // in the pair table
@@ -43,25 +43,20 @@ class Lockstep {
   // Looks up the merge of each of `lanes` with the token at `next(lane)`.
   template <class Next>
   void ask(State& state, u64 lanes, Next next) {
-    if (pending_ + kLanes > std::size(look_ups_)) read_pairs(std::exchange(pending_, 0));
-    const PairTable pairs = merges_.pairs;
-    size_t pending = pending_;
+    if (pending_ + kLanes > std::size(look_ups_)) look_up(std::exchange(pending_, 0));
+    LookUp* to = look_ups_ + pending_;
     for_each_bit(lanes, [&](size_t lane) {
-      look_ups_[pending++] =
-          look_up(pairs, state, lane, state.symbols[lane], state.symbols[next(lane)]);
+      to = add_look_up(to, state, lane, state.symbols[lane], state.symbols[next(lane)]);
     });
-    pending_ = pending;
+    pending_ = to - look_ups_;
   }
 
   // Calls `done(state, lanes)` for each word, with the lanes of its tokens.
   template <class Done>
   void finish(Done done) {
     for (size_t i = 0; i < count_; ++i) turns_[i].state = &states_[i];
-    read_pairs(std::exchange(pending_, 0));
-    for (size_t active = count_; (active = choose(active));) {
-      merge(active);
-      read_pairs(2 * active);
-    }
+    look_up(std::exchange(pending_, 0));
+    for (size_t active = count_; (active = choose(active));) look_up(merge(active));
     for (const State& state : std::span(states_, std::exchange(count_, 0))) {
       done(state, state.alive ^ 1 ^ std::bit_floor(state.alive));
     }
@@ -76,14 +71,15 @@ class Lockstep {
   };
 
   struct LookUp {
-    const u64* slot;
     u64 pair;
     State* state;
     u32 lane;
   };
 
+  // The three steps of a round are not inlined, since together they run out of registers.
+
   // Finds each word's best merge, and drops the words that have none.
-  size_t choose(size_t active) {
+  [[gnu::noinline]] size_t choose(size_t active) {
     size_t kept = 0;
     for (size_t i = 0; i < active; ++i) {
       State* const state = turns_[i].state;
@@ -94,38 +90,43 @@ class Lockstep {
     return kept;
   }
 
-  // Makes those merges, and starts to fetch the two new pairs of each.
-  void merge(size_t active) {
+  // Makes those merges, and lists the new pairs. Returns their number.
+  [[gnu::noinline]] size_t merge(size_t active) {
     const Merges merges = merges_;
-    for (size_t i = 0; i < active; ++i) {
-      State& state = *turns_[i].state;
-      const u32 lane = turns_[i].merge & 63;
+    LookUp* to = look_ups_;
+    for (const Turn turn : std::span(turns_, active)) {
+      State& state = *turn.state;
+      const u32 lane = turn.merge & 63;
       const i32 merged = static_cast<i32>(
-          merges.symbol(Merges::kHoldsRanks ? turns_[i].merge >> 6 : state.found[lane]));
+          merges.symbol(Merges::kHoldsRanks ? turn.merge >> 6 : state.found[lane]));
       const u64 beyond = state.alive & ~u64{1} << lane;
       const u32 absorbed = std::countr_zero(beyond), next = std::countr_zero(beyond & (beyond - 1));
       const u32 previous = 63 - std::countl_zero(state.alive & ((u64{1} << lane) - 1));
       state.alive ^= u64{1} << absorbed;
       state.merges[absorbed] = ~u32{0};
       state.symbols[lane] = merged;
-
-      look_ups_[2 * i] = look_up(merges.pairs, state, previous, state.symbols[previous], merged);
-      look_ups_[2 * i + 1] = look_up(merges.pairs, state, lane, merged, state.symbols[next]);
+      to = add_look_up(to, state, previous, state.symbols[previous], merged);
+      to = add_look_up(to, state, lane, merged, state.symbols[next]);
     }
+    return to - look_ups_;
   }
 
-  static LookUp look_up(const PairTable& pairs, State& state, u32 lane, i64 left, i64 right) {
-    u64 pair = pair_of(left, right);
-    pair |= static_cast<i64>(pair) >> 63;  // every pair with an edge reads the same slot
-    const u64* slot = pairs.slot(pair);
-    prefetch(slot);
-    return {slot, pair, &state, lane};
+  // A pair with an edge has no merge, and is left off the list.
+  static LookUp* add_look_up(LookUp* to, State& state, size_t lane, i64 left, i64 right) {
+    const u64 pair = pair_of(left, right);
+    state.merges[lane] = ~u32{0};
+    *to = {pair, &state, static_cast<u32>(lane)};
+    return to + (~pair >> 63);
   }
 
-  void read_pairs(size_t count) {
+  // Both loops are short, so that the CPU has the cache misses of many pairs under way at once.
+  [[gnu::noinline]] void look_up(size_t count) {
     const Merges merges = merges_;
-    for (const auto [slot, pair, state, lane] : std::span(look_ups_, count)) {
-      const u32 found = PairTable::read(slot, pair);
+    const u64* slots[2 * kMaxWords];
+    for (size_t i = 0; i < count; ++i) prefetch(slots[i] = merges.pairs.slot(look_ups_[i].pair));
+    for (size_t i = 0; i < count; ++i) {
+      const auto [pair, state, lane] = look_ups_[i];
+      const u32 found = PairTable::read(slots[i], pair);
       state->merges[lane] = merges.rank(found) << 6 | lane;
       if constexpr (!Merges::kHoldsRanks) state->found[lane] = found;
     }

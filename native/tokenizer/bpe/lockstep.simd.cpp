@@ -31,6 +31,17 @@ void join_characters(const Bpe& bpe, ByteLockstep& lockstep, ByteLockstep::State
                [&](size_t lane) { return lane + 1 + (joined >> lane & 1); });
 }
 
+// A few words by themselves would wait for memory in each round. Most of their first merges are of
+// two bytes, so this starts to fetch what any of those would look up.
+void fetch_first_pairs(const PairTable& pairs, const ByteLockstep::State& state, size_t size) {
+  const auto merged = [&](size_t lane) { return state.merges[lane] >> 6; };
+  for (size_t lane = 1; lane < size; ++lane) {
+    if (lane > 1) prefetch(pairs.slot(pair_of(state.symbols[lane - 1], merged(lane))));
+    if (lane + 2 <= size) prefetch(pairs.slot(pair_of(merged(lane), state.symbols[lane + 2])));
+    if (lane + 2 < size) prefetch(pairs.slot(pair_of(merged(lane), merged(lane + 2))));
+  }
+}
+
 }  // namespace
 
 [[gnu::flatten]] void merge_bytes(const Bpe& bpe, std::span<Word* const> words) {
@@ -44,12 +55,14 @@ void join_characters(const Bpe& bpe, ByteLockstep& lockstep, ByteLockstep::State
       state.merges[i + 1] = bpe.byte_pairs[load<u16>(bytes + i)] << 6 | static_cast<u32>(i + 1);
     }
     state.merges[size] = ~u32{0};
+    if (words.size() <= 2) fetch_first_pairs(bpe.merges.pairs, state, size);
     join_characters(bpe, lockstep, state);
     if (!lockstep.is_full() && &word != &words.back()) continue;
     lockstep.finish([&](const ByteLockstep::State& done, u64 lanes) {
       u32* to = done.owner->ids;
       for_each_bit(lanes, [&](size_t lane) { *to++ = bpe.id_of(done.symbols[lane]); });
       done.owner->count = std::popcount(lanes);
+      done.owner->starts = lanes >> 1;
     });
   }
 }
@@ -65,6 +78,7 @@ void join_characters(const Bpe& bpe, ByteLockstep& lockstep, ByteLockstep::State
       u32* to = done.owner->ids;
       for_each_bit(lanes, [&](size_t lane) { *to++ = done.symbols[lane]; });
       done.owner->count = std::popcount(lanes);
+      done.owner->starts = lanes >> 1;
     });
   }
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/bitset.h"
+
 namespace bitmill {
 
 PairTable::Tables PairTable::build(std::span<const u32> lefts, std::span<const u32> rights,
@@ -25,22 +27,32 @@ PairTable::Tables PairTable::build(std::span<const u32> lefts, std::span<const u
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](u32 b) { return starts[b + 1] - starts[b]; });
 
+  // The search reads only a bit for each slot, so that it stays in the nearest cache.
   Tables tables{std::vector<u16>(buckets), {}};
+  std::vector<u64> taken;
   const auto find_pilot = [&](u32 bucket) {
+    const u32 first = starts[bucket], end = starts[bucket + 1];
     for (u32 pilot = 0; pilot < 1 << 16; ++pilot) {
-      const auto slot = [&](u32 i) -> u64& {
-        return tables.slots[place(hash_of(entries[i]), pilot, tables.slots.size())];
-      };
-      u32 i = starts[bucket];
-      for (; i < starts[bucket + 1] && slot(i) == kEmpty; ++i) slot(i) = entries[i];
-      tables.pilots[bucket] = static_cast<u16>(pilot);
-      if (i == starts[bucket + 1]) return true;
-      while (i-- > starts[bucket]) slot(i) = kEmpty;
+      const auto at = [&](u32 i) { return place(hash_of(entries[i]), pilot, tables.slots.size()); };
+      const auto flip = [&](u32 i) { taken[at(i) / 64] ^= u64{1} << at(i) % 64; };
+      bool collides = false;
+      for (u32 i = first; i < end; ++i) collides |= test_bit(taken.data(), at(i));
+      if (collides) continue;
+
+      u32 i = first;  // two of the bucket's own may still collide
+      for (; i < end && !test_bit(taken.data(), at(i)); ++i) flip(i);
+      if (i == end) {
+        while (i-- > first) tables.slots[at(i)] = entries[i];
+        tables.pilots[bucket] = static_cast<u16>(pilot);
+        return true;
+      }
+      while (i-- > first) flip(i);
     }
     return false;
   };
   for (size_t size = merges + merges / 4 + 1; size <= 16 * (merges + 1); size *= 2) {
     tables.slots.assign(size, kEmpty);
+    taken.assign(size / 64 + 1, 0);
     if (std::ranges::all_of(order, find_pilot)) return tables;
   }
   throw LimitError("the merges collide too often to be hashed");

@@ -2,50 +2,72 @@
 
 #include "core/buffer.h"
 #include "tokenizer/model/hash.h"
-#include "tokenizer/model/word_cache.h"
+#include "tokenizer/model/word_table.h"
 
 namespace bitmill {
 
 namespace {
 
-// `ids_of(entry)` gives nothing for an entry that should be left out.
-template <class IdsOf>
-Fold::Packed pack_records(Entries entries, std::span<const u32> chosen, IdsOf ids_of) {
-  std::vector<u32> records, hashes;
-  u8 padded[WordCache::kMaxWordBytes + kSlack]{};  // hashing reads past the word
-  for (const u32 entry : chosen) {
-    const Bytes word = entries[entry];
-    if (word.empty() || word.size() > WordCache::kMaxWordBytes) continue;
-    const std::optional<std::span<const u32>> ids = ids_of(entry);
-    if (!ids || ids->size() > word.size()) continue;
-    const size_t at = records.size();
-    records.resize(at + Record::units(word.size(), ids->size()));
-    Record::write(&records[at], word, *ids);
-    hashes.push_back(word_hash::of({padded, std::ranges::copy(word, padded).out}));
+bool fits_cache(Bytes word) { return !word.empty() && word.size() <= WordTable::kMaxWordBytes; }
+
+void add_record(Fold::Packed& packed, Bytes word, std::span<const u32> ids) {
+  if (ids.size() > word.size()) return;
+  const size_t at = packed.records.size();
+  packed.records.resize(at + Record::units(word.size(), ids.size()));
+  Record::write(&packed.records[at], word, ids);
+  u8 padded[WordTable::kMaxWordBytes + kSlack];  // hashing reads past the word
+  u8* const end = std::ranges::copy(word, padded).out;
+  std::fill_n(end, 32, 0);
+  packed.hashes.push_back(word_hash::of({padded, end}));
+}
+
+// Leaves out the words that are fragile, and those that the model refuses.
+void add_encoded(Fold::Packed& packed, std::span<const Bytes> texts, const Model& model) {
+  size_t bytes = 0;
+  for (const Bytes text : texts) bytes += text.size();
+  Buffer<u32> ids;
+  u32* room = ids.room(model.ids_per_byte() * bytes);
+  std::vector<Word> words;
+  for (const Bytes text : texts) {
+    words.push_back({text, std::exchange(room, room + model.ids_per_byte() * text.size())});
   }
-  return {std::move(records), std::move(hashes)};
+  std::vector<Word*> batch;
+  for (Word& word : words) batch.push_back(&word);
+  try {
+    Counters counters;
+    model.encode(batch, counters);
+  } catch (const InputError&) {
+    if (texts.size() == 1) return;
+    for (const Bytes& text : texts) add_encoded(packed, {&text, 1}, model);
+    return;
+  }
+  for (const Word& word : words) {
+    if (!word.fragile) add_record(packed, word.bytes, {word.ids, word.count});
+  }
 }
 
 }  // namespace
 
 Fold::Packed Fold::pack(Entries entries, std::span<const u32> chosen, std::span<const u32> ids) {
-  return pack_records(entries, chosen, [&](u32 entry) { return ids.subspan(entry, 1); });
+  Packed packed;
+  for (const u32 entry : chosen) {
+    if (fits_cache(entries[entry])) add_record(packed, entries[entry], ids.subspan(entry, 1));
+  }
+  return packed;
 }
 
 Fold::Packed Fold::pack(Entries entries, std::span<const u32> chosen, const Model& model) {
-  std::vector<u32> ids(model.ids_per_byte() * WordCache::kMaxWordBytes);
-  Counters counters;
-  return pack_records(entries, chosen, [&](u32 entry) -> std::optional<std::span<const u32>> {
-    Word word{entries[entry], ids.data()};
-    Word* batch = &word;
-    try {
-      model.encode({&batch, 1}, counters);
-    } catch (const InputError&) {
-      return std::nullopt;
+  constexpr size_t kBatch = 256;
+  Packed packed;
+  std::vector<Bytes> texts;
+  for (size_t first = 0; first < chosen.size(); first += kBatch) {
+    texts.clear();
+    for (const u32 entry : chosen.subspan(first, std::min(kBatch, chosen.size() - first))) {
+      if (fits_cache(entries[entry])) texts.push_back(entries[entry]);
     }
-    if (word.fragile) return std::nullopt;
-    return std::span(word.ids, word.count);
-  });
+    if (!texts.empty()) add_encoded(packed, texts, model);
+  }
+  return packed;
 }
 
 Fold::Fold(const Image& image)

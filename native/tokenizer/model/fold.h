@@ -4,7 +4,7 @@
 
 #include "tokenizer/model/model.h"
 #include "tokenizer/model/vocabulary.h"
-#include "tokenizer/model/word_cache.h"
+#include "tokenizer/model/word_table.h"
 
 namespace bitmill {
 
@@ -30,10 +30,12 @@ class Fold {
 
   explicit Fold(const Image& image);
 
-  WordCache::Seeds seeds() const { return seeds_; }
+  WordTable::Seeds seeds() const { return seeds_; }
 
-  // No longer word is an exception.
+  // The length of the longest exception.
   size_t longest() const { return longest_; }
+
+  void prefetch_exception(u32 hash) const { prefetch(&slots_[hash >> shift_]); }
 
   u32 find_exception(Bytes word, u32 hash) const {
     for (size_t at = hash >> shift_; slots_[at]; at = (at + 1) & (slots_.size() - 1)) {
@@ -44,7 +46,7 @@ class Fold {
   }
 
  private:
-  WordCache::Seeds seeds_;
+  WordTable::Seeds seeds_;
   Entries exceptions_;
   const u32* exception_ids_;
   std::vector<u32> slots_;  // probed linearly: 0, or 1 + the index of an exception

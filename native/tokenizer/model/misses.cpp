@@ -12,9 +12,9 @@ void Misses::start(size_t count, size_t bytes, size_t ids_per_byte) {
   to_learn_.clear();
 }
 
-const Misses::Answer* Misses::add(Bytes word, u32 hash, const WordCache& cache, const Fold& fold) {
-  const bool cacheable = word.size() <= WordCache::kMaxWordBytes;
-  if (word.size() > WordCache::kProbeBytes && (cacheable || word.size() <= fold.longest())) {
+const Misses::Answer* Misses::add(Bytes word, u32 hash, const WordTable& table, const Fold& fold) {
+  const bool cacheable = word.size() <= WordTable::kMaxWordBytes;
+  if (word.size() > WordTable::kProbeBytes && (cacheable || word.size() <= fold.longest())) {
     hash = word_hash::of(word);
   }
 
@@ -28,7 +28,8 @@ const Misses::Answer* Misses::add(Bytes word, u32 hash, const WordCache& cache, 
   answers_.advance(1);
   ids_.advance(word.size() * ids_per_byte_);
 
-  if (const auto ids = cache.find(word, hash)) {  // it is too large for the probe loop
+  const bool was_probed = word.size() <= WordTable::kProbeBytes;
+  if (const auto ids = cacheable && !was_probed ? table.find(word, hash) : std::nullopt) {
     std::ranges::copy(*ids, answer.word.ids);
     answer.word.count = static_cast<u32>(ids->size());
     return &answer;
@@ -44,11 +45,21 @@ const Misses::Answer* Misses::add(Bytes word, u32 hash, const WordCache& cache, 
   return &answer;
 }
 
-void Misses::resolve(const Model& model, WordCache& cache, Counters& counters) {
+void Misses::resolve(const Model& model, WordTable& table, Counters& counters) {
   if (open_.size()) model.encode({open_.data(), open_.size()}, counters);
+
+  size_t units = 0, kept = 0;
   for (const Answer* answer : to_learn_.view()) {
-    if (answer->word.fragile) continue;
-    cache.remember(answer->word.bytes, answer->hash, {answer->word.ids, answer->word.count});
+    const Word& word = answer->word;
+    if (word.fragile || word.count > word.bytes.size()) continue;
+    units += Record::units(word.bytes.size(), word.count);
+    prefetch(&table.view().bucket(answer->hash));
+    to_learn_[kept++] = answer;
+  }
+  if (kept == 0) return;
+  WordTable::Room room = table.reserve(units);
+  for (const Answer* answer : to_learn_.view().first(kept)) {
+    table.add(room, answer->word.bytes, answer->hash, {answer->word.ids, answer->word.count});
   }
 }
 

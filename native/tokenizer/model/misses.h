@@ -3,7 +3,7 @@
 #include "core/buffer.h"
 #include "tokenizer/model/fold.h"
 #include "tokenizer/model/model.h"
-#include "tokenizer/model/word_cache.h"
+#include "tokenizer/model/word_table.h"
 
 namespace bitmill {
 
@@ -21,10 +21,10 @@ class Misses {
 
   // Adds a word; `hash` counts only if the word is short enough for the probe loop. The answer is
   // valid after `resolve`, and repeats of the word share it.
-  const Answer* add(Bytes word, u32 hash, const WordCache& cache, const Fold& fold);
+  const Answer* add(Bytes word, u32 hash, const WordTable& table, const Fold& fold);
 
-  // Has the model answer what is still open, and the cache learn it.
-  void resolve(const Model& model, WordCache& cache, Counters& counters);
+  // Has the model answer what is still open, and the table learn it.
+  void resolve(const Model& model, WordTable& table, Counters& counters);
 
   void trim() { ids_.trim(); }
 

@@ -15,6 +15,7 @@ struct Word {
   u32 count = 0;
   // The ids hold only if the word begins its pre-token. Elsewhere, `Model::encode_after` decides.
   bool fragile = false;
+  u64 starts = 0;  // after merging in lockstep: a bit for the first unit of each token
 };
 
 // What lies between a fragile word and the last place where its pre-token's score was known.

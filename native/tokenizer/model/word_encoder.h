@@ -1,24 +1,28 @@
 #pragma once
 
 #include "tokenizer/model/cuts.h"
+#include "tokenizer/model/hot_words.h"
 #include "tokenizer/model/misses.h"
+#include "tokenizer/model/word_cache.h"
 #include "tokenizer/steps/step.h"
 
 namespace bitmill {
 
-// The immutable tables that turn pieces into ids.
+// The tables that turn pieces into ids. Only the cache changes.
 class WordEncoder {
  public:
   WordEncoder(const Image& image, const Kernels& kernels, size_t cache_bytes)
       : cuts(image.section("cuts")),
         fold(image.section("fold")),
         cache_bytes(cache_bytes),
+        cache(cache_bytes, fold.seeds()),
         model(make_model(image.section("model"), kernels)),
         ids_per_byte(model->ids_per_byte()) {}
 
   SafeCuts cuts;
   Fold fold;
   size_t cache_bytes;
+  mutable WordCache cache;
   ModelPointer model;
   size_t ids_per_byte;
 };
@@ -27,35 +31,56 @@ class WordEncoder {
 struct Worker {
   // The model takes pieces in batches of about this many, which keeps its arrays in the CPU's
   // cache.
-  static constexpr size_t kBatch = 2048;
+  static constexpr size_t kBatch = 4096;
   static constexpr size_t kMaxBatch = kBatch + 64;
 
-  explicit Worker(const WordEncoder& encoder) : cache(encoder.cache_bytes, encoder.fold.seeds()) {}
+  explicit Worker(const WordEncoder& encoder)
+      : hot_words(encoder.cache_bytes), table(encoder.cache.join()) {}
 
   void trim() {
     bench.trim();
     cuts.trim();
     misses.trim();
     ids.trim();
+    joined_ids.trim();
   }
 
   Workbench bench;
-  WordCache cache;
+  HotWords hot_words;
+  WordCache::Table table;
   BitSet cuts;
   Misses misses;
-  Buffer<u32> ids;  // for results that will be copied anyway
+  Buffer<u32> ids;         // for results that will be copied anyway
+  Buffer<u32> joined_ids;  // of a window that several texts share
 
-  // A failed probe: its piece, and where in `hits` its ids belong.
+  // A place in the draft, and the ids that replace it. For a fragile word `ids` is null, and
+  // `count` is the index of its miss.
   struct Gap {
-    u32 piece, at;
+    u32 at, count;
+    const u32* ids;
   };
 
-  u32 begins[kMaxBatch + 16];
-  u32 ends[kMaxBatch + 16];  // used only where text is dropped; otherwise a piece ends at the next
-  u32 hashes[kMaxBatch + 8];
+  // A piece that the table lacks.
+  struct Miss {
+    u32 piece, hash;
+    Gap* gap;
+  };
+
+  // By piece, with room for whole vectors.
+  static constexpr size_t kPadded = kMaxBatch + 128;
+  alignas(64) u32 begins[kPadded];
+  u32 ends[kPadded];  // used only where text is dropped; otherwise a piece ends at the next
+  u32 hot_slots[kPadded];
+  u64 is_cold[kPadded / 64];
+
+  // By word that the table is asked for.
+  u32 cold_pieces[kPadded], cold_begins[kPadded], cold_ends[kPadded];
+  u32 hashes[kPadded], offsets[kPadded];
+
   Gap gaps[kMaxBatch + 1];
-  const Misses::Answer* answers[kMaxBatch];
-  u32 hits[(kMaxBatch + 2) * WordCache::kProbeBytes];
+  Miss missed[kMaxBatch + 1];
+  const Misses::Answer* answers[kMaxBatch];  // by miss
+  alignas(64) u32 draft[kPadded * WordTable::kProbeBytes];
 };
 
 }  // namespace bitmill

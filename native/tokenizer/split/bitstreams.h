@@ -55,6 +55,8 @@ inline void classify(Bytes text, const GrammarClasses& grammar, u8* classes) {
 
 // One block of text as masks, all clear past the end. compiler/grammars.py fills the class bits.
 struct Chars {
+  static constexpr u8 kOutside = 1;  // the class of a boundary between texts, which is like the end
+
   const u8* bytes = nullptr;
   size_t size = 0;  // to the end of the text, not of the block
   u64 inside = 0, continuation = 0;
@@ -69,8 +71,8 @@ struct Chars {
     if (at >= text.size()) return;
     bytes = text.data() + at;
     size = text.size() - at;
-    inside = low_bits(size);
     const simd::Block raw(bytes), flags(classes + at);
+    inside = low_bits(size) & ~flags.has_bit(0);
     ascii = inside & ~raw.has_bit(7);
     continuation = inside & ~ascii & ~raw.at_least(0xC0);
     space = inside & raw.equals(' ');

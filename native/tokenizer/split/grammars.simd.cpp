@@ -201,6 +201,10 @@ void split_by_grammar(const GrammarRules& rules, const GrammarClasses& table, Wi
   const Bytes text = window.slice(begin, end);
   u8* const classes = scratch.reuse(text.size());
   classify(text, table, classes);
+  for (auto boundary = std::ranges::lower_bound(window.settled, begin, {}, &Settled::begin);
+       boundary != window.settled.end() && boundary->begin < end; ++boundary) {
+    classes[boundary->begin - begin] = Chars::kOutside;
+  }
   switch (rules.grammar) {
     case Grammar::kGpt2:
       return run(Gpt2(rules), text, classes, window.starts, begin);

@@ -17,6 +17,8 @@ class AddedTokens : public Step {
         openings_(image.data<u8>("openings", 64)),
         all_special_(image.scalar<bool>("all_special")) {}
 
+  bool rewrites() const override { return false; }
+
   void apply(Workbench& bench) const override {
     if (!bench.finds_added_tokens || (all_special_ && !bench.parse_special_tokens)) return;
     if (!kernels_.find_byte_pairs(bench.window.text.view(), openings_, bench.candidates)) return;

@@ -15,6 +15,8 @@ class Metaspace final : public Step {
         prepends_(image.scalar<Prepends>("prepends")),
         splits_(image.scalar<bool>("splits")) {}
 
+  bool reads_origin() const override { return prepends_ == Prepends::kFirst; }
+
   void apply(Workbench& bench) const override {
     const Window& window = bench.window;
     const u8* const text = window.text.data();
@@ -22,11 +24,17 @@ class Metaspace final : public Step {
     const CodeTable roles = roles_.table;
     const Bytes marker = marker_;
     const bool splits = splits_;
+    auto settled = window.settled.begin();
+    const auto begins_text = [&](size_t begin) {
+      while (settled != window.settled.end() && settled->end < begin) ++settled;
+      return begin < window.origin ||
+             (settled != window.settled.end() && settled->end == begin && settled->is_boundary());
+    };
 
     rewrite(bench, [&](size_t begin, size_t end, auto& out) {
       const size_t start = out.written().size();
-      bool owes_marker = prepends_ == Prepends::kAlways ||
-                         (prepends_ == Prepends::kFirst && begin < window.origin);
+      bool owes_marker =
+          prepends_ == Prepends::kAlways || (prepends_ == Prepends::kFirst && begins_text(begin));
       const auto mark = [&] {
         if (splits) out.start_piece();
         out.put(marker);

@@ -17,11 +17,29 @@ class GrammarSplit final : public Step {
                image.scalar<bool>("suffixes")},
         classes_(image.section("classes")) {}
 
+  // The kernel takes texts that share the window in one call, with the boundaries between them.
   void apply(Workbench& bench) const override {
-    bench.window.for_each_open_piece([&](size_t begin, size_t end) {
+    size_t begin = 0, end = 0;
+    bool ends_at_boundary = false;
+    const auto split = [&] {
+      if (begin == end) return;
       bench.counters[Counters::kBitstreamBytes] += end - begin;
       kernels_.split_by_grammar(rules_, classes_, bench.window, begin, end, bench.scratch);
-    });
+    };
+    bench.window.for_each_piece(
+        [&](size_t from, size_t to) {
+          if (!std::exchange(ends_at_boundary, false) || from != end) {
+            split();
+            begin = from;
+          }
+          end = to;
+        },
+        [&](const Settled& piece) {
+          if (!piece.is_boundary() || piece.begin != end) return;
+          end = piece.end;
+          ends_at_boundary = true;
+        });
+    split();
   }
 
  private:

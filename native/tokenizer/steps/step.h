@@ -65,6 +65,10 @@ class Step {
   // Whether a piece may be other than UTF-8 before the step, and whether one may be after it.
   virtual bool takes_any_bytes() const { return false; }
   virtual bool splits_characters() const { return false; }
+
+  // Whether the step may change the text, and whether it reads the window's `origin`.
+  virtual bool rewrites() const { return true; }
+  virtual bool reads_origin() const { return false; }
 };
 
 using StepPointer = std::unique_ptr<const Step>;

@@ -11,6 +11,7 @@ size_t units_to_utf8(const Unit* from, size_t size, u8* const start) {
   u8* to = start;
   for (size_t at = 0; at < size;) {
     const size_t count = std::min<size_t>(16, size - at);
+    prefetch(from + std::min(at + 1024, size));  // the CPU's own prefetching stops at each page
     u8* end;
     if (count == 16) {
       end = simd::to_utf8(from + at, to);

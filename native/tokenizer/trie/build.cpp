@@ -1,11 +1,21 @@
-#include <bitset>
 #include <numeric>
 
-#include "core/bitset.h"
 #include "tokenizer/trie/trie.h"
 
 namespace bitmill {
 namespace {
+
+// One word of a set of 256, in which each member has been XORed with `label`.
+u64 seen_from(const u64 (&set)[4], size_t word, u8 label) {
+  constexpr u64 kLowHalves[]{0x5555555555555555, 0x3333333333333333, 0x0F0F0F0F0F0F0F0F,
+                             0x00FF00FF00FF00FF, 0x0000FFFF0000FFFF, 0x00000000FFFFFFFF};
+  u64 bits = set[word ^ label / 64];
+  for (int level = 0; level < 6; ++level) {
+    const int distance = label & 1 << level;
+    bits = (bits & kLowHalves[level]) << distance | (bits & ~kLowHalves[level]) >> distance;
+  }
+  return bits;
+}
 
 // Hands out rows in blocks of 256, within which XOR with a byte stays.
 class Rows {
@@ -15,7 +25,7 @@ class Rows {
   Rows() {
     add_block();
     blocks_[0].take(0);
-    blocks_[0].bases.set(0);
+    blocks_[0].bases[0] = 1;
   }
 
   // A base at which each of `labels` has a free row. The rows are then taken.
@@ -27,17 +37,20 @@ class Rows {
       Block& block = blocks_[index];
       if (block.free_count < labels.size()) continue;
       for (size_t word = 0; word < 4; ++word) {
-        for (u64 free = block.free[word]; free; free &= free - 1) {
-          const size_t base = (64 * word + std::countr_zero(free)) ^ labels[0];
-          const auto fits = [&](u8 label) { return test_bit(block.free, base ^ label); };
-          if (block.bases[base] || !std::ranges::all_of(labels, fits)) continue;
-          block.bases.set(base);
-          for (const u8 label : labels) {
-            block.take(base ^ label);
-            columns.labels[256 * index + (base ^ label)] = label;
-          }
-          return static_cast<u32>(256 * index + base);
+        // The rows that the first label could take.
+        u64 rows = block.free[word];
+        if (rows) rows &= ~seen_from(block.bases, word, labels[0]);
+        for (size_t i = 1; rows && i < labels.size(); ++i) {
+          rows &= seen_from(block.free, word, labels[0] ^ labels[i]);
         }
+        if (!rows) continue;
+        const size_t base = (64 * word + std::countr_zero(rows)) ^ labels[0];
+        block.bases[base / 64] |= u64{1} << base % 64;
+        for (const u8 label : labels) {
+          block.take(base ^ label);
+          columns.labels[256 * index + (base ^ label)] = label;
+        }
+        return static_cast<u32>(256 * index + base);
       }
     }
   }
@@ -46,7 +59,7 @@ class Rows {
   struct Block {
     u64 free[4]{~u64{0}, ~u64{0}, ~u64{0}, ~u64{0}};
     size_t free_count = 256;
-    std::bitset<256> bases;
+    u64 bases[4]{};
 
     void take(size_t row) {
       free[row / 64] ^= u64{1} << row % 64;
@@ -66,42 +79,62 @@ class Rows {
   std::vector<Block> blocks_;
 };
 
+// A key on its way down.
+struct Item {
+  u32 at, end;  // what is left of it, in the keys' data
+  u32 value;
+  u32 next;  // the byte that was last read of it plus 1, or 0 if it had ended
+};
+
+// By `next`, keeping the order of equal ones.
+void sort_items(std::span<Item> items, std::vector<Item>& scratch) {
+  if (items.size() < 32) {
+    for (size_t i = 1; i < items.size(); ++i) {
+      const Item item = items[i];
+      size_t to = i;
+      for (; to && items[to - 1].next > item.next; --to) items[to] = items[to - 1];
+      items[to] = item;
+    }
+    return;
+  }
+  u32 places[258]{};
+  for (const Item& item : items) ++places[item.next + 1];
+  std::partial_sum(places, std::end(places), places);
+  scratch.assign(items.begin(), items.end());
+  for (const Item& item : scratch) items[places[item.next]++] = item;
+}
+
 }  // namespace
 
 std::optional<Trie::Columns> Trie::build(Entries keys, std::span<const u32> chosen,
                                          std::span<const u32> values, size_t max_rows) {
-  // The keys that pass through a node are a range of `order`. The low half of an item is its place
-  // in `chosen`, and the high half what it is being sorted by: its next byte plus 1, or 0 at its
-  // end.
-  std::vector<u64> order(chosen.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<Item> all(chosen.size()), scratch;
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    all[i] = {keys.starts[chosen[i]], keys.starts[chosen[i] + 1], values[i], 0};
+  }
   struct Visit {
-    u32 row, depth;
-    std::span<u64> items;
+    u32 row;
+    std::span<Item> items;  // the keys that pass through it
   };
-  std::vector<Visit> pending{{0, 0, order}};
+  std::vector<Visit> pending{{0, all}};
   std::vector<u8> labels;
   Rows rows;
 
   while (!pending.empty()) {
-    auto [row, depth, items] = pending.back();
+    auto [row, items] = pending.back();
     pending.pop_back();
-    for (u64& item : items) {
-      const u32 index = static_cast<u32>(item);
-      const Bytes key = keys[chosen[index]];
-      item = u64{depth < key.size() ? key[depth] + 1u : 0} << 32 | index;
-    }
-    std::ranges::sort(items);
-    for (; !items.empty() && items[0] >> 32 == 0; items = items.subspan(1)) {
-      if (depth) rows.columns.values[row] = values[items[0]] + 1;
+    for (Item& item : items) item.next = item.at < item.end ? keys.data[item.at++] + 1 : 0;
+    sort_items(items, scratch);
+    for (; !items.empty() && items[0].next == 0; items = items.subspan(1)) {
+      if (row) rows.columns.values[row] = items[0].value + 1;
     }
     if (items.empty()) continue;
 
     labels.clear();
     for (size_t end = items.size(), at = end; at-- > 0;) {
-      if (at && items[at - 1] >> 32 == items[at] >> 32) continue;
-      labels.push_back(static_cast<u8>((items[at] >> 32) - 1));
-      pending.push_back({labels.back(), depth + 1, items.subspan(at, end - at)});
+      if (at && items[at - 1].next == items[at].next) continue;
+      labels.push_back(static_cast<u8>(items[at].next - 1));
+      pending.push_back({labels.back(), items.subspan(at, end - at)});
       end = at;
     }
     const u32 base = rows.place(labels);

@@ -43,8 +43,8 @@ def load(
         revision: The branch, tag or commit of a model on the hub.
         pattern: A rank file's split pattern. The well-known files need none.
         special_tokens: A rank file's special tokens and their ids.
-        word_cache_bytes: A bound on the word cache, of which each thread at work has one.
-            No cache takes more than 64 MiB.
+        word_cache_bytes: A bound on the word cache, for each thread at work. The threads share
+            one cache, of at most 64 MiB.
         max_table_bytes: Refuse a model whose compiled tables would be larger.
 
     Warns:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill.image import Tables
-from bitmill.tokenizer.compiler.model import NO_ID, byte_entries
+from bitmill.tokenizer.compiler.model import NO_ID, byte_entries, with_spaces
 from bitmill.tokenizer.spec import (
     ByteBpe,
     CharBpe,
@@ -16,7 +16,6 @@ from bitmill.tokenizer.spec import (
     WordLevel,
     WordPiece,
 )
-from bitmill.tokenizer.vocabulary import U8, Vocabulary
 
 # The values of `sizes` that are no size.
 _ONE_UNIT, _WHOLE_PIECE, _UNKNOWN_RUN, _BYTE_OF_RUN, _LONG = range(251, 256)
@@ -24,7 +23,8 @@ _ONE_UNIT, _WHOLE_PIECE, _UNKNOWN_RUN, _BYTE_OF_RUN, _LONG = range(251, 256)
 
 def compile_aligner(model: Model, vocab_size: int, space: str) -> Tables:
     vocabulary = model.vocabulary
-    data, starts = _as_in_text(vocabulary, space)
+    in_text = vocabulary if space == " " else with_spaces(vocabulary, space)[0]
+    data, starts = in_text.data, in_text.starts
     lengths, firsts = np.zeros((2, vocab_size), np.int64)
     lengths[vocabulary.ids], firsts[vocabulary.ids] = np.diff(starts), starts[:-1]
 
@@ -40,7 +40,10 @@ def compile_aligner(model: Model, vocab_size: int, space: str) -> Tables:
     if isinstance(model, ByteBpe) and np.count_nonzero((lengths == 1)[_of_bytes(model)]) == 256:
         lengths[sizes != _LONG] = 0  # every byte has a token, so sizes tell all
     ends = lengths.cumsum()
-    spellings = data[(firsts - ends + lengths).repeat(lengths) + np.arange(lengths.sum())]
+    shifts = firsts - ends + lengths
+    spellings = data[: lengths.sum()]
+    if shifts[lengths > 0].any():  # the entries are not in the order of their ids
+        spellings = data[shifts.repeat(lengths) + np.arange(len(spellings))]
 
     affixes = {"word_prefix": "", "part_prefix": "", "suffix": ""}
     if isinstance(model, WordPiece):
@@ -72,16 +75,3 @@ def unknown_kind(model: Model) -> int | None:
 
 def _of_bytes(model: ByteBpe) -> NDArray[np.uint32]:
     return model.vocabulary.ids[~model.vocabulary.literal]
-
-
-def _as_in_text(vocabulary: Vocabulary, space: str) -> tuple[U8, NDArray[np.int64]]:
-    """The entries and their starts. The text has spaces where the vocabulary has `space`."""
-    data, starts = vocabulary.data, vocabulary.starts.astype(np.int64)
-    if space == " ":
-        return data, starts
-    first, *others = space.encode()
-    places = np.flatnonzero(data[: len(data) - len(others)] == first)
-    for offset, byte in enumerate(others, 1):
-        places = places[data[places + offset] == byte]
-    replaced = np.frombuffer(data.tobytes().replace(space.encode(), b" "), np.uint8)
-    return replaced, starts - len(others) * places.searchsorted(starts)

@@ -1,8 +1,7 @@
 """Compiles the BPE that starts from characters (bpe/char_bpe.cpp)."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 from bitmill import _native
@@ -29,13 +28,12 @@ _BYTES_PER_MERGE = 14
 _PREFIXED, _SUFFIXED = 1, 2
 
 
-@dataclass
-class _Extras:
+class _Extras(Struct):
     """What only SentencePiece's BPE has."""
 
     usable: Mask | None = None  # by entry; None is all
     ranks: ArrayLike | None = None  # by merge; None is their order
-    written_as: dict[int, list[int]] = field(default_factory=dict)  # entries that are not their id
+    written_as: dict[int, list[int]] = {}  # entries that are not their id
     fused_id: int = NO_ID
 
 

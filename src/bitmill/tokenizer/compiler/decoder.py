@@ -1,12 +1,15 @@
 """Compiles the table from ids to bytes (decoder.h)."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from bitmill import _native
 from bitmill.image import Tables
 from bitmill.tokenizer.compiled import Decoding
+from bitmill.tokenizer.compiler.model import with_spaces
 from bitmill.tokenizer.decoders import (
     Tokenwise,
     as_first,
@@ -21,15 +24,20 @@ from bitmill.tokenizer.spec import (
     ByteFallback,
     ByteLevel,
     Decoder,
+    Dialect,
     EndWords,
     Fuse,
     LongestMatch,
+    Metaspace,
+    Pattern,
     Pieces,
+    Prepends,
+    Replace,
     Spec,
     Trim,
 )
 from bitmill.tokenizer.unicode.charset import Mask
-from bitmill.tokenizer.vocabulary import U8, Vocabulary
+from bitmill.tokenizer.vocabulary import U8, U32, Vocabulary
 
 ROW_BYTES = 16
 _LONG, _SPECIAL, _UNKNOWN = 16, 17, 18
@@ -48,7 +56,7 @@ def compile_decoder(
         rows = _rows(spec, vocabulary, _own_bytes(spec, vocabulary, added, reachable))
         return {**rows, "openings": np.zeros(0, np.uint8)}, decoding
 
-    both, openings = _spell(spec.decoders, vocabulary.tokens() + added)
+    both, openings = _spell(spec.decoders, _as_texts(vocabulary, added))
     count = len(vocabulary)
     spelled = replace(
         vocabulary, data=both.data[: both.starts[count]], starts=both.starts[: count + 1]
@@ -78,35 +86,77 @@ def _own_bytes(
     return [ordinary.get(token.text, text.encode()) for token, text in pairs]
 
 
-def _spell(decoders: Sequence[Decoder], tokens: list[str]) -> tuple[Vocabulary, U8 | None]:
-    """What each token adds in the middle of a text; and, if that is all there is to the decoders,
-    how many of those bytes it lacks at the start."""
-    rest, laters, firsts = list(decoders), tokens, tokens
+def _as_texts(vocabulary: Vocabulary, added: list[str]) -> Vocabulary:
+    """The entries as they are written, and then the added tokens."""
+    if not (vocabulary.literal.all() and _native.are_texts(vocabulary.data, vocabulary.starts)):
+        return Vocabulary.of_texts(vocabulary.tokens() + added)
+    more = Vocabulary.of_texts(added)
+    count = len(vocabulary) + len(more)
+    return Vocabulary(
+        np.concatenate([vocabulary.data[: vocabulary.starts[-1]], more.data]),
+        np.concatenate([vocabulary.starts[:-1], vocabulary.starts[-1] + more.starts]),
+        np.arange(count, dtype=np.uint32),
+        np.ones(count, bool),
+    )
+
+
+class _Spelled(NamedTuple):
+    later: Vocabulary  # each token in the middle of a text
+    lacking: U32  # how many bytes fewer it has at the start
+    is_tail: Mask  # whether those are its first bytes
+
+
+def _run(decoders: Sequence[Tokenwise], tokens: list[str]) -> _Spelled:
+    laters = firsts = tokens
     allowance = Allowance("decoders")
     allowance.earn(tokens)
-    while rest and isinstance(rest[0], Tokenwise):
-        allowance.spend(max(growth_by(rest[0], laters), growth_by(rest[0], firsts)))
-        laters, firsts = as_later(rest[0], laters), as_first(rest[0], firsts)
-        del rest[0]
-    tokenwise = decoders[: len(decoders) - len(rest)]
-
+    for decoder in decoders:
+        allowance.spend(max(growth_by(decoder, laters), growth_by(decoder, firsts)))
+        laters, firsts = as_later(decoder, laters), as_first(decoder, firsts)
     spelled = Vocabulary.of_texts(laters)
-    lacking = spelled.sizes - Vocabulary.of_texts(firsts).sizes
     is_tail = np.fromiter(map(str.endswith, laters, firsts), bool, len(tokens))
+    return _Spelled(spelled, spelled.sizes - Vocabulary.of_texts(firsts).sizes, is_tail)
+
+
+def _run_on_bytes(decoders: Sequence[Tokenwise], tokens: Vocabulary) -> _Spelled | None:
+    """The same without a string for each token, if they only write a marker as a space."""
+    match decoders:
+        case [Metaspace(marker, Prepends.FIRST | Prepends.ALWAYS)]:
+            return _Spelled(*with_spaces(tokens, marker))
+        case [Metaspace(marker) | Replace(Pattern(marker, Dialect.LITERAL), " ")] if marker:
+            spelled, counts, leading = with_spaces(tokens, marker)
+            return _Spelled(spelled, np.zeros_like(counts), np.ones_like(leading))
+        case _:
+            return None
+
+
+def _spell(decoders: Sequence[Decoder], tokens: Vocabulary) -> tuple[Vocabulary, U8 | None]:
+    """What each token adds in the middle of a text; and, if that is all there is to the decoders,
+    how many of those bytes it lacks at the start."""
+    tokenwise: list[Tokenwise] = []
+    rest = list(decoders)
+    while rest and isinstance(rest[0], Tokenwise):
+        tokenwise.append(rest[0])
+        del rest[0]
+
+    spelled, lacking, is_tail = _run_on_bytes(tokenwise, tokens) or _run(tokenwise, tokens.tokens())
     openings = np.where(is_tail & (lacking < _STILL_AT_START), lacking, _NOT_IN_TABLE).astype(
         np.uint8
     )
     if rest and isinstance(rest[0], ByteFallback):
         del rest[0]
-        spelled = _with_bytes(spelled, laters)
-        openings[[at for at in np.flatnonzero(lacking).tolist() if "<0x" in laters[at]]] = (
-            _NOT_IN_TABLE
-        )
+        brackets = np.flatnonzero(spelled.data == ord("<"))
+        bracketed = np.diff(brackets.searchsorted(spelled.starts)) > 0
+        unsure = [at for at in np.flatnonzero(bracketed & (lacking > 0)) if b"<0x" in spelled[at]]
+        openings[unsure] = _NOT_IN_TABLE
+        spelled = _with_bytes(spelled)
 
     match tokenwise, rest:
         case [Pieces() as pieces], []:
             empty = np.flatnonzero(spelled.sizes == lacking).tolist()
-            openings[[at for at in empty if leaves_at_start(pieces, tokens[at])]] = _STILL_AT_START
+            openings[[at for at in empty if leaves_at_start(pieces, tokens.token(at))]] = (
+                _STILL_AT_START
+            )
         case _ if any(isinstance(decoder, EndWords | Pieces) for decoder in tokenwise):
             return spelled, None
         case _, [] | [Fuse()] | [Fuse(), Trim(start=0, stop=0)]:
@@ -119,22 +169,26 @@ def _spell(decoders: Sequence[Decoder], tokens: list[str]) -> tuple[Vocabulary, 
     return spelled, openings
 
 
-def _with_bytes(spelled: Vocabulary, texts: list[str]) -> Vocabulary:
+def _with_bytes(spelled: Vocabulary) -> Vocabulary:
     """Each `<0x..>` as its byte."""
     candidates = np.flatnonzero(spelled.sizes == len("<0x00>"))
     candidates = candidates[spelled.data[spelled.starts[candidates]] == ord("<")].tolist()
-    found = {at: byte for at in candidates if (byte := byte_of(texts[at])) is not None}
-    shorter = Vocabulary.of_texts(["?" if at in found else text for at, text in enumerate(texts)])
-    shorter.data[shorter.starts[list(found)]] = list(found.values())
-    return shorter
+    found = {at: byte for at in candidates if (byte := byte_of(spelled.token(at))) is not None}
+    firsts = spelled.starts[list(found)]
+    data = spelled.data.copy()
+    data[firsts] = list(found.values())
+    rests = (firsts[:, None] + np.arange(1, len("<0x00>"))).ravel()
+    starts = spelled.starts - rests.searchsorted(spelled.starts)
+    return replace(spelled, data=np.delete(data, rests), starts=starts.astype(np.uint32))
 
 
 def _rows(spec: Spec, vocabulary: Vocabulary, added: list[bytes]) -> Tables:
     rows = np.zeros((spec.vocab_size, ROW_BYTES), np.uint8)
     rows[:, -1] = _UNKNOWN
     padded = np.concatenate([vocabulary.data, np.zeros(ROW_BYTES, np.uint8)])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, ROW_BYTES)
-    rows[vocabulary.ids] = windows[vocabulary.starts[:-1]]
+    row = np.dtype(f"V{ROW_BYTES}")
+    windows = np.ndarray(len(vocabulary.data) + 1, row, padded, strides=(1,))
+    rows.view(row)[:, 0][vocabulary.ids] = windows[vocabulary.starts[:-1]]
     rows[vocabulary.ids, -1] = np.minimum(vocabulary.sizes, _LONG)
 
     # Longer entries lie apart, and so do added tokens. Of two names for one id, the first counts.
@@ -144,7 +198,9 @@ def _rows(spec: Spec, vocabulary: Vocabulary, added: list[bytes]) -> Tables:
         for t, text in zip(spec.added_tokens[::-1], added[::-1], strict=True)
     }
     own = b"".join(text for text, _ in tokens.values())
-    sizes = np.array([*vocabulary.sizes[is_long], *(len(t) for t, _ in tokens.values())], np.uint32)
+    sizes = np.append(
+        vocabulary.sizes[is_long], np.array([len(t) for t, _ in tokens.values()], np.uint32)
+    )
     places = np.stack([np.cumsum(sizes) - sizes, sizes], axis=1)
     rows.view(np.uint32)[vocabulary.ids[is_long], :2] = places[: is_long.sum()]
     rows.view(np.uint32)[list(tokens), :2] = places[is_long.sum() :]

@@ -1,9 +1,10 @@
 """Chooses a bitstream grammar (split/grammars.simd.cpp) for splits that are equivalent to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import cast
+
+from msgspec import Struct
 
 from bitmill.image import Tables
 from bitmill.tokenizer.compiler.step import Kind, Step, indifferent
@@ -24,8 +25,7 @@ class _Kernel(IntEnum):
     DEEPSEEK = 3
 
 
-@dataclass(frozen=True)
-class Grammar:
+class Grammar(Struct, frozen=True):
     name: str
     patterns: tuple[str, ...]  # each isolates its matches
     kernel: _Kernel

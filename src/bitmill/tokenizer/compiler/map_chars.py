@@ -42,14 +42,14 @@ def map_step(
         for start, stop in chars.spans():
             actions[start:stop] = action
 
-    known = CharSet.where((actions == _Action.COMMON) | (actions == _Action.PAD))
+    known = (replaced | padded) - dropped
     becomes = (Becomes(known, common),) if len(common) == 1 else ()
     unstable = CharSet.where(actions) - (known if becomes else _NOTHING)
 
     # ASCII that becomes ASCII is translated where it lies, a vector at a time.
     ascii_table = np.arange(128, dtype=np.uint8)
-    for code in range(128):
-        result = {_Action.COMMON: common, _Action.LISTED: listed.get(chr(code))}.get(actions[code])
+    for code, action in enumerate(actions[:128].tolist()):
+        result = {_Action.COMMON: common, _Action.LISTED: listed.get(chr(code))}.get(action)
         if result and len(result.encode()) == 1:
             ascii_table[code], actions[code] = ord(result), _Action.KEEP
     translated = np.flatnonzero(ascii_table != np.arange(128)).tolist()

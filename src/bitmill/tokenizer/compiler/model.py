@@ -1,14 +1,16 @@
 """What the compiler makes of a model of any family."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec import Struct
+from msgspec.structs import replace
 
+from bitmill import _native
 from bitmill.errors import LimitError
 from bitmill.image import Tables
 from bitmill.tokenizer.compiler.seams import ModelCuts
+from bitmill.tokenizer.compiler.tables import text_array
 from bitmill.tokenizer.unicode.charset import Mask
 from bitmill.tokenizer.vocabulary import U32, Vocabulary
 
@@ -29,8 +31,7 @@ class Family(IntEnum):
     LONGEST_MATCH = 5
 
 
-@dataclass(frozen=True, eq=False)
-class CompiledModel:
+class CompiledModel(Struct, frozen=True, eq=False):
     name: str  # for people to read
     tables: Tables
     fold: Tables
@@ -58,6 +59,13 @@ def byte_entries(vocabulary: Vocabulary) -> U32:
     return np.array([found.get(b"<0x%02X>" % byte, NO_ID) for byte in range(256)], np.uint32)
 
 
-def character_counts(vocabulary: Vocabulary) -> NDArray[np.int64]:
-    before = np.concatenate([[0], np.cumsum(vocabulary.data >> 6 != 0b10)])
-    return np.diff(before[vocabulary.starts])
+def with_spaces(vocabulary: Vocabulary, marker: str) -> tuple[Vocabulary, U32, Mask]:
+    """The entries with a space for each `marker`; how many each had; and if they opened it."""
+    (data, starts), counts, leading = _native.write_spaces(
+        vocabulary.data, vocabulary.starts, text_array(marker)
+    )
+    return replace(vocabulary, data=data, starts=starts), counts, leading.view(bool)
+
+
+def character_counts(vocabulary: Vocabulary) -> U32:
+    return _native.count_characters(vocabulary.data, vocabulary.starts)

@@ -1,10 +1,10 @@
 """Proves where a text can be cut without changing its ids (seams.h)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from bitmill.image import Tables
 from bitmill.tokenizer.compiler.step import Codes, Step, pairs

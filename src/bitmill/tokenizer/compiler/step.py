@@ -1,11 +1,11 @@
 """What the compiler knows about one step between the text and the model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from bitmill.image import Tables
@@ -49,8 +49,7 @@ class Becomes(NamedTuple):
     surely: bool = True  # if not, they may also find the character as it was
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
+class Step(Struct, frozen=True, eq=False):
     kind: Kind
     label: str
     tables: Tables
@@ -59,10 +58,10 @@ class Step:
 
     # The rest is for the proof of seams.
     # Characters that none of these tell apart are alike to `cutting`, which is given one of each.
-    distinctions: list[CharSet | Partition] = field(default_factory=list)
+    distinctions: list[CharSet | Partition] = []
     cutting: Callable[[Codes], Cutting] | None = None  # None: no cut is known to be harmless
     becomes: tuple[Becomes, ...] = ()
-    unstable: CharSet = field(default_factory=CharSet)  # changes otherwise, or changes a neighbour
+    unstable: CharSet = CharSet()  # changes otherwise, or changes a neighbour
     looks_ahead: bool = False  # an unstable character may change the one before it
     knows_start: bool = False  # it asks whether the window's first piece began in an earlier one
     tokens: tuple[str, ...] = ()  # strings that no cut may divide

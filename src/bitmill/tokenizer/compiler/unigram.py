@@ -68,8 +68,8 @@ def compile_unigram(model: Unigram, image: Image) -> CompiledModel:
 def _never_unknown(model: Unigram) -> CharSet:
     """The unknown token may be an entry too, and then fuses like any unknown character."""
     vocabulary = model.vocabulary
-    singles = np.flatnonzero(model.usable & (character_counts(vocabulary) == 1))
-    known = set(b"".join(map(vocabulary.__getitem__, singles.tolist())).decode(errors="ignore"))
+    singles = np.repeat(model.usable & (character_counts(vocabulary) == 1), vocabulary.sizes)
+    known = set(vocabulary.data[singles].tobytes().decode(errors="ignore"))
     if model.unknown_id is not None and model.usable[model.unknown_id :][:1].any():
         known.discard(vocabulary.token(model.unknown_id)[:1])
     return CharSet.of(known)

@@ -11,11 +11,9 @@ from bitmill.tokenizer.formats.config_files import Config, read_config
 from bitmill.tokenizer.formats.config_tokens import with_tokens
 from bitmill.tokenizer.formats.departures import departures
 from bitmill.tokenizer.formats.detection import Format
-from bitmill.tokenizer.formats.gguf.reader import read_gguf
 from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.model_types import GENERIC
 from bitmill.tokenizer.formats.rank_file import parse_rank_file, tiktoken_spec
-from bitmill.tokenizer.formats.rwkv import read_rwkv
 from bitmill.tokenizer.formats.sentencepiece import read_sentencepiece
 from bitmill.tokenizer.formats.source import Source
 from bitmill.tokenizer.formats.tekken import is_tekken, parse_tekken
@@ -78,8 +76,12 @@ def _read_model(source: Source, config: Config) -> tuple[Spec, bool]:
         case Format.SENTENCEPIECE:
             return read_sentencepiece(data), False
         case Format.RWKV:
+            from bitmill.tokenizer.formats.rwkv import read_rwkv
+
             return read_rwkv(data), False
         case Format.GGUF:
+            from bitmill.tokenizer.formats.gguf.reader import read_gguf
+
             return read_gguf(data), False
         case Format.IMAGE | Format.MERGES:
             raise FormatError(f"a {source.format} is not the vocabulary that was expected")

@@ -17,15 +17,17 @@ _LITERALS = (
     rb"b'(?:[^'\\\x80-\xff]|%s)++'" % _BYTE_ESCAPE,
     rb'b"(?:[^"\\\x80-\xff]|%s)++"' % _BYTE_ESCAPE,
 )
-_LINE = re.compile(rb"\s*(\d{1,9}) (%s) (\d{1,9})\s*" % b"|".join(_LITERALS))
+_PLAIN = rb"'([^'\\]++)'"  # nearly all are so, and stand for their own bytes
+_LINE = re.compile(rb"\s*(\d{1,9}) (%s) (\d{1,9})\s*" % b"|".join([_PLAIN, *_LITERALS]))
 
 
 def read_rwkv(data: bytes) -> Spec:
     check_count(data.count(b"\n"))
+    is_utf8 = data.decode(errors="replace").encode() == data
     entries, ids = [], []
     for number, line in enumerate(data.splitlines(), 1):
         found = _LINE.fullmatch(line)
-        if found and len(entry := _value(found[2])) == int(found[3]):
+        if found and len(entry := (is_utf8 and found[3]) or _value(found[2])) == int(found[4]):
             entries.append(entry)
             ids.append(int(found[1]))
         elif line.strip():

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from bitmill.tokenizer.patterns.parser import parse
@@ -28,8 +28,7 @@ DEAD = 0
 EDGE = -1  # the class "no character": the text's end, or as the previous class its start
 
 
-@dataclass(frozen=True, eq=False)
-class Automaton:
+class Automaton(Struct, frozen=True, eq=False, dict=True):
     """Finds the match that a backtracking engine would prefer, at one place in the text.
 
     Reading class `c` in state `s` leads to `moves[s, c]`. `accepts[s, c]` says that a match ends

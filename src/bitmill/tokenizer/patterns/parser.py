@@ -2,8 +2,10 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bitmill.errors import LimitError
 from bitmill.tokenizer.patterns import case
@@ -39,8 +41,7 @@ def parse(pattern: Pattern) -> Node:
     return _Parser(pattern).parse()
 
 
-@dataclass(frozen=True)
-class _Flags:
+class _Flags(Struct, frozen=True):
     caseless: bool = False
     extended: bool = False
     dot_takes_newline: bool = False

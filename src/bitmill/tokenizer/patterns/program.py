@@ -1,7 +1,9 @@
 """Lowers a syntax tree to a nondeterministic automaton whose branches are ordered by preference."""
 
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bitmill.tokenizer.patterns.syntax import (
     Atomic,
@@ -43,10 +45,9 @@ class Fork(NamedTuple):
 ACCEPT = 0  # the address of the instruction that ends a match
 
 
-@dataclass
-class Program:
+class Program(Struct):
     instructions: list[Consume | Check | Fork] = field(default_factory=lambda: [Fork([])])
-    sets: dict[CharSet, int] = field(default_factory=dict)
+    sets: dict[CharSet, int] = {}
     entry: int = ACCEPT
     nodes: int = 0
 

@@ -2,54 +2,47 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from bitmill.tokenizer.unicode.charset import ANY, CharSet
 
 
-@dataclass(frozen=True)
-class Concat:
+class Concat(Struct, frozen=True):
     items: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     """Alternatives, of which an earlier one is preferred."""
 
     options: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
-class Repeat:
+class Repeat(Struct, frozen=True):
     body: Node
     least: int
     most: int | None
     lazy: bool = False
 
 
-@dataclass(frozen=True)
-class Atomic:
+class Atomic(Struct, frozen=True):
     """Gives back nothing once it has matched. A possessive repeat is an atomic repeat."""
 
     body: Node
 
 
-@dataclass(frozen=True)
-class Look:
+class Look(Struct, frozen=True):
     body: Node
     behind: bool = False
     negated: bool = False
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     """A capturing group."""
 
     body: Node
 
 
-@dataclass(frozen=True)
-class Backreference:
+class Backreference(Struct, frozen=True):
     group: int
 
 

@@ -21,9 +21,9 @@ class CanonicalForm(NamedTuple):
     pair: Codes  # the two characters that NFC composes into this one, if it does
 
 
-def _rows(table: str) -> list[list[str]]:
+def _rows(table: str, prefix: str = "") -> list[list[str]]:
     lines = Path(__file__).with_name(f"{table}.txt").read_text("ascii").splitlines()
-    return [line.split(";") for line in lines if not line.startswith("#")]
+    return [line.split(";") for line in lines if line.startswith(prefix) and line[0] != "#"]
 
 
 def _codes(field: str) -> Codes:
@@ -52,7 +52,7 @@ def numbered(prefix: str) -> list[CharSet]:
 @cache
 def mapping(name: str) -> dict[str, str]:
     """What each character becomes, of those that change. The names are those in mappings.txt."""
-    rows = (row for row in _rows("mappings") if row[0] == name)
+    rows = _rows("mappings", f"{name};")
     return {chr(int(code, 16)): "".join(map(chr, _codes(result))) for _, code, result in rows}
 
 

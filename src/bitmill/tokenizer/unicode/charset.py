@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 CODE_POINTS = 0x110000
@@ -13,8 +13,7 @@ CODE_POINTS = 0x110000
 Mask = NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
-class CharSet:
+class CharSet(Struct, frozen=True):
     """A set of code points, held as the sorted places where membership changes."""
 
     edges: tuple[int, ...] = ()
@@ -31,9 +30,9 @@ class CharSet:
     @staticmethod
     def where(by_code: NDArray[np.uint8] | Mask) -> CharSet:
         """The code points whose value is not 0."""
-        return CharSet(
-            tuple(np.flatnonzero(np.diff(by_code != 0, prepend=False, append=False)).tolist())
-        )
+        starts = np.append(0, 1 + np.flatnonzero(by_code[1:] != by_code[:-1]))
+        changes = np.diff(by_code[starts] != 0, prepend=False, append=False)
+        return CharSet(tuple(np.append(starts, len(by_code))[changes].tolist()))
 
     @staticmethod
     def union(sets: Iterable[CharSet]) -> CharSet:
@@ -76,8 +75,7 @@ class CharSet:
 ANY = CharSet((0, CODE_POINTS))
 
 
-@dataclass(frozen=True, eq=False)
-class Partition:
+class Partition(Struct, frozen=True, eq=False):
     """The code points in classes: the range that begins at `starts[i]` is in `classes[i]`."""
 
     starts: NDArray[np.int64]

@@ -64,12 +64,13 @@ def read_tokenizer_json(data: bytes, *, is_live: bool = False) -> Spec:
     single, pair, trims = read_templates(file.post_processor)
     text_at = [piece.text for piece in single].index(0)
     decoders = read_decoders(file.decoder)
-    model, pre_tokenizers, ids = read_model(file.model, steps, is_live=is_live)
-    added = _added_tokens(listed, ids, len(model.vocabulary))
 
     roles: dict[str, str | None] = {**(file.role_to_token or {})}
     if file.padding:
         roles["pad_token"] = file.padding.pad_token
+    sought = [*(token.content for token in listed), *roles.values()]
+    model, pre_tokenizers, ids = read_model(file.model, steps, sought, is_live=is_live)
+    added = _added_tokens(listed, ids, len(model.vocabulary))
 
     def id_for(role: str) -> int | None:
         text = roles.get(role)

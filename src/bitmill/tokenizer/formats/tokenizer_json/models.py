@@ -1,17 +1,19 @@
-import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from bitmill import _native
 from bitmill.errors import FormatError, UnsupportedError
 from bitmill.tokenizer import alphabet
-from bitmill.tokenizer.formats.json_files import check_strings, decode_json
-from bitmill.tokenizer.formats.merges import Halves, find_merges, halves_of_lines
 from bitmill.tokenizer.formats.sentencepiece import UNKNOWN_PENALTY
-from bitmill.tokenizer.formats.tokenizer_json.scores import read_score
+from bitmill.tokenizer.formats.tokenizer_json.lists import (
+    as_bytes,
+    ids_of,
+    read_entries,
+    read_merges,
+    read_scored,
+)
 from bitmill.tokenizer.spec import (
     ByteBpe,
     ByteLevel,
@@ -26,7 +28,7 @@ from bitmill.tokenizer.spec import (
     WordLevel,
     WordPiece,
 )
-from bitmill.tokenizer.vocabulary import MAX_ENTRIES, MAX_MERGES, Vocabulary
+from bitmill.tokenizer.vocabulary import Vocabulary
 
 
 class ModelJson(msgspec.Struct):
@@ -45,35 +47,25 @@ class ModelJson(msgspec.Struct):
     byte_level: bool = False
 
 
-class _Pair(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
-    left: str
-    right: str
-
-
-class _Scored(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
-    token: str
-    score: Any
-
-
 class Read(NamedTuple):
     model: Model
     pre_tokenizers: tuple[PreTokenizer, ...]
-    ids: dict[str, int]
+    ids: dict[str, int]  # of the tokens that were sought and found
 
 
-def read_model(model: ModelJson, steps: Sequence[PreTokenizer], *, is_live: bool) -> Read:
-    check_strings(model.vocab, 1, MAX_ENTRIES, "vocabulary entries")
-    has_pairs = re.match(rb"\[\s*\[", memoryview(model.merges))
-    check_strings(model.merges, 2 if has_pairs else 1, MAX_MERGES, "merges")
+def read_model(
+    model: ModelJson, steps: Sequence[PreTokenizer], sought: Iterable[str | None], *, is_live: bool
+) -> Read:
     kind = model.type or _guess_type(model)
     if kind == "Unigram":
-        return _unigram(model, steps, is_live)
+        unigram = _unigram(model, is_live)
+        return Read(unigram, tuple(steps), ids_of(sought, unigram.vocabulary))
     if kind not in ("BPE", "WordPiece", "WordLevel"):
         raise UnsupportedError(f"the model {kind!r} is not supported")
-    ids = decode_json(model.vocab or b"null", dict[str, int], "model.vocab")
+    vocabulary = read_entries(model.vocab)
+    ids = ids_of([*sought, model.unk_token, *alphabet.CHARACTERS], vocabulary)
     if kind == "BPE":
-        return _bpe(model, steps, ids)
-    vocabulary = Vocabulary.of_texts(list(ids), list(ids.values()))
+        return _bpe(model, steps, vocabulary, ids)
     unknown_id = None if model.unk_token is None else ids.get(model.unk_token)
     if kind == "WordLevel":
         return Read(WordLevel(vocabulary, unknown_id), tuple(steps), ids)
@@ -94,35 +86,27 @@ def _guess_type(model: ModelJson) -> str:
     return "WordLevel" if model.continuing_subword_prefix is None else "WordPiece"
 
 
-def _unigram(model: ModelJson, steps: Sequence[PreTokenizer], is_live: bool) -> Read:
-    """A live object has written the very numbers that it holds."""
-    listed = decode_json(
-        model.vocab or b"null", list[_Scored], "model.vocab", float if is_live else read_score
-    )
-    numbers = [each.score for each in listed]
-    if not {*map(type, numbers)} <= {int, float} or max(map(abs, numbers), default=0) >= 1e308:
-        raise FormatError("a score in model.vocab is not a finite number")
-    if model.unk_id is not None and model.unk_id >= len(listed):
+def _unigram(model: ModelJson, is_live: bool) -> Unigram:
+    vocabulary, scores = read_scored(model.vocab, is_live=is_live)
+    if model.unk_id is not None and model.unk_id >= len(scores):
         raise FormatError(f"the unk_id {model.unk_id} is not in the vocabulary")
-    tokens = [each.token for each in listed]
-    scores = np.array(numbers, np.float64)
-    unigram = Unigram(
-        Vocabulary.of_texts(tokens),
+    return Unigram(
+        vocabulary,
         scores,
-        np.ones(len(tokens), bool),
+        np.ones(len(scores), bool),
         model.unk_id,
-        float(scores.min() if tokens else 0) - UNKNOWN_PENALTY,
+        float(scores.min() if len(scores) else 0) - UNKNOWN_PENALTY,
         bool(model.byte_fallback),
     )
-    return Read(unigram, tuple(steps), dict(zip(tokens, range(len(tokens)), strict=True)))
 
 
-def _bpe(model: ModelJson, steps: Sequence[PreTokenizer], ids: dict[str, int]) -> Read:
+def _bpe(
+    model: ModelJson, steps: Sequence[PreTokenizer], vocabulary: Vocabulary, ids: dict[str, int]
+) -> Read:
     if model.dropout:
         raise UnsupportedError("BPE with dropout is not supported, since its ids are random")
-    tokens, numbers = list(ids), list(ids.values())
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
-    merges = find_merges(_halves(model.merges), tokens, prefix)
+    merges = read_merges(model.merges, vocabulary, prefix)
     whole_words = bool(model.ignore_merges)
 
     missing, unknown_id = Missing.DROPPED, 0
@@ -133,10 +117,11 @@ def _bpe(model: ModelJson, steps: Sequence[PreTokenizer], ids: dict[str, int]) -
         missing = Missing.ERROR
 
     bytewise = _on_bytes(steps)
-    if bytewise is not None and not prefix and not suffix and _has_plain_gaps(model, ids, merges):
-        vocabulary = Vocabulary.of_spellings(tokens, numbers)
-        return Read(ByteBpe(vocabulary, merges, whole_words, missing, unknown_id), bytewise, ids)
-    vocabulary, falls_back = Vocabulary.of_texts(tokens, numbers), bool(model.byte_fallback)
+    has_affixes = prefix or suffix
+    if bytewise is not None and not has_affixes and _has_plain_gaps(model, vocabulary, ids, merges):
+        byte_bpe = ByteBpe(as_bytes(vocabulary), merges, whole_words, missing, unknown_id)
+        return Read(byte_bpe, bytewise, ids)
+    falls_back = bool(model.byte_fallback)
     bpe = CharBpe(vocabulary, merges, whole_words, missing, unknown_id, falls_back, prefix, suffix)
     return Read(bpe, tuple(steps), ids)
 
@@ -152,20 +137,11 @@ def _on_bytes(steps: Sequence[PreTokenizer]) -> tuple[PreTokenizer, ...] | None:
     return (*steps[:at], *(msgspec.structs.replace(step, bytewise=True) for step in later))
 
 
-def _has_plain_gaps(model: ModelJson, ids: dict[str, int], merges: Merges) -> bool:
+def _has_plain_gaps(
+    model: ModelJson, vocabulary: Vocabulary, ids: dict[str, int], merges: Merges
+) -> bool:
     """Whether nothing that stands in for a missing byte could take part in a merge."""
     if all(char in ids for char in alphabet.CHARACTERS):
         return True
-    unknown = list(ids).index(model.unk_token) if model.unk_token in ids else -1
+    unknown = vocabulary.ids.tolist().index(ids[model.unk_token]) if model.unk_token in ids else -1
     return not model.byte_fallback and unknown not in merges.lefts and unknown not in merges.rights
-
-
-def _halves(merges: msgspec.Raw) -> Halves:
-    listed = decode_json(merges or b"null", list[_Pair | str], "model.merges")
-    lines = [merge for merge in listed if isinstance(merge, str)]
-    if len(lines) == len(listed):
-        return halves_of_lines([line for line in lines if not line.startswith("#version")])
-    if lines:
-        raise FormatError("model.merges has both pairs and strings")
-    pairs = cast(list[_Pair], listed)
-    return _native.pack_texts([part for pair in pairs for part in (pair.left, pair.right)])
