@@ -3,72 +3,102 @@
 import argparse
 import json
 import sys
-import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 
+from bench import inputs, shapes
 from bench.chart import chart
-from bench.race import PEERS, race
-from bitmill import BitmillError, runtime
-from bitmill.marks import to_plain_utf8
-from tools import texts, vocabularies
+from bench.contestant import ContestantError
+from bench.peers import PEERS
+from bench.race import Race
+from bench.tables import Row, print_table
 from tools.downloads import UnavailableError
 
-TEXTS = {t.__name__: t for t in (texts.english, texts.code, texts.chinese, texts.multilingual)}
+Races = dict[str, Race]  # by tokenizer
+Corpora = dict[str, list[str]]
 
 
-def own_documents(path: Path) -> list[str]:
-    try:
-        documents = texts.to_documents([to_plain_utf8(path.read_bytes()).decode()])
-    except (OSError, UnicodeDecodeError, BitmillError) as error:
-        sys.exit(f"{path}: {error}")
-    if sum(map(len, documents)) < 10_000:
-        sys.exit(f"{path} is too short to time; use a megabyte or more")
-    return documents
+def calls(races: Races, corpora: Corpora) -> Iterator[Row]:
+    turns = {text: shapes.calls(documents) for text, documents in corpora.items()}
+    for name, race in races.items():
+        for text in corpora:
+            yield {"tokenizer": name, "text": text}, race.run(turns[text])
 
 
-def cell(speeds: dict[str, float]) -> str:
-    peers = [speed for library, speed in speeds.items() if library != "bitmill"]
-    ours = speeds["bitmill"]
-    return f"{ours:.0f} ({ours / max(peers):.1f}x)" if peers else f"{ours:.0f}"
+def batches(races: Races, corpora: Corpora) -> Iterator[Row]:
+    turns = shapes.batches(inputs.mixed(corpora))
+    for name, race in races.items():
+        for threads in (1, 2):
+            yield {"tokenizer": name, "threads": str(threads)}, race.run(turns, threads)
+
+
+def words(races: Races, corpora: Corpora) -> Iterator[Row]:
+    turns = shapes.words()
+    for name, race in races.items():
+        yield {"tokenizer": name}, race.run(turns)
+
+
+def load(races: Races, corpora: Corpora) -> Iterator[Row]:
+    for name, race in races.items():
+        yield {"tokenizer": name}, race.load()
+
+
+SHAPES = {shape.__name__: shape for shape in (calls, batches, words, load)}
+
+
+def draw(rows: list[Row], path: Path) -> None:
+    bars = {}
+    for labels, results in rows:
+        result = results["10 kB"]
+        bars[", ".join(labels.values())] = {name: result.speed(name) for name in result.seconds}
+    path.write_text(chart("Encoding new text on one core, in MB/s", bars))
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    inputs.add_options(parser)
+    parser.add_argument("--shape", action="append", choices=SHAPES, help="one table; repeatable")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every time there")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the 10 kB column there")
+    options = parser.parse_args()
+    options.shape = options.shape or list(SHAPES)
+    if options.chart and "calls" not in options.shape:
+        parser.error("--chart needs --shape calls")
+    if (options.files or options.text) and not {"calls", "batches"} & set(options.shape):
+        parser.error("only the shapes calls and batches take a text")
+    if "batches" in options.shape:
+        inputs.require_two_cores()
+    for path in filter(None, (options.json, options.chart)):
+        if not path.parent.is_dir():
+            parser.error(f"there is no folder {path.parent}")
+    return options
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, help="plain text; by default, public text")
-    parser.add_argument("--text", action="append", choices=TEXTS, help="a public text; repeatable")
-    names = ", ".join(vocabularies.NAMES)
-    parser.add_argument("-t", "--tokenizer", action="append", help=f"a tokenizer.json, or {names}")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
-    parser.add_argument("--rounds", type=int, choices=range(1, 100), metavar="N", default=3)
-    parser.add_argument("--json", action="store_true", help="print every library's speeds")
-    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the 10 kB column there")
-    options = parser.parse_args()
-
-    corpora = {str(path): own_documents(path) for path in options.files}
-    corpora |= {name: TEXTS[name]() for name in options.text or ([] if corpora else TEXTS)}
-    header, charted = None, {}
-    for name in options.tokenizer or ["gpt2", "llama3", "o200k", "qwen", "deepseek-v3"]:
-        model = vocabularies.tokenizer_json(name) if name in vocabularies.NAMES else Path(name)
-        for corpus, documents in corpora.items():
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "documents.json")
-                path.write_text(json.dumps(documents))
-                best = race(model, path, options.peers, options.rounds, runtime.thread_count())
-            charted[f"{name}, {corpus}"] = best["10 kB"]
-            if options.json:
-                print(json.dumps({"tokenizer": name, "text": corpus, "MB/s": best}), flush=True)
-                continue
-            if header is None:
-                header = ["tokenizer", "text", *best]
-                print("MB/s, and the ratio to the fastest peer. A batch is on so many threads.\n")
-                print("|", " | ".join(header), "|\n|" + " --- |" * len(header))
-            print("|", " | ".join([name, corpus, *map(cell, best.values())]), "|", flush=True)
-    if options.chart:
-        options.chart.write_text(chart("Encoding new text on one core, in MB/s", charted))
+    options = parse_options()
+    corpora = inputs.corpora(options)
+    peers = list(dict.fromkeys(options.peers))
+    races = {n: Race(model, peers, options.rounds) for n, model in inputs.models(options).items()}
+    print("bitmill's speed in MB/s or its time, and its ratio to the fastest exact peer.\n")
+    records = []
+    for shape in options.shape:
+        print(f"### {shape.capitalize()}\n")
+        rows = print_table(SHAPES[shape](races, corpora))
+        if options.chart and shape == "calls":
+            draw(rows, options.chart)
+        if options.json:
+            records += [
+                {"shape": shape, **labels, "measure": measure, **asdict(result)}
+                for labels, results in rows
+                for measure, result in results.items()
+            ]
+            options.json.write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
 if __name__ == "__main__":
     try:
         main()
-    except UnavailableError as error:
+    except (ContestantError, UnavailableError) as error:
         sys.exit(str(error))

@@ -6,6 +6,8 @@ _COLOURS = {
     "bitmill": "#0b6bcb",
     "fastokens": "#e08a1e",
     "gigatoken": "#4c9a5f",
+    "nanotoken": "#c8504f",
+    "splintr": "#8e6bbf",
     "tokenizers": "#888",
 }
 _NAMES = {"tokenizers": "tokenizers 1.0"}
@@ -16,16 +18,18 @@ def chart(title: str, rows: dict[str, dict[str, float]]) -> str:
     """`rows` has, by label, each library's speed."""
     scale = _BARS / max(speed for speeds in rows.values() for speed in speeds.values())
     parts = [f'<text x="12" y="22" font-size="14" font-weight="bold">{escape(title)}</text>']
-    for number, (library, colour) in enumerate(_COLOURS.items()):
-        x = _LABELS + 105 * number
-        parts.append(f'<rect x="{x}" y="33" width="10" height="10" fill="{colour}"/>')
+    shown = [name for name in _COLOURS if any(name in speeds for speeds in rows.values())]
+    for number, library in enumerate(shown):
+        x = 12 + 105 * number
+        parts.append(f'<rect x="{x}" y="33" width="10" height="10" fill="{_COLOURS[library]}"/>')
         parts.append(f'<text x="{x + 15}" y="42">{_NAMES.get(library, library)}</text>')
     y = _TOP
     for label, speeds in rows.items():
         parts.append(
             f'<text x="{_LABELS - 8}" y="{y + 10}" text-anchor="end">{escape(label)}</text>'
         )
-        for library, speed in speeds.items():
+        for library in filter(speeds.__contains__, shown):
+            speed = speeds[library]
             width = speed * scale
             size = f'width="{width:.1f}" height="{_BAR - 1}" fill="{_COLOURS[library]}"'
             parts.append(f'<rect x="{_LABELS}" y="{y}" {size}/>')

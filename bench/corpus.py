@@ -47,7 +47,7 @@ def gigatoken(model: str, file: str) -> None:
 
 
 def main(name: str = "gpt2") -> None:
-    from bench.race import peers_python
+    from bench.peers import peers_python
     from tools import texts, vocabularies
 
     model = (

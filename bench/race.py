@@ -1,67 +1,146 @@
-"""Runs the libraries in turns, and keeps each one's best round."""
+"""Has the libraries take turns on one model, and checks their outputs against the reference.
 
-import json
-import subprocess
+A shared machine can change its speed by half for seconds at a time. Libraries that take turns every
+few milliseconds all meet the same changes, so their ratios hold where their speeds do not.
+"""
+
 import sys
-import venv
+import tempfile
 from collections import defaultdict
-from functools import cache
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
+from typing import Any
 
-from tools.downloads import CACHE
+import tokenizers
 
-PEERS = ("fastokens", "gigatoken", "tokenizers")
-_HERE = Path(__file__).parent
-
-
-@cache
-def peers_python() -> str:
-    """The peers have an environment of their own: tokenizers 1.0 cannot live beside 0.23."""
-    python = CACHE / "peers/bin/python"
-    if not python.exists():
-        venv.create(CACHE / "peers", with_pip=True)
-    install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*install, "-r", _HERE / "peers.txt"], check=True)
-    return str(python)
+from bench import shapes
+from bench.contestant import Contestant, ContestantError
+from bench.peers import peers_python
+from bench.shapes import WARM_UP, Turn
 
 
-def _run(python: str, library: str, *arguments: object) -> dict[str, tuple[float, int]]:
-    command = [python, _HERE / "contestant.py", library, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode == 0:
-        return json.loads(done.stdout.splitlines()[-1])
-    failure = f"{library} failed: {(done.stderr.splitlines() or [done.returncode])[-1]}"
-    if python == sys.executable:
-        sys.exit(failure)
-    _remark(failure)
-    return {}
+@dataclass
+class Result:
+    """Of one measure."""
+
+    size: int = 0  # in bytes, of one round
+    seconds: dict[str, list[float]] = field(default_factory=dict)  # by library, for each round
+    left_out: dict[str, str] = field(default_factory=dict)  # by library, the reason
+
+    def speed(self, library: str) -> float:
+        """In MB/s."""
+        return self.size / median(self.seconds[library]) / 1e6
+
+    def leads(self) -> dict[str, float]:
+        """How many times as fast as each peer bitmill is. Only times of one round are compared."""
+        ours = self.seconds["bitmill"]
+        return {
+            peer: median(their / our for their, our in zip(theirs, ours, strict=True))
+            for peer, theirs in self.seconds.items()
+            if peer != "bitmill"
+        }
 
 
-@cache
-def _remark(message: str) -> None:
-    print(f"({message})", file=sys.stderr)
+Results = dict[str, Result]  # by measure
 
 
-def race(
-    model: Path, documents: Path, peers: list[str], rounds: int, threads: int
-) -> dict[str, dict[str, float]]:
-    """MB/s by measure and library. A result that differs from tokenizers 0.23's does not count."""
-    right = {}
-    for job in ("calls", "batch-checksum"):
-        right |= _run(sys.executable, "tokenizers", model, documents, job, 1)
+class Race:
+    """Of bitmill and those of the peers that load the model."""
 
-    best: dict[str, dict[str, float]] = defaultdict(dict)
-    for _ in range(rounds):
-        for job, count in dict.fromkeys([("calls", 1), ("batch", 1), ("batch", threads)]):
-            for library in ("bitmill", *peers):
+    def __init__(self, model: Path, peers: Sequence[str], rounds: int) -> None:
+        self._model, self._rounds = model, rounds
+        self._libraries = ["bitmill", *peers]
+        with self._started() as running:
+            for library, contestant in running.items():
+                try:
+                    contestant.wait_until_ready()
+                except ContestantError as error:
+                    refusal = f"{library} does not load {model}: {error}"
+                    if library == "bitmill":
+                        raise ContestantError(refusal) from None
+                    print(f"({refusal})", file=sys.stderr)
+                    self._libraries.remove(library)
+        self._reference = tokenizers.Tokenizer.from_file(str(model))
+        self._reference.no_padding()
+        self._reference.no_truncation()
+
+    def run(self, turns: list[Turn], threads: int = 1) -> Results:
+        expected = list(map(self._expected, turns))
+        results = {turn.measure: Result() for turn in turns}
+        for turn in turns:
+            results[turn.measure].size += turn.size()
+        for _ in range(self._rounds):
+            with self._started(threads) as running:
+                self._round(running, turns, expected, results)
+        return {measure: result for measure, result in results.items() if measure != WARM_UP}
+
+    def load(self) -> Results:
+        """With an empty cache of images, and again in new processes."""
+        results = {"first load": Result(), "reload": Result()}
+        for _ in range(self._rounds):
+            with tempfile.TemporaryDirectory() as folder:
+                cache = {"BITMILL_CACHE": folder, "BITMILL_CACHE_BYTES": str(2**30)}
+                for turns in map(shapes.load, results):
+                    expected = list(map(self._expected, turns))
+                    with self._started(preload=False, **cache) as running:
+                        self._round(running, turns, expected, results)
+        return results
+
+    def _expected(self, turn: Turn) -> list[Any]:
+        texts = turn.checked_texts()
+        encodings = self._reference.encode_batch_fast(texts, add_special_tokens=False)
+        ids = [encoding.ids for encoding in encodings]
+        if turn.call == "decode":
+            return self._reference.decode_batch(ids, skip_special_tokens=False)
+        return ids
+
+    @contextmanager
+    def _started(
+        self, threads: int = 1, preload: bool = True, **environment: str
+    ) -> Iterator[dict[str, Contestant]]:
+        options = {"threads": threads, "preload": preload, "environment": environment}
+        with ExitStack() as stack:
+            running = {}
+            for library in self._libraries:
                 python = sys.executable if library == "bitmill" else peers_python()
-                results = _run(python, library, model, documents, job, count)
-                for measure, (speed, checksum) in results.items():
-                    if checksum == right[measure][1]:
-                        speeds = best[f"batch, {count}" if job == "batch" else measure]
-                        speeds[library] = max(speed, speeds.get(library, 0))
-                    elif library == "bitmill":
-                        sys.exit(f"bitmill's output differs from the reference's on {measure}")
-                    else:
-                        _remark(f"{library} is left out of {measure}: its output differs")
-    return best
+                contestant = Contestant(python, library, self._model, **options)
+                running[library] = stack.enter_context(closing(contestant))
+            yield running
+
+    def _round(
+        self,
+        running: dict[str, Contestant],
+        turns: list[Turn],
+        expected: list[list[Any]],
+        results: Results,
+    ) -> None:
+        """Adds a time to each result for each library that finishes it with the right outputs."""
+        for contestant in running.values():
+            contestant.wait_until_ready()
+        seconds: dict[tuple[str, str], float] = defaultdict(float)
+        for number, (turn, right) in enumerate(zip(turns, expected, strict=True)):
+            order = list(running)
+            first = number % len(order)
+            for library in order[first:] + order[:first]:
+                try:
+                    answer = running[library].take(turn)
+                except ContestantError as error:
+                    running.pop(library).close()
+                    for unfinished in turns[number:]:
+                        self._leave_out(library, unfinished, results, f"fails ({error})")
+                    continue
+                seconds[turn.measure, library] += answer.seconds
+                if answer.outputs != right:
+                    self._leave_out(library, turn, results, "differs from the reference")
+        for (measure, library), total in seconds.items():
+            if library not in results[measure].left_out:
+                results[measure].seconds.setdefault(library, []).append(total)
+
+    def _leave_out(self, library: str, turn: Turn, results: Results, reason: str) -> None:
+        if library == "bitmill":
+            raise ContestantError(f"with {self._model}, bitmill {reason} on {turn.measure}")
+        results[turn.measure].left_out[library] = reason
+        results[turn.measure].seconds.pop(library, None)

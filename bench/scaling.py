@@ -1,43 +1,91 @@
-"""Shows that time is linear on long runs, and that memory is flat: `python -m bench.scaling`."""
+"""Measure what a second thread gains in a batch, and how much of a call no thread can share."""
 
-import resource
+import argparse
+import pickle
+import sys
 import time
+from collections import Counter, defaultdict
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
 import bitmill
-from tools import vocabularies
+from bench import inputs, shapes
+from bench.shapes import Turn
+from bench.tables import print_header, print_row
+from tools.downloads import UnavailableError
+
+MEASURES = ("medium", "large")
+CORES = 64
 
 
-def best_seconds(tok: bitmill.Tokenizer, text: str) -> float:
-    times = []
-    for _ in range(7):
-        start = time.perf_counter()
-        tok.encode_array(text)
-        times.append(time.perf_counter() - start)
-    return min(times)
+class Scaling(NamedTuple):
+    gain: float  # of two threads over one
+    serial_share: float  # of the time on one thread
 
 
-def resident_megabytes() -> float:
-    with Path("/proc/self/statm").open() as status:
-        return int(status.read().split()[1]) * resource.getpagesize() / 1e6
+def projected_gain(serial_share: float, cores: int) -> float:
+    """Amdahl's law."""
+    return 1 / (serial_share + (1 - serial_share) / cores)
+
+
+def take(tok: bitmill.Tokenizer, turn: Turn, threads: int) -> tuple[int, int, bitmill.Batch]:
+    """The calls' nanoseconds, those of them in the parallel section, and the last output."""
+    batches = pickle.loads(pickle.dumps(turn.inputs))  # new strings, which no call has seen
+    parallel_before = tok._counters()["parallel_nanoseconds"]
+    start = time.perf_counter_ns()
+    for texts in batches:
+        output = tok.encode_batch(texts, threads=threads, add_special_tokens=False)
+    whole = time.perf_counter_ns() - start
+    return whole, tok._counters()["parallel_nanoseconds"] - parallel_before, output
+
+
+def one_round(model: Path, turns: list[Turn]) -> dict[str, Scaling]:
+    """Two copies of the tokenizer take turns, one on one thread and one on two."""
+    copies = {threads: bitmill.load(model) for threads in (1, 2)}
+    whole: Counter[tuple[str, int]] = Counter()
+    parallel: Counter[tuple[str, int]] = Counter()
+    for number, turn in enumerate(turns):
+        outputs = []
+        for threads in (2, 1) if number % 2 else (1, 2):
+            spent, shared, output = take(copies[threads], turn, threads)
+            whole[turn.measure, threads] += spent
+            parallel[turn.measure, threads] += shared
+            outputs.append(output.ids)
+        if not np.array_equal(*outputs):
+            sys.exit(f"with {model}, the ids on two threads differ from those on one")
+    return {
+        name: Scaling(whole[name, 1] / whole[name, 2], 1 - parallel[name, 1] / whole[name, 1])
+        for name in MEASURES
+    }
 
 
 def main() -> None:
-    for name in ("gpt2", "llama3"):
-        tok = bitmill.load(vocabularies.original(name))
-        for unit in ("a", " ", "\n"):
-            short, long = (best_seconds(tok, unit * size) * 1e3 for size in (10**6, 10**7))
-            print(f"{name} {unit!r}: 1 MB {short:.1f} ms, 10 MB {long:.0f} ms, {long / short:.1f}x")
+    parser = argparse.ArgumentParser(prog="python -m bench.scaling", description=__doc__)
+    inputs.add_options(parser)
+    options = parser.parse_args()
+    inputs.require_two_cores()
+    models = inputs.models(options)
+    turns = shapes.batches(inputs.mixed(inputs.corpora(options)))
 
-    rng = np.random.default_rng(0)
-    letters = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz    ", np.uint8)
-    for megabytes in range(1, 501):
-        tok.encode_array(rng.choice(letters, 10**6).tobytes())
-        if megabytes in (20, 100, 250, 500):
-            print(f"{megabytes} MB of random words: {resident_megabytes():.0f} MB resident")
+    projection = f"{CORES} cores, projected"
+    print_header(["tokenizer", "batch", "two threads", "serial share", projection])
+    for name, model in models.items():
+        rounds = defaultdict(list)
+        for _ in range(options.rounds):
+            for measure, scaling in one_round(model, turns).items():
+                rounds[measure].append(scaling)
+        for measure, scalings in rounds.items():
+            gain, share = map(median, zip(*scalings, strict=True))
+            projected = projected_gain(share, CORES)
+            print_row([name, measure, f"{gain:.2f}x", f"{share:.1%}", f"{projected:.0f}x"])
+    print(f"\nThe last column is a projection by Amdahl's law. Nothing ran on {CORES} cores.")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except UnavailableError as error:
+        sys.exit(str(error))

@@ -61,8 +61,8 @@ def gigatoken(folder: str) -> None:
 
 
 def main(files: list[str]) -> None:
-    from bench.__main__ import own_documents
-    from bench.race import peers_python
+    from bench.inputs import own_documents
+    from bench.peers import peers_python
     from tools import texts
 
     corpus = [text for file in files for text in own_documents(Path(file))]
