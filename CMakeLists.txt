@@ -9,6 +9,11 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+# Most files take longer to read their headers than to compile, so several are compiled as one.
+# Names in unnamed namespaces must therefore differ within a target.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several source files at a time")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many")
+
 find_package(Threads REQUIRED)
 
 set(warnings -Wall -Wextra)
@@ -52,8 +57,13 @@ if(SKBUILD)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(nanobind CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS native/python/*.cpp)
+  if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O3")
+    set(at_most_o2 -O2)
+  endif()
   nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
-  target_compile_options(_native PRIVATE ${warnings})
+  # The inner loops are in the engine. In the bindings, -O3 only takes longer to compile.
+  target_compile_options(_native PRIVATE ${warnings} $<$<CONFIG:Release>:${at_most_o2}>)
+  target_compile_options(nanobind-static PRIVATE $<$<CONFIG:Release>:${at_most_o2}>)
   target_link_libraries(_native PRIVATE engine)
   install(TARGETS _native LIBRARY DESTINATION bitmill)
 else()

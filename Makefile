@@ -19,6 +19,7 @@ lint: .venv/built .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
 format: .venv/dev
@@ -29,8 +30,7 @@ format: .venv/dev
 bench: .venv/built .venv/dev
 	$(BIN)/python -m bench $(ARGS)
 
-# The builds for checking compile several files at a time, which halves their time.
-CHECKED := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=12 -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
+CHECKED := -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 FOR_ARM := -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
 	-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CXX_FLAGS_RELEASE=-O2 \
 	-DCMAKE_EXE_LINKER_FLAGS=-static -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
@@ -53,8 +53,9 @@ drivers: .venv/built .venv/dev
 # The tests under AddressSanitizer and UBSan. They have an environment of their own, which sees this
 # build first and then the packages of .venv, but not its editable install.
 SANITIZED := $(CURDIR)/build/sanitized
-KERNEL_TESTS := cases corpus_inputs families fast_paths forest_interface forest_lightgbm \
-	forest_tables fuzz grammars images interface offsets patterns pipelines promises training
+KERNEL_TESTS := corpus/test_inputs forest/test_lightgbm forest/test_predict forest/test_tables \
+	test_fuzz test_images test_promises $(addprefix tokenizer/test_,builders cases families \
+	fast_paths grammars interface long_words offsets patterns pipelines training word_cache)
 sanitized: .venv/dev
 	CMAKE_ARGS='$(CHECKED) $(call with_clang,$(MEMORY_CHECKS))' $(BIN)/pip install --quiet \
 		--no-build-isolation --no-deps --upgrade --target $(SANITIZED)/site \
@@ -66,7 +67,7 @@ sanitized: .venv/dev
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16 \
 	$(SANITIZED)/bin/python -m pytest $(SHARED_OUT) --capture sys --hypothesis-profile brief \
 		-m "not measures_memory" \
-		$(or $(ARGS),$(KERNEL_TESTS:%=tests/test_%.py) -k "not real_text and not extending")
+		$(or $(ARGS),$(KERNEL_TESTS:%=tests/%.py) -k "not real_text and not extending")
 
 fuzzer: .venv/tools
 	$(call cmake,fuzzer,$(call with_clang,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link),fuzz)
@@ -84,8 +85,7 @@ build/$@/venv/bin/python -m tools.requirements $@ > build/$@/requirements.txt
 $(UV) pip install --python build/$@/venv --upgrade --compile-bytecode \
 	--requirements build/$@/requirements.txt
 $(UV) pip install --python build/$@/venv --no-deps --no-build-isolation --editable . \
-	-C build-dir=build/$@/native -C cmake.define.CMAKE_UNITY_BUILD=ON \
-	-C cmake.define.CMAKE_UNITY_BUILD_BATCH_SIZE=12
+	-C build-dir=build/$@/native
 endef
 
 lowest: $(UV)
@@ -95,9 +95,9 @@ lowest: $(UV)
 # Ray is not installed here. transformers holds tokenizers back, so its newest release comes last.
 latest: $(UV)
 	$(call environment,$(NEWEST_PYTHON))
-	$(OWN_PYTEST) --ignore tests/test_corpus_runs.py $(ARGS)
+	$(OWN_PYTEST) --ignore tests/corpus/test_runs.py $(ARGS)
 	$(UV) pip install --python build/$@/venv --upgrade tokenizers
-	$(OWN_PYTEST) -m slow tests/test_newest_tokenizers.py
+	$(OWN_PYTEST) -m slow tests/tokenizer/test_newest_tokenizers.py
 
 $(UV):
 	$(PYTHON) -m venv build/uv
@@ -118,6 +118,7 @@ clean:
 
 # Editable, and without isolation, so that only what has changed is compiled again.
 .venv/built: .venv/tools CMakeLists.txt $(NATIVE)
-	$(BIN)/pip install --quiet --no-build-isolation \
+	@echo "Compiling bitmill's kernels. The first time, that takes a minute or two."
+	@$(BIN)/pip install --quiet --no-build-isolation \
 		--config-settings build-dir=build/native --editable .
 	@touch $@

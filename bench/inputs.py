@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from bitmill import BitmillError
-from bitmill.marks import to_plain_utf8
+from bitmill.files.byte_order import to_plain_utf8
 from tools import texts, vocabularies
 
 TEXTS = {t.__name__: t for t in (texts.english, texts.code, texts.chinese, texts.multilingual)}

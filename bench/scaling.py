@@ -34,12 +34,12 @@ def projected_gain(serial_share: float, cores: int) -> float:
 def take(tok: bitmill.Tokenizer, turn: Turn, threads: int) -> tuple[int, int, bitmill.Batch]:
     """The calls' nanoseconds, those of them in the parallel section, and the last output."""
     batches = pickle.loads(pickle.dumps(turn.inputs))  # new strings, which no call has seen
-    parallel_before = tok._counters()["parallel_nanoseconds"]
+    parallel_before = tok._core.encoder.counters()["parallel_nanoseconds"]
     start = time.perf_counter_ns()
     for texts in batches:
         output = tok.encode_batch(texts, threads=threads, add_special_tokens=False)
     whole = time.perf_counter_ns() - start
-    return whole, tok._counters()["parallel_nanoseconds"] - parallel_before, output
+    return whole, tok._core.encoder.counters()["parallel_nanoseconds"] - parallel_before, output
 
 
 def one_round(model: Path, turns: list[Turn]) -> dict[str, Scaling]:

@@ -5,9 +5,9 @@ from functools import cached_property
 from importlib import import_module
 
 import click
+from bitmill.tokenizer.model_inputs import Options
 
 from bitmill.cli import commands
-from bitmill.tokenizer.model_inputs import Options
 
 MODULES = ["bitmill", *(f"bitmill.{name}" for name in ("corpus", "forest"))]
 MODULES += [f"bitmill.compat.{name}" for name in ("tiktoken", "transformers")]

@@ -7,10 +7,10 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
-from forest_support import AWKWARD, classes, data, hard_rows
-from gguf_support import hard_text
 from sklearn.ensemble import RandomForestClassifier
 from support import config, documents, load, real_file, splits
+from support.forest import AWKWARD, classes, data, hard_rows
+from support.gguf import hard_text
 
 from bitmill import forest
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from bitmill.tokenizer.formats.downloads import TIKTOKEN_ADDRESS
+from bitmill.tokenizer.sources.downloads import TIKTOKEN_ADDRESS
 from tools import vocabularies
 from tools.downloads import from_hub
 
@@ -35,8 +35,11 @@ needs_hub = pytest.mark.usefixtures("_hub")
 @needs_hub
 def test_demo():
     printed = run("examples/demo.py")
-    assert "MB/s" in printed
+    assert "The| mill|er|'|s| daughter|" in printed
+    assert "\x1b" not in printed
+    assert float(re.search(r"([\d.]+) MB to .* MB/s", printed)[1]) > 3
     assert printed.endswith("the same text: True\n")
+    assert "too little text" in run("examples/demo.py", "LICENSE")
 
 
 @pytest.mark.slow

@@ -17,14 +17,13 @@ import lightgbm
 import numpy as np
 import pytest
 import sentencepiece
-import test_families as families
 import xgboost
-from forest_support import data
-from gguf_support import BYTES, write
-from support import added, config, load, rank_file, seeded, splits
+from support import added, config, families, load, rank_file, seeded, splits
+from support.forest import data
+from support.gguf import BYTES, write
 
 import bitmill
-from bitmill.image_file import write_image
+from bitmill.image.file import write_image
 
 NUMBERS = [0, 1, -1, 2, 255, 256, 65_536, 2**24, 2**31, 2**32, 2**63, 2**64, 0.5, 1e30, -1e308]
 VALUES = [*NUMBERS, None, True, "", "a", "▁", "\ud800", "\0", "Sequence", [], [[]], [0], {}]
@@ -182,7 +181,7 @@ def test_forest_files(tmp_path, rng):
 @cache
 def sections(number):
     if number >= 3:
-        return load(tokenizer_json(random.Random(number)))._compiled.to_sections()
+        return load(tokenizer_json(random.Random(number)))._core.compiled.to_sections()
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(forest_files()[number])
         return bitmill.forest.load(file.name)._compiled.to_sections()

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import test_families
 import xxhash
-from support import added, config, documents, load, real_file, splits
+from support import added, config, documents, families, load, real_file, splits
 
 import bitmill
 from bitmill import FormatError, LimitError, UnsupportedError
-from bitmill.image_file import read_image, write_image
+from bitmill.image import cache as image_cache
+from bitmill.image.file import read_image, write_image
 from bitmill.tokenizer import compiler
 from tools import vocabularies
 
@@ -99,15 +99,15 @@ def damage(rng, array):
 
 
 def run_damaged_images(folder, first, last):
-    families = [test_families.bpe, test_families.unigram, test_families.word_piece, None]
+    makers = [families.bpe, families.unigram, families.word_piece, None]
     for seed in range(first, last):
         rng = random.Random(seed)
-        pipeline = test_families.random_pipeline(rng)
-        family = families[seed % 4]
-        model = {"model": family(rng, test_families.ATOMS)} if family else config()
-        sections = load(pipeline | model)._compiled.to_sections()
+        pipeline = families.random_pipeline(rng)
+        family = makers[seed % 4]
+        model = {"model": family(rng, families.ATOMS)} if family else config()
+        sections = load(pipeline | model)._core.compiled.to_sections()
         if seed % 8 == 7:
-            sections = load(b"1 'a' 1\n2 'aa' 2\n3 b'\\xe4' 1")._compiled.to_sections()
+            sections = load(b"1 'a' 1\n2 'aa' 2\n3 b'\\xe4' 1")._core.compiled.to_sections()
         tables = sections["compiled"]["tables"]
         for name in [*tables] * 2:
             changed = sections["compiled"] | {"tables": tables | {name: damage(rng, tables[name])}}
@@ -115,7 +115,7 @@ def run_damaged_images(folder, first, last):
             try:
                 tok = bitmill.load(folder / "image", word_cache_bytes=rng.choice([300, 100_000]))
                 for _ in range(4):
-                    text = test_families.random_text(rng, [*test_families.ATOMS, "<s>", "a" * 70])
+                    text = families.random_text(rng, [*families.ATOMS, "<s>", "a" * 70])
                     tok.decode(tok.encode(text), unknown_ids="skip")
                     tok.split(text)
             except bitmill.BitmillError:
@@ -131,17 +131,19 @@ def test_indices_are_as_narrow_as_they_can_be():
             [0],
             [words - 1],
         ]
-        return tok._compiled.tables["model.entries.width"].item()
+        return tok._core.compiled.tables["model.entries.width"].item()
 
     assert [widths(65_534, 10), widths(65_535, 10), widths(70_000, 65_000)] == [2, 4, 4]
     for name, width in (("mistral-v1", 2), ("gpt2", 2), ("xlm-roberta-base", 4)):
-        assert real_file(name, "tokenizer.json")._compiled.tables["step0.ids"].itemsize == width
+        assert (
+            real_file(name, "tokenizer.json")._core.compiled.tables["step0.ids"].itemsize == width
+        )
 
 
 @pytest.mark.parametrize(("name", "file"), REAL)
 def test_the_cap_on_tables_is_their_true_size(name, file, tmp_path):
     tok = real_file(name, file)
-    size = sum(table.nbytes for table in tok._compiled.tables.values())
+    size = sum(table.nbytes for table in tok._core.compiled.tables.values())
     assert f"{size:,} bytes" in tok.describe()
     tok.save(tmp_path / "image")
     source = (
@@ -192,6 +194,14 @@ def test_a_second_load_maps_the_tables_and_imports_no_compiler(cache, tmp_path):
         subprocess.check_output([sys.executable, "-c", script, tmp_path, cache]) for _ in "12"
     ]
     assert printed == [b"ab True False\n", b"ab False True\n"]
+
+
+def test_the_key_covers_every_file_of_the_package(monkeypatch):
+    seen, stat = set(), os.stat
+    monkeypatch.setattr(os, "stat", lambda path, **more: seen.add(Path(path)) or stat(path, **more))
+    image_cache._installation.__wrapped__()
+    monkeypatch.undo()
+    assert seen >= {Path(bitmill._native.__file__), *Path(bitmill.__file__).parent.rglob("*.py")}
 
 
 def test_a_bad_entry_is_rebuilt(cache, compilations):

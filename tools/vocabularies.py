@@ -7,8 +7,8 @@ import zipfile
 from pathlib import Path
 
 from bitmill.tokenizer import alphabet
-from bitmill.tokenizer.formats.encodings import Encoding, encoding_with_checksum
 from bitmill.tokenizer.patterns import well_known
+from bitmill.tokenizer.sources.encodings import KnownEncoding, encoding_with_checksum
 from tools.downloads import cached, from_hub, from_pypi
 
 _ON_THE_HUB = {
@@ -81,7 +81,7 @@ def ranks(name: str) -> dict[bytes, int]:
     return {base64.b64decode(token): int(rank) for token, rank in lines}
 
 
-def encoding(name: str) -> Encoding:
+def encoding(name: str) -> KnownEncoding:
     found = encoding_with_checksum(_CHECKSUMS[f"{name}/ranks.tiktoken"])
     assert found is not None
     return found

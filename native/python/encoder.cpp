@@ -7,6 +7,7 @@
 
 #include <optional>
 
+#include "python/docstrings.h"
 #include "python/gil.h"
 #include "python/id_lists.h"
 #include "python/texts.h"
@@ -174,7 +175,15 @@ class BoundEncoder {
   nb::callable default_threads_;
 };
 
-// Its owner keeps the encoder alive, in a way that the garbage collector can follow.
+// The base class of Tokenizer, which passes two calls on to an Encoder. See `fast_call`.
+struct EncodeMethods {
+  explicit EncodeMethods(const BoundEncoder& encoder) : encoder(encoder) {}
+  const BoundEncoder& encoder;
+};
+
+const BoundEncoder& bound_encoder(const BoundEncoder& self) { return self; }
+const BoundEncoder& bound_encoder(const EncodeMethods& self) { return self.encoder; }
+
 class BoundAligner {
  public:
   explicit BoundAligner(const BoundEncoder& encoder)
@@ -214,7 +223,7 @@ class BoundAligner {
 // `encode` and `encode_array` are called by the million on short texts, where a wrapper in Python,
 // or even nanobind's handling of keywords, would take a tenth of the time. So Tokenizer inherits
 // them.
-template <auto Method>
+template <class Self, auto Method>
 PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
                     PyObject* keywords) {
   static PyObject* const kNames[]{PyUnicode_InternFromString("text"),
@@ -237,7 +246,7 @@ PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count
     }
     if (!values[0]) nb::raise_type_error("the argument 'text' is missing");
     if (!nb::inst_ready(self)) nb::raise_type_error("make a Tokenizer with bitmill.load");
-    return (nb::inst_ptr<BoundEncoder>(self)->*Method)(values[0], values[1], values[2])
+    return (bound_encoder(*nb::inst_ptr<Self>(self)).*Method)(values[0], values[1], values[2])
         .release()
         .ptr();
   } catch (const std::exception&) {
@@ -248,24 +257,21 @@ PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count
   }
 }
 
-template <auto Method>
+template <class Self, auto Method>
 PyMethodDef fast_method(const char* name, const char* doc) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(fast_call<Method>)),
+  return {name,
+          reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(fast_call<Self, Method>)),
           METH_FASTCALL | METH_KEYWORDS, doc};
 }
 
-#define BITMILL_SIGNATURE \
-  "($self, /, text, *, add_special_tokens=True, parse_special_tokens=None)\n--\n\n"
+template <class Self>
 PyMethodDef fast_methods[]{
-    fast_method<&BoundEncoder::encode>("encode",
-                                       "encode" BITMILL_SIGNATURE
-                                       "The ids of a text. A long one is shared among threads."),
-    fast_method<&BoundEncoder::encode_array>("encode_array",
-                                             "encode_array" BITMILL_SIGNATURE
-                                             "As `encode`, without the cost of a list."),
+    fast_method<Self, &BoundEncoder::encode>("encode", kEncodeDoc),
+    fast_method<Self, &BoundEncoder::encode_array>("encode_array", kEncodeArrayDoc),
     {},
 };
-const PyType_Slot kEncoderSlots[]{{Py_tp_methods, fast_methods}, {}};
+template <class Self>
+const PyType_Slot kFastSlots[]{{Py_tp_methods, fast_methods<Self>}, {}};
 
 nb::list to_lists(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts) {
   if (ids.size()) share_ints(size_t{std::ranges::max(view(ids))} + 1);
@@ -287,8 +293,8 @@ nb::list to_lists(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts) {
 
 }  // namespace
 
-const Encoder& encoder_of(nb::handle tokenizer) {
-  return nb::cast<const BoundEncoder&>(tokenizer).encoder();
+const Encoder& encoder_of(nb::handle encoder) {
+  return nb::cast<const BoundEncoder&>(encoder).encoder();
 }
 
 void bind_encoder(nb::module_& module) {
@@ -299,15 +305,17 @@ void bind_encoder(nb::module_& module) {
           nb::init<const nb::dict&, const std::string&, const std::vector<nb::callable>&, size_t>())
       .def("next_seam", &BoundSplitter::next_seam, any, nb::arg())
       .def("split", &BoundSplitter::split, any, any);
-  nb::class_<BoundEncoder>(module, "Encoder", nb::type_slots(kEncoderSlots))
+  nb::class_<BoundEncoder>(module, "Encoder", nb::type_slots(kFastSlots<BoundEncoder>))
       .def(nb::init<const BoundSplitter&, size_t, size_t, size_t, bool, nb::callable>(),
            nb::keep_alive<1, 2>())
-      .def("_encode_batch", &BoundEncoder::encode_batch, nb::arg(), any, any, nb::arg())
-      .def("_encode_columns", &BoundEncoder::encode_columns, nb::arg(), any, any, nb::arg())
-      .def("_encode_part", &BoundEncoder::encode_part, any, nb::arg(), nb::arg(), any)
-      .def("_counters", &BoundEncoder::counters);
+      .def("encode_batch", &BoundEncoder::encode_batch, nb::arg(), any, any, nb::arg())
+      .def("encode_columns", &BoundEncoder::encode_columns, nb::arg(), any, any, nb::arg())
+      .def("encode_part", &BoundEncoder::encode_part, any, nb::arg(), nb::arg(), any)
+      .def("counters", &BoundEncoder::counters);
+  nb::class_<EncodeMethods>(module, "EncodeMethods", nb::type_slots(kFastSlots<EncodeMethods>))
+      .def(nb::init<const BoundEncoder&>(), nb::keep_alive<1, 2>());
   nb::class_<BoundAligner>(module, "Aligner")
-      .def(nb::init<const BoundEncoder&>())
+      .def(nb::init<const BoundEncoder&>(), nb::keep_alive<1, 2>())
       .def("align", &BoundAligner::align, any, any, nb::arg())
       .def("align_batch", &BoundAligner::align_batch, nb::arg(), any, nb::arg());
 }

@@ -5,7 +5,7 @@
 
 namespace bitmill::python {
 
-// What a Tokenizer encodes with.
-const Encoder& encoder_of(nb::handle tokenizer);
+// The engine's encoder within a `_native.Encoder`.
+const Encoder& encoder_of(nb::handle encoder);
 
 }  // namespace bitmill::python

@@ -48,8 +48,14 @@ class Decoder {
   enum Opening : u8 { kStillAtStart = 254, kNotInTable };  // the first drops all of them
   u8 opening(i64 id, DecodeOptions options) const;
 
-  // An ordinary token of up to 15 bytes lies in place, with its size as `kind`. Of any other,
-  // `bytes` holds the offset and size in `overflow_`.
+  // One 16-byte row for each id, so that a token is decoded by one vector copy.
+  //
+  //                   bytes 0 to 3   bytes 4 to 7   bytes 8 to 14   byte 15
+  //   short token     the token's own bytes, up to 15 of them       its size
+  //   long or added   offset         size           unused          kLong or kSpecial
+  //   unknown id      unused                                        kUnknown
+  //
+  // The offset and size give the token's place in `overflow_`.
   struct Spelling {
     u8 bytes[15];
     u8 kind;

@@ -47,14 +47,14 @@ struct Window {
 
   static void check_size(size_t bytes) {
     if (bytes > kMaxBytes) {
-      throw LimitError("the text runs for over 2 GiB with no place to cut it; encode it in parts");
+      throw_limit("the text runs for over 2 GiB with no place to cut it; encode it in parts");
     }
   }
 
   // For the text that a step is writing.
   void check_growth(size_t bytes) const {
     if (bytes > kMaxGrowth * given_size + kGrowthMargin) {
-      throw LimitError(
+      throw_limit(
           "the model's normalizers would grow the text past the limit of 64 times its size plus "
           "65,536 bytes");
     }
@@ -94,9 +94,7 @@ struct Window {
         if (!has_dropped || !dropped.test(begin)) open(begin, end);
       }
     }
-    if (known && settled.size() > known) {
-      std::ranges::inplace_merge(settled, settled.begin() + known, {}, &Settled::begin);
-    }
+    if (known && settled.size() > known) sort_settled(known);
   }
 
   template <class Open>
@@ -135,6 +133,17 @@ struct Window {
     dropped.trim();
     sources.trim();
     if (settled.capacity() > 1 << 16) settled = std::vector<Settled>();
+  }
+
+ private:
+  // The steps inline all that they call. These are rare and large, so they stay out of line.
+  [[gnu::noinline, noreturn]] static void throw_limit(const char* message) {
+    throw LimitError(message);
+  }
+
+  // Merges the settled pieces from `known` on with those before them.
+  [[gnu::noinline]] void sort_settled(size_t known) {
+    std::ranges::inplace_merge(settled, settled.begin() + known, {}, &Settled::begin);
   }
 };
 

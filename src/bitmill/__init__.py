@@ -6,15 +6,16 @@ The names in `__all__` are the public interface. The modules behind them are not
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from bitmill import cache, runtime  # noqa: F401 - all that a load needs but for NumPy
+from bitmill import pickles, runtime  # noqa: F401 - with `cache`, all that a load needs but NumPy
 from bitmill.errors import BitmillError, FormatError, InputError, LimitError, UnsupportedError
+from bitmill.image import cache  # noqa: F401
 
 if TYPE_CHECKING:
     from bitmill import corpus, forest
     from bitmill.tokenizer.batch import Batch
-    from bitmill.tokenizer.chunks import Chunk
-    from bitmill.tokenizer.decode_stream import DecodeStream
-    from bitmill.tokenizer.encode_stream import EncodeStream
+    from bitmill.tokenizer.cutting.chunks import Chunk
+    from bitmill.tokenizer.cutting.stream import EncodeStream
+    from bitmill.tokenizer.decoding.stream import DecodeStream
     from bitmill.tokenizer.encoding import Encoding
     from bitmill.tokenizer.loading import load
     from bitmill.tokenizer.tokenizer import Tokenizer
@@ -41,14 +42,16 @@ __all__ = [
 # These need NumPy, which takes longer to import than all of bitmill.
 _LAZY = {
     "Batch": "tokenizer.batch",
-    "Chunk": "tokenizer.chunks",
-    "DecodeStream": "tokenizer.decode_stream",
-    "EncodeStream": "tokenizer.encode_stream",
+    "Chunk": "tokenizer.cutting.chunks",
+    "DecodeStream": "tokenizer.decoding.stream",
+    "EncodeStream": "tokenizer.cutting.stream",
     "Encoding": "tokenizer.encoding",
     "Tokenizer": "tokenizer.tokenizer",
     "load": "tokenizer.loading",
     "train_bpe": "training.bpe",
 }
+
+pickles.keep_moved_modules_importable()
 
 if not TYPE_CHECKING:
 

@@ -92,7 +92,7 @@ class Encoder:
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
     ) -> _U32: ...
-    def _encode_batch(
+    def encode_batch(
         self,
         texts: tuple[str | bytes, ...],
         add_special: bool,
@@ -100,7 +100,7 @@ class Encoder:
         threads: int,
         /,
     ) -> tuple[_U32, _I64]: ...
-    def _encode_columns(
+    def encode_columns(
         self,
         columns: Sequence[tuple[_I64, _U8]],
         add_special: bool,
@@ -108,10 +108,57 @@ class Encoder:
         threads: int,
         /,
     ) -> tuple[_U32, _I64]: ...
-    def _encode_part(
+    def encode_part(
         self, text: str | bytes, begin: int, end: int, parse_special: bool | None, /
     ) -> _U32: ...
-    def _counters(self) -> dict[str, int]: ...
+    def counters(self) -> dict[str, int]: ...
+
+class EncodeMethods:
+    def __init__(self, encoder: Encoder, /) -> None: ...
+    def encode(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+    ) -> list[int]:
+        """Encode a text, and return a list of its ids. A long text is shared among threads.
+
+        Pass `parse_special_tokens=False` for text that you do not trust, since a user could
+        otherwise type a control token. `add_special_tokens` applies the model's template, such as
+        a leading BOS.
+
+        >>> tok.encode("Hello, world")
+        [15496, 11, 995]
+        >>> tok.encode("<|endoftext|>")
+        [50256]
+        >>> tok.encode("<|endoftext|>", parse_special_tokens=False)
+        [27, 91, 437, 1659, 5239, 91, 29]
+
+        Raises:
+            TypeError: The text is neither `str` nor `bytes`.
+            InputError: Bytes are not valid UTF-8, or no token can spell some of the text.
+            LimitError: The text runs for over 2 GiB with no place to cut it, or a normalizer
+                grows it without bound.
+        """
+    def encode_array(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+    ) -> _U32:
+        """Encode a text as `encode` does, but to a NumPy array, which is faster for long texts.
+
+        >>> tok.encode_array("Hello, world")
+        array([15496,    11,   995], dtype=uint32)
+
+        Raises:
+            TypeError: The text is neither `str` nor `bytes`.
+            InputError: Bytes are not valid UTF-8, or no token can spell some of the text.
+            LimitError: The text runs for over 2 GiB with no place to cut it, or a normalizer
+                grows it without bound.
+        """
 
 class Aligner:
     def __init__(self, encoder: Encoder) -> None: ...

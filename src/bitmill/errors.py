@@ -7,23 +7,48 @@ __all__ = ["BitmillError", "FormatError", "InputError", "LimitError", "Unsupport
 
 
 class BitmillError(Exception):
-    """The base of every error below."""
+    """The base class of bitmill's own errors.
+
+    >>> issubclass(bitmill.FormatError, bitmill.BitmillError)
+    True
+    """
 
 
 class FormatError(BitmillError):
-    """A model file is damaged, or of no known format."""
+    """A model's file is damaged, or of no known format.
+
+    >>> _ = Path("empty.json").write_text("")
+    >>> bitmill.load("empty.json")
+    Traceback (most recent call last):
+    bitmill.errors.FormatError: empty.json: the file is empty; download it again
+    """
 
 
 class UnsupportedError(BitmillError):
-    """A model needs something that bitmill does not do."""
+    """A model needs something that bitmill does not do, or lacks what a call needs.
+
+    >>> tok.render_chat([{"role": "user", "content": "Hi"}])  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    bitmill.errors.UnsupportedError: ...
+    """
 
 
 class InputError(BitmillError, ValueError):
-    """Text, ids or an option have a value that cannot be used."""
+    """Text, ids or an option have a value that cannot be used. It is a `ValueError` too.
+
+    >>> tok.decode([10**6])  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    bitmill.errors.InputError: id 1000000, at position 0, is not in the vocabulary; ...
+    """
 
 
 class LimitError(BitmillError):
-    """A documented limit would be passed."""
+    """The call would pass a documented limit on size or work.
+
+    >>> bitmill.load("openai-community/gpt2", max_table_bytes=1000)  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    bitmill.errors.LimitError: ... max_table_bytes is 1,000; ...
+    """
 
 
 @contextmanager

@@ -1,19 +1,16 @@
 """What this machine and the environment allow: the instruction set, and the number of threads."""
 
 import math
-import operator
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from bitmill import _native
+from bitmill.arguments import whole_number
 from bitmill.errors import InputError
 
 MAX_THREADS = 256
-
-T = TypeVar("T")
 
 
 def instruction_set() -> str:
@@ -34,27 +31,6 @@ def thread_count(requested: int | None = None) -> int:
         return min(int(setting), MAX_THREADS)
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cpus or 1, cpu_quota())
-
-
-def whole_number(name: str, value: int, *, least: int = 0) -> int:
-    """Check an integer option."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
-    if value < least:
-        raise InputError(f"{name} must be at least {least}, not {value}")
-    return operator.index(value)
-
-
-def true_or_false(name: str, value: bool) -> bool:
-    if value not in (True, False):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
-
-
-def one_of(name: str, value: T, choices: Sequence[T]) -> T:
-    if value not in choices:
-        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-    return value
 
 
 @cache

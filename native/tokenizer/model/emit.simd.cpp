@@ -283,6 +283,14 @@ class Batch {
 
 }  // namespace
 
+// Lists the window's pieces from its bit sets, 64 bytes at a time, and encodes them in batches.
+// These hold at the top of the outer loop:
+//   - The ids of all pieces that end before byte 64 * `word` are in `ids`.
+//   - `begins` holds at most one start, up to `next_begin`: that of the piece that is still open.
+//   - `settled` is the first settled piece that has not been written.
+// Without dropped text a piece ends where the next begins, so `ends` is `begins + 1`, and the end
+// of the text counts as one more start. With it, the ends are listed apart, and dropped pieces have
+// neither a start nor an end.
 void emit_ids(const WordEncoder& encoder, Worker& worker, Buffer<u32>& ids) {
   const Window& window = worker.bench.window;
   const size_t cut_count =

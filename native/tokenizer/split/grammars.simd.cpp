@@ -198,6 +198,7 @@ template <class Rules>
 
 void split_by_grammar(const GrammarRules& rules, const GrammarClasses& table, Window& window,
                       size_t begin, size_t end, Buffer<u8>& scratch) {
+  if constexpr (!simd::kHasVectors) return;  // the automaton is faster there, and runs instead
   const Bytes text = window.slice(begin, end);
   u8* const classes = scratch.reuse(text.size());
   classify(text, table, classes);

@@ -96,7 +96,7 @@ class Marks final : public Step {
     return end;
   }
 
-  void decompose(Character character, std::vector<Character>& codes) const {
+  [[gnu::noinline]] void decompose(Character character, std::vector<Character>& codes) const {
     const u32 code = character.code;
     const auto found = std::ranges::lower_bound(decomposable_, code);
     if (found == decomposable_.end() || *found != code) return codes.push_back(character);
@@ -110,9 +110,13 @@ class Marks final : public Step {
     for (auto marks = codes.begin(); marks != codes.end();) {
       marks = std::find_if(marks, codes.end(), order_of);
       const auto end = std::find_if_not(marks, codes.end(), order_of);
-      if (end - marks > 1) std::ranges::stable_sort(marks, end, {}, order_of);
+      if (end - marks > 1) sort_marks({marks, end});
       marks = end;
     }
+  }
+
+  [[gnu::noinline]] void sort_marks(std::span<Character> marks) const {
+    std::ranges::stable_sort(marks, {}, [&](Character each) { return order(each.code); });
   }
 
   // The character that two compose into, or 0.

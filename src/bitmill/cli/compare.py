@@ -11,7 +11,7 @@ from bitmill.cli.terminal import printable, write, write_json
 from bitmill.errors import blaming
 
 if TYPE_CHECKING:
-    from bitmill.tokenizer.display.usage import Usage
+    from bitmill.cli.usage import Usage
 
     _Results = list[tuple[str, dict[str, Usage]]]  # by document, and by tokenizer
 
@@ -43,8 +43,8 @@ def compare(sources: tuple[str, ...], as_html: bool, threads: int | None, **opti
 
     Words are what lies between whitespace. A partial token holds only part of a character.
     """
+    from bitmill.cli.usage import count_words, usage_of
     from bitmill.tokenizer.display import html, terminal
-    from bitmill.tokenizer.display.usage import count_words, usage_of
 
     job = Inputs(**options)
     if job.as_json and as_html:

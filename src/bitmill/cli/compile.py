@@ -4,9 +4,9 @@ from pathlib import Path
 import click
 
 import bitmill
-from bitmill.cache import CacheEntry
 from bitmill.cli.options import source_options
 from bitmill.cli.terminal import write_json, write_lines
+from bitmill.image.cache import CacheEntry
 
 
 @click.command("compile")
@@ -23,8 +23,8 @@ def compile_image(
     source: str, revision: str | None, pattern: str | None, out: Path | None, as_json: bool
 ) -> None:
     """Compile a tokenizer into an image that loads at once, and describe it."""
-    from bitmill.tokenizer.formats.detection import Format
-    from bitmill.tokenizer.formats.finding import fetch
+    from bitmill.tokenizer.sources.detection import Format
+    from bitmill.tokenizer.sources.finding import fetch
 
     found = fetch(source, revision)
     if out and out.exists() and any(map(out.samefile, found.paths)):

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from bitmill.cli.options import Encoding, encoding_options
+from bitmill.cli.options import EncodingJob, encoding_options
 from bitmill.cli.terminal import printable, write, write_json
 
 
@@ -13,7 +13,7 @@ def count(**options: Any) -> None:
 
     With several files, each count is followed by the file's name, and a total comes last.
     """
-    job = Encoding(**options)
+    job = EncodingJob(**options)
     several, total = len(job.files) > 1, 0
     for name, ids in job.encoded():
         total += len(ids)

@@ -12,8 +12,8 @@ from bitmill.cli.csv_cells import Cells, is_number, read_ids, read_labels, read_
 from bitmill.cli.notes import note
 from bitmill.cli.score_model import possible_labels
 from bitmill.errors import InputError
+from bitmill.files.byte_order import to_plain_utf8
 from bitmill.forest import Forest
-from bitmill.marks import to_plain_utf8
 
 _SEPARATORS = "\t;|,"  # the comma last, since it may be a decimal mark
 _ROWS_ABOVE_HEADER = 50

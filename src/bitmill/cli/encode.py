@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from bitmill.cli.options import Encoding, encoding_options
+from bitmill.cli.options import EncodingJob, encoding_options
 from bitmill.cli.terminal import write
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _IDS_AT_A_TIME = 65_536
 @encoding_options
 def encode(**options: Any) -> None:
     """Write the ids of each file, or of standard input, on a line."""
-    job = Encoding(**options)
+    job = EncodingJob(**options)
     for name, ids in job.encoded():
         if job.as_json:
             write(b'{"source": %s, "ids": [' % json.dumps(name).encode())

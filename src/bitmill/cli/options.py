@@ -15,7 +15,7 @@ import click
 
 import bitmill
 from bitmill.errors import blaming
-from bitmill.marks import to_plain_utf8
+from bitmill.files.byte_order import to_plain_utf8
 from bitmill.runtime import thread_count
 
 if TYPE_CHECKING:
@@ -154,7 +154,7 @@ class Common(Inputs):
 
 
 @dataclass
-class Encoding(Common):
+class EncodingJob(Common):
     add_special_tokens: bool
     parse_special_tokens: bool | None
     threads: int | None

@@ -16,8 +16,8 @@ from bitmill.errors import InputError, blaming
 
 if TYPE_CHECKING:
     from bitmill import Tokenizer
-    from bitmill.tokenizer.formats.source import Source
-    from bitmill.tokenizer.references import Reference
+    from bitmill.cli.references import Reference
+    from bitmill.tokenizer.sources.source import Source
 
 _CONTEXT_BEFORE, _CONTEXT_AFTER = 12, 6  # in tokens
 
@@ -37,8 +37,8 @@ def verify(with_transformers: bool, **options: Any) -> None:
     Shows the first difference in each file, and then both speeds on one thread. The exit status is
     1 if anything differs.
     """
-    from bitmill.tokenizer.formats.finding import fetch
-    from bitmill.tokenizer.references import auto_tokenizer, reference_for
+    from bitmill.cli.references import auto_tokenizer, reference_for
+    from bitmill.tokenizer.sources.finding import fetch
 
     job = Common(**options)
     source = fetch(job.source, job.revision)  # once, as it may be a pipe

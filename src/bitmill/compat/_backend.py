@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import tokenizers
 
 import bitmill
+from bitmill.tokenizer.tokenizer import core_of
 
 _MODEL_SETTINGS = (
     "alpha",
@@ -70,7 +71,7 @@ class Snapshot:
     def __init__(self, backend: Any) -> None:
         if getattr(backend.model, "alpha", None):  # which the JSON does not show
             raise bitmill.UnsupportedError("the model samples its tokens at random")
-        self.compiled = bitmill.load(backend)
+        self.core = core_of(bitmill.load(backend))
         self.has_processor = backend.post_processor is not None
         self._json = backend.to_str()
         self._lock = threading.Lock()

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from bitmill import _native
 from bitmill.compat._backend import Request, Snapshot
-from bitmill.tokenizer.model_inputs import Options, make_rows
-from bitmill.tokenizer.rows import PaddedRows, Padding, Rows
+from bitmill.tokenizer.inputs.options import Options
+from bitmill.tokenizer.inputs.prepare import make_rows
+from bitmill.tokenizer.inputs.rows import PaddedRows, Padding, Rows
 
 # Attributes of `tokenizers.Encoding`, and their columns.
 _COLUMNS = {
@@ -29,8 +30,8 @@ class Result:
 
     def __init__(self, snapshot: Snapshot, request: Request, *, with_places: bool) -> None:
         self._snapshot, self.request = snapshot, request
-        self._spec = snapshot.compiled._lexicon.spec
-        self._pieces = snapshot.compiled._compiled.pieces(
+        self._spec = snapshot.core.lexicon.spec
+        self._slots = snapshot.core.compiled.slots(
             is_pair=request.pairs is not None, with_ids=request.add_special_tokens
         )
         rows = self._rows(with_places)
@@ -46,7 +47,7 @@ class Result:
         request = self.request
         if name == "token_type_ids" and request.overflows:
             # There, what overflows keeps the number of its text, whatever the template says.
-            return all(piece.text in (None, piece.type_id) for piece in self._pieces)
+            return all(slot.text in (None, slot.type_id) for slot in self._slots)
         # Without a post-processor, it does not mark the texts in padded or overflowing rows.
         is_marked = self._snapshot.has_processor or not (request.padding or request.overflows)
         return name != "sequence_ids" or is_marked
@@ -70,14 +71,14 @@ class Result:
 
     def tokens(self, number: int) -> list[str | None] | None:
         """None if tokenizers may write a token otherwise than the vocabulary does."""
-        lexicon, ids = self._snapshot.compiled._lexicon, self.row("input_ids", number)
+        lexicon, ids = self._snapshot.core.lexicon, self.row("input_ids", number)
         return list(map(lexicon.token_of, ids)) if self._respelled_ids.isdisjoint(ids) else None
 
     @cached_property
     def _respelled_ids(self) -> set[int | None]:
         """Of the tokens that take their spelling from the text, the template or the padding."""
         ids = {t.id for t in self._spec.added_tokens if t.lstrip or t.rstrip or t.normalized}
-        ids.update(*(piece.ids for piece in self._pieces))
+        ids.update(*(slot.ids for slot in self._slots))
         if self.request.padding:
             ids.add(self._padding.id)
         return {*ids, self._spec.model.unknown_id}
@@ -99,7 +100,7 @@ class Result:
             add_special_tokens=request.add_special_tokens,
             parse_special_tokens=not request.split_special_tokens,
         )
-        return make_rows(self._snapshot.compiled, request.texts, request.pairs, options)
+        return make_rows(self._snapshot.core, request.texts, request.pairs, options)
 
 
 class LazyEncoding:

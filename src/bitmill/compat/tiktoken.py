@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from bitmill import runtime
+from bitmill.arguments import whole_number
 from bitmill.compat._completions import Completer
-from bitmill.compat._openai_models import encoding_name_for_model
 from bitmill.compat._special_tokens import Allowed, Disallowed, Rules, not_text, rules_for
 from bitmill.errors import FormatError, InputError
-from bitmill.tokenizer.formats.encodings import TIKTOKEN_ENCODINGS
 from bitmill.tokenizer.loading import load
+from bitmill.tokenizer.sources.encodings import TIKTOKEN_ENCODINGS
+from bitmill.tokenizer.sources.openai_models import encoding_name_for_model
 from bitmill.tokenizer.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class Encoding:
         special_tokens: dict[str, int],
         explicit_n_vocab: int | None = None,
     ) -> None:
-        from bitmill.tokenizer.formats.live import from_ranks
+        from bitmill.tokenizer.sources.live import from_ranks
 
         if not isinstance(pat_str, str):
             raise TypeError(f"pat_str must be a str, not {type(pat_str).__name__}")
@@ -300,7 +301,7 @@ def _threads(most: int | None) -> int:
     available = runtime.thread_count()
     if most is None:
         return available
-    return min(runtime.whole_number("num_threads", most, least=1), available)
+    return min(whole_number("num_threads", most, least=1), available)
 
 
 def _unknown_id(ids: Iterable[int], error: InputError) -> Exception:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 import bitmill
+from bitmill.arguments import one_of, true_or_false, whole_number
 from bitmill.corpus.cluster import run_on_ray
 from bitmill.corpus.encoding import DocumentEncoder
 from bitmill.corpus.folder import Folder
@@ -20,7 +21,7 @@ from bitmill.corpus.manifest import (
     Manifest,
     OnBadRecord,
     Options,
-    PieceFacts,
+    RangeFacts,
     Recipe,
     Shard,
     TokenizerFacts,
@@ -34,12 +35,12 @@ from bitmill.corpus.threads import run_on_threads
 from bitmill.corpus.unit import Job
 from bitmill.documents.inputs import Name, Names, is_url
 from bitmill.documents.layout import Kind, Quoting
+from bitmill.documents.progress import progress_bar
 from bitmill.documents.reader import Reader
 from bitmill.documents.selection import select
 from bitmill.errors import InputError
 from bitmill.extras import need
-from bitmill.progress import progress_bar
-from bitmill.runtime import one_of, thread_count, true_or_false, whole_number
+from bitmill.runtime import thread_count
 from bitmill.tokenizer.tokenizer import Tokenizer
 
 
@@ -161,7 +162,7 @@ class _Result(NamedTuple):
     is_complete: bool
     shards: list[Shard]
     rejected: int
-    units: list[tuple[Unit, list[PieceFacts]]]
+    units: list[tuple[Unit, list[RangeFacts]]]
 
 
 def _finish(job: Job, recipe: Recipe, units: Sequence[Unit], own: Sequence[Unit]) -> _Result:
@@ -172,17 +173,17 @@ def _finish(job: Job, recipe: Recipe, units: Sequence[Unit], own: Sequence[Unit]
     else:
         manifest = folder.finish(recipe, units, job.encoder.dtype)
     if manifest:
-        facts = [(unit, manifest.facts_of(unit)) for unit in units]
+        facts = [(unit, unit.facts_in(manifest)) for unit in units]
         return _Result(True, manifest.shards, manifest.rejected, facts)
     shards, rejected, facts = [], 0, []
     for unit in own:
         if job.mending and not job.mending.must_run(unit):
             shards += job.mending.shards_of(unit)
-            facts.append((unit, recipe.facts_of(unit)))
+            facts.append((unit, unit.facts_in(recipe)))
         elif not job.mending and (outcome := folder.outcome(unit)):
             shards += outcome.shards
             rejected += outcome.rejected
-            facts.append((unit, outcome.facts_or(recipe.facts_of(unit))))
+            facts.append((unit, outcome.facts_or(unit.facts_in(recipe))))
         else:
             raise InputError(f"files in {folder.path} went missing during the run; run it again")
     return _Result(False, shards, rejected, facts)

@@ -14,9 +14,9 @@ from typing import Any
 from bitmill.corpus.plan import Unit
 from bitmill.corpus.threads import run_on_threads
 from bitmill.corpus.unit import Job
+from bitmill.documents.progress import Advance, ignore
 from bitmill.errors import BitmillError, InputError
 from bitmill.extras import need
-from bitmill.progress import Advance, ignore
 
 _RETRIES = 10
 _SECONDS_TO_CONNECT = 10

@@ -16,8 +16,8 @@ from bitmill.corpus.folder import Folder
 from bitmill.corpus.manifest import MANIFEST, File, Manifest, Shard
 from bitmill.corpus.shards import FORMATS
 from bitmill.corpus.shards.base import Ids, Reader
+from bitmill.documents.progress import progress_bar
 from bitmill.errors import FormatError, blaming
-from bitmill.progress import progress_bar
 
 _OPEN_SHARDS = 64  # a mapping holds a file descriptor
 _REMEDY = "remove it, and run the command that made the corpus again"

@@ -11,8 +11,8 @@ from bitmill.corpus.shards import FORMATS
 from bitmill.corpus.shards.base import I64, Ids
 from bitmill.documents.blocks import Bad, LongText, Texts, Unparsed
 from bitmill.errors import InputError
-from bitmill.tokenizer.cutter import Part
-from bitmill.tokenizer.tokenizer import Tokenizer
+from bitmill.tokenizer.cutting.cutter import Part
+from bitmill.tokenizer.tokenizer import Tokenizer, core_of
 
 _BY_WIDTH = {1: _native.encode_framed_8, 2: _native.encode_framed_16, 4: _native.encode_framed_32}
 
@@ -27,6 +27,7 @@ class Encoded(NamedTuple):
 class DocumentEncoder:
     def __init__(self, tokenizer: Tokenizer, options: Options) -> None:
         self._tokenizer, self._parses = tokenizer, options.parse_special_tokens
+        self._core = core_of(tokenizer)
         self.dtype = FORMATS[options.format].dtype_for(tokenizer.vocab_size)
         self.before, self.after = (
             np.array([] if number is None else [number], np.uint32)
@@ -41,15 +42,15 @@ class DocumentEncoder:
             return self._framed(self._encodable(texts))
 
     def parts(self, text: LongText) -> Iterator[Part]:
-        return text.parts(self._tokenizer._splitter)
+        return text.parts(self._core.splitter)
 
     def encode_part(self, part: Part) -> Ids:
-        return self._tokenizer._encode_part(*part, self._parses).astype(self.dtype)
+        return self._core.encoder.encode_part(*part, self._parses).astype(self.dtype)
 
     def _framed(self, texts: Texts) -> Encoded:
         encode = _BY_WIDTH[np.dtype(self.dtype).itemsize]
         ids, starts = encode(
-            self._tokenizer, texts.starts, texts.data, self._parses, self.before, self.after
+            self._core.encoder, texts.starts, texts.data, self._parses, self.before, self.after
         )
         return Encoded(ids.view(self.dtype), starts, texts.bad, texts.line_count)
 

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import asdict, replace
 
-from bitmill.atomic import PARTIAL_SUFFIX, write_atomically
 from bitmill.corpus import rejects
 from bitmill.corpus.locks import LOCK
 from bitmill.corpus.manifest import (
@@ -20,7 +19,7 @@ from bitmill.corpus.manifest import (
     REJECTS,
     File,
     Manifest,
-    PieceFacts,
+    RangeFacts,
     Recipe,
     Shard,
     read_stored,
@@ -28,21 +27,23 @@ from bitmill.corpus.manifest import (
 )
 from bitmill.corpus.plan import PREFIX, Unit, unit_name_in
 from bitmill.corpus.shards import SUFFIXES
+from bitmill.files.atomic import PARTIAL_SUFFIX, write_atomically
 
 
 class Outcome(msgspec.Struct, frozen=True):
     shards: list[Shard]
     rejected: int
     rejects: str  # a file beside this record
-    lines: int  # of the unit's last piece
-    pieces: list[PieceFacts] = []  # early corpora have none
+    lines: int  # of the unit's last file range
+    # Early corpora have none.
+    ranges: list[RangeFacts] = msgspec.field(default_factory=list, name="pieces")
 
-    def facts_or(self, earlier: list[PieceFacts]) -> list[PieceFacts]:
+    def facts_or(self, earlier: list[RangeFacts]) -> list[RangeFacts]:
         """Its facts, with the earlier ones where it has no checksum."""
-        if not self.pieces:
+        if not self.ranges:
             return earlier
-        pairs = zip(self.pieces, earlier, strict=True)
-        return [PieceFacts(own.kind, own.checksum or other.checksum) for own, other in pairs]
+        pairs = zip(self.ranges, earlier, strict=True)
+        return [RangeFacts(own.kind, own.checksum or other.checksum) for own, other in pairs]
 
 
 class Folder(NamedTuple):
@@ -138,7 +139,7 @@ class Folder(NamedTuple):
             if not (outcome := self.outcome(unit)):
                 return None
             outcomes.append(outcome)
-            facts.append(outcome.facts_or(recipe.facts_of(unit)))
+            facts.append(outcome.facts_or(unit.facts_in(recipe)))
         shards = [shard for outcome in outcomes for shard in outcome.shards]
         rejected = sum(outcome.rejected for outcome in outcomes)
         manifest = Manifest(
@@ -161,7 +162,7 @@ class Folder(NamedTuple):
     def _rejects(self, units: Sequence[Unit], outcomes: Sequence[Outcome]) -> Iterator[bytes]:
         lines = 0  # in the earlier ranges of a file
         for unit, outcome in zip(units, outcomes, strict=True):
-            if unit.pieces[0].begin == 0:
+            if unit.ranges[0].begin == 0:
                 lines = 0
             if outcome.rejected:
                 yield from rejects.renumbered(self.scratch(unit) / outcome.rejects, lines)

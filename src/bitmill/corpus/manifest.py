@@ -1,7 +1,7 @@
 """What manifest.json holds. Each name here is part of that format; see docs/corpus.md."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 import xxhash
@@ -9,9 +9,6 @@ from msgspec import Meta, Struct
 
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout, Quoting
 from bitmill.errors import FormatError, UnsupportedError
-
-if TYPE_CHECKING:
-    from bitmill.corpus.plan import Unit
 
 VERSION = 1
 MANIFEST = "manifest.json"
@@ -55,7 +52,7 @@ class InputFacts(Struct, frozen=True):
     stamp: str
 
 
-class PieceFacts(Struct, frozen=True, omit_defaults=True):
+class RangeFacts(Struct, frozen=True, omit_defaults=True):
     """What is known of a file, or of the range of one, that a unit reads."""
 
     kind: Kind | None = None
@@ -69,11 +66,7 @@ class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tokenizer: TokenizerFacts
     options: Options
     inputs: list[InputFacts]
-    units: list[list[PieceFacts]] = []  # early corpora have none
-
-    def facts_of(self, unit: "Unit") -> list[PieceFacts]:
-        known = self.units[unit.number] if unit.number < len(self.units) else []
-        return known if len(known) == len(unit.pieces) else [PieceFacts()] * len(unit.pieces)
+    units: list[list[RangeFacts]] = []  # early corpora have none
 
 
 class File(Struct, frozen=True):

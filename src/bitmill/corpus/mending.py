@@ -8,11 +8,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bitmill.atomic import sync_folder
 from bitmill.corpus.folder import Folder, Outcome
 from bitmill.corpus.manifest import File, Manifest, Shard
 from bitmill.corpus.plan import Unit, shards_by_unit
 from bitmill.errors import InputError
+from bitmill.files.atomic import sync_folder
 
 
 class Mending:
@@ -30,7 +30,7 @@ class Mending:
         """Raise unless the unit gave what it did before, and keep only the needed files."""
         if not self._is_as_before(unit, outcome):
             raise InputError(
-                f"{unit.pieces[0].input.name}, or an input after it, has changed: it no longer "
+                f"{unit.ranges[0].input.name}, or an input after it, has changed: it no longer "
                 f"gives the shards of {self._folder.path}; undo that, or choose another folder"
             )
         for file in _files(self.shards_of(unit)):
@@ -85,7 +85,7 @@ class Mending:
         return self._folder.recorded(unit) if has_drafts else None
 
     def _is_as_before(self, unit: Unit, outcome: Outcome) -> bool:
-        for was, now in zip(self.manifest.facts_of(unit), outcome.pieces, strict=True):
+        for was, now in zip(unit.facts_in(self.manifest), outcome.ranges, strict=True):
             if was.checksum and now.checksum and was.checksum != now.checksum:
                 return False
         if self.manifest.options.format != "parquet":

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bitmill.corpus.manifest import Options, Shard
-from bitmill.documents.inputs import Input, Piece
+from bitmill.corpus.manifest import Options, RangeFacts, Recipe, Shard
+from bitmill.documents.inputs import FileRange, Input
 from bitmill.documents.reader import Reader
 
 PREFIX = "shard-"  # then come the unit's name, a dash, and a number within the unit
@@ -19,27 +19,35 @@ class Unit(NamedTuple):
 
     number: int
     name: str  # sorts as the number does
-    pieces: list[Piece]
+    ranges: list[FileRange]
+
+    def facts_in(self, recipe: Recipe) -> list[RangeFacts]:
+        """What the recipe records of each of the unit's file ranges, which may be nothing."""
+        known = recipe.units[self.number] if self.number < len(recipe.units) else []
+        return known if len(known) == len(self.ranges) else [RangeFacts()] * len(self.ranges)
 
     @property
     def size(self) -> int:
-        return sum((piece.end or piece.input.size) - piece.begin for piece in self.pieces)
+        return sum(
+            (file_range.end or file_range.input.size) - file_range.begin
+            for file_range in self.ranges
+        )
 
 
 def plan(inputs: Sequence[Input], options: Options) -> list[Unit]:
     wanted = max(_UNIT_BYTES_A_TOKEN * options.shard_size, _LEAST_UNIT_BYTES)
-    groups: list[list[Piece]] = []
+    groups: list[list[FileRange]] = []
     held = wanted  # by the last group
     for source in inputs:
         if (count := source.size // wanted) > 1 and Reader(options.layout).can_split(source):
             cuts = [source.size * at // count for at in range(count + 1)]
-            groups += [[Piece(source, *cuts[at : at + 2])] for at in range(count)]
+            groups += [[FileRange(source, *cuts[at : at + 2])] for at in range(count)]
             held = wanted
             continue
         if held >= wanted:
             groups.append([])
             held = 0
-        groups[-1].append(Piece(source))
+        groups[-1].append(FileRange(source))
         held += source.size
     digits = max(len(str(len(groups))), 5)
     return [Unit(number, f"{number:0{digits}}", group) for number, group in enumerate(groups)]

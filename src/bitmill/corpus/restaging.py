@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bitmill.corpus.folder import Folder
-from bitmill.corpus.manifest import Manifest, PieceFacts, Recipe, Shard
+from bitmill.corpus.manifest import Manifest, RangeFacts, Recipe, Shard
 from bitmill.corpus.plan import Unit, shards_by_unit
 from bitmill.corpus.threads import run_on_threads
 from bitmill.corpus.unit import Job
+from bitmill.documents.progress import Advance, progress_bar
 from bitmill.documents.reader import Reader
-from bitmill.progress import Advance, progress_bar
 
 # Each unit sums its input as it reads it. Local inputs of up to so many bytes in all are also
 # summed at the start, since that takes only a moment and covers the units that have not run.
@@ -19,7 +19,7 @@ SUMMED_AT_START = 2**27
 
 
 class Comparison(NamedTuple):
-    facts: list[list[PieceFacts]]  # of each unit, with what the comparison has added
+    facts: list[list[RangeFacts]]  # of each unit, with what the comparison has added
     unproven: list[Unit]  # these are not done, and nothing is known of their earlier bytes
 
 
@@ -27,14 +27,14 @@ class ChangedInputError(Exception):
     """Its message says which input has changed."""
 
 
-def first_facts(units: Sequence[Unit], reader: Reader) -> list[list[PieceFacts]]:
-    is_local = all(piece.input.is_local for unit in units for piece in unit.pieces)
+def first_facts(units: Sequence[Unit], reader: Reader) -> list[list[RangeFacts]]:
+    is_local = all(file_range.input.is_local for unit in units for file_range in unit.ranges)
     if is_local and sum(unit.size for unit in units) <= SUMMED_AT_START:
         return [
-            [PieceFacts(checksum=reader.checksum_of(piece)) for piece in unit.pieces]
+            [RangeFacts(checksum=reader.checksum_of(file_range)) for file_range in unit.ranges]
             for unit in units
         ]
-    return [[PieceFacts()] * len(unit.pieces) for unit in units]
+    return [[RangeFacts()] * len(unit.ranges) for unit in units]
 
 
 def compare(
@@ -46,22 +46,26 @@ def compare(
     progress: bool | None,
 ) -> Comparison:
     """Raise ChangedInputError if an input with one of the doubted names is not as it was."""
-    if earlier.units and list(map(len, earlier.units)) != [len(unit.pieces) for unit in units]:
+    if earlier.units and list(map(len, earlier.units)) != [len(unit.ranges) for unit in units]:
         raise ChangedInputError("the content of an input has changed")
     finished = shards_by_unit(earlier.shards) if isinstance(earlier, Manifest) else None
     comparison, reader = Comparison([], []), Reader(job.options.layout)
     with progress_bar("Comparing", sum(unit.size for unit in units), progress) as advance:
         for unit in units:
-            facts, shards = earlier.facts_of(unit), None
+            facts, shards = unit.facts_in(earlier), None
             if finished is not None:
                 shards = finished.get(unit.name, [])
             elif outcome := job.folder.outcome(unit):
                 facts, shards = outcome.facts_or(facts), outcome.shards
-            pairs = zip(unit.pieces, facts, strict=True)
-            sums = {piece: known.checksum for piece, known in pairs if piece.input.name in doubted}
-            for piece, checksum in sums.items():
-                if checksum and reader.checksum_of(piece) != checksum:
-                    raise ChangedInputError(f"the input {piece.input.name} has changed")
+            pairs = zip(unit.ranges, facts, strict=True)
+            sums = {
+                file_range: known.checksum
+                for file_range, known in pairs
+                if file_range.input.name in doubted
+            }
+            for file_range, checksum in sums.items():
+                if checksum and reader.checksum_of(file_range) != checksum:
+                    raise ChangedInputError(f"the input {file_range.input.name} has changed")
             if all(sums.values()):
                 advance(unit.size)
             elif shards is None:
@@ -75,7 +79,7 @@ def compare(
 
 def _compare_by_encoding(
     job: Job, unit: Unit, shards: list[Shard], threads: int, advance: Advance
-) -> list[PieceFacts]:
+) -> list[RangeFacts]:
     """For a unit that is done but has no checksums: its input must give the same shards."""
     job.folder.work.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=job.folder.work) as path:
@@ -84,6 +88,6 @@ def _compare_by_encoding(
         run_on_threads(job._replace(folder=trial), [unit], threads, advance)
         outcome = trial.outcome(unit)
     if not outcome or outcome.shards != shards:
-        others = ", or one after it," if len(unit.pieces) > 1 else ""
-        raise ChangedInputError(f"the input {unit.pieces[0].input.name}{others} has changed")
-    return outcome.pieces
+        others = ", or one after it," if len(unit.ranges) > 1 else ""
+        raise ChangedInputError(f"the input {unit.ranges[0].input.name}{others} has changed")
+    return outcome.ranges

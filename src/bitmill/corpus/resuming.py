@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict, replace
 
 from bitmill.corpus import restaging
+from bitmill.corpus.fingerprints import once_had_fingerprint
 from bitmill.corpus.folder import Folder
 from bitmill.corpus.locks import ALL_UNITS, Locks
 from bitmill.corpus.manifest import REJECTS, InputFacts, Manifest, Options, Recipe
@@ -15,7 +16,6 @@ from bitmill.corpus.unit import Job
 from bitmill.documents.layout import FIRST_RULES, RULES
 from bitmill.documents.reader import Reader
 from bitmill.errors import InputError
-from bitmill.tokenizer.fingerprints import once_had_fingerprint
 from bitmill.tokenizer.tokenizer import Tokenizer
 
 
@@ -92,7 +92,7 @@ class Start(NamedTuple):
 
     def _may_have_csv(self, unit: Unit) -> bool:
         outcome = self.job.folder.outcome(unit)
-        return not outcome or any(piece.kind == "csv" for piece in outcome.pieces)
+        return not outcome or any(file_range.kind == "csv" for file_range in outcome.ranges)
 
     def _compare(self, earlier: Recipe, recipe: Recipe) -> restaging.Comparison:
         pairs = zip(earlier.inputs, recipe.inputs, strict=True)

@@ -9,12 +9,12 @@ from typing import Any, BinaryIO
 
 import xxhash
 
-from bitmill.atomic import PARTIAL_SUFFIX, sync_folder
 from bitmill.corpus.manifest import File, Options, Shard
 from bitmill.corpus.plan import PREFIX
 from bitmill.corpus.shards import FORMATS
 from bitmill.corpus.shards.base import I64, Ids, ShardFormat
 from bitmill.errors import LimitError
+from bitmill.files.atomic import PARTIAL_SUFFIX, sync_folder
 
 _MAX_SHARDS = 10**6
 _TOKENS_A_SYNC = 2**22

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from bitmill.corpus.manifest import PieceFacts
+from bitmill.corpus.manifest import RangeFacts
 from bitmill.corpus.plan import Unit
 from bitmill.documents.reader import Reader
 
@@ -27,14 +27,18 @@ class Summary:
     files: dict[str, int] = field(default_factory=dict, hash=False)
     left_out: dict[str, str] = field(default_factory=dict, hash=False)
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """The first release's pickles lack the last two fields."""
+        vars(self).update({"files": {}, "left_out": {}} | state)
+
 
 def count_kinds(
-    units: Iterable[tuple[Unit, Sequence[PieceFacts]]], reader: Reader
+    units: Iterable[tuple[Unit, Sequence[RangeFacts]]], reader: Reader
 ) -> dict[str, int]:
     """A file that several of these consecutive units share counts once."""
     counts: Counter[str] = Counter()
     for unit, facts in units:
-        for piece, known in zip(unit.pieces, facts, strict=True):
-            if piece.begin == 0 or not counts:
-                counts[known.kind or reader.kind_of(piece.input)] += 1
+        for file_range, known in zip(unit.ranges, facts, strict=True):
+            if file_range.begin == 0 or not counts:
+                counts[known.kind or reader.kind_of(file_range.input)] += 1
     return dict(counts.most_common())

@@ -6,8 +6,8 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 from bitmill.corpus.plan import Unit
 from bitmill.corpus.unit import Job, run_unit
-from bitmill.pipeline import Pipeline
-from bitmill.progress import Advance
+from bitmill.documents.ordered_pool import OrderedPool
+from bitmill.documents.progress import Advance
 
 
 def run_on_threads(job: Job, units: Sequence[Unit], threads: int, advance: Advance) -> None:
@@ -23,7 +23,7 @@ def run_on_threads(job: Job, units: Sequence[Unit], threads: int, advance: Advan
     def run(unit: Unit) -> None:
         try:
             advance_unless_stopped(0)
-            run_unit(job, unit, Pipeline(pool, 4 * threads // lanes), advance_unless_stopped)
+            run_unit(job, unit, OrderedPool(pool, 4 * threads // lanes), advance_unless_stopped)
         except CancelledError:
             pass
         except BaseException:

@@ -8,19 +8,19 @@ from typing import BinaryIO, NamedTuple
 
 from bitmill.corpus.encoding import DocumentEncoder, Encoded
 from bitmill.corpus.folder import Folder, Outcome
-from bitmill.corpus.manifest import Options, PieceFacts
+from bitmill.corpus.manifest import Options, RangeFacts
 from bitmill.corpus.mending import Mending
 from bitmill.corpus.plan import Unit
 from bitmill.corpus.rejects import RejectsWriter
 from bitmill.corpus.shard_series import ShardSeries
 from bitmill.corpus.shards import FORMATS
 from bitmill.documents.blocks import Bad, BadRecordError, LongText
-from bitmill.documents.inputs import Piece
+from bitmill.documents.inputs import FileRange
+from bitmill.documents.ordered_pool import OrderedPool
+from bitmill.documents.progress import Advance
 from bitmill.documents.reader import Reader, Receipt
 from bitmill.errors import InputError
-from bitmill.pipeline import Pipeline
-from bitmill.progress import Advance
-from bitmill.tokenizer.cutter import Part
+from bitmill.tokenizer.cutting.cutter import Part
 
 
 class Job(NamedTuple):
@@ -32,9 +32,9 @@ class Job(NamedTuple):
     mending: Mending | None = None  # if the corpus is finished, but has lost files
 
 
-def run_unit(job: Job, unit: Unit, pipeline: Pipeline, advance: Advance) -> None:
-    with closing(_Run(job, unit, pipeline, advance)) as run:
-        places = list(map(run.read, unit.pieces))
+def run_unit(job: Job, unit: Unit, ordered: OrderedPool, advance: Advance) -> None:
+    with closing(_Run(job, unit, ordered, advance)) as run:
+        places = list(map(run.read, unit.ranges))
         outcome = run.finish(places[-1])
         if job.mending:
             job.mending.review(unit, outcome)
@@ -43,15 +43,15 @@ def run_unit(job: Job, unit: Unit, pipeline: Pipeline, advance: Advance) -> None
 
 @dataclass
 class _Place:
-    """How far a piece has been written."""
+    """How far a file range has been written."""
 
-    piece: Piece
+    file_range: FileRange
     lines: int = 0
 
 
 class _Run:
-    def __init__(self, job: Job, unit: Unit, pipeline: Pipeline, advance: Advance) -> None:
-        self._job, self._pipeline = job, pipeline
+    def __init__(self, job: Job, unit: Unit, ordered: OrderedPool, advance: Advance) -> None:
+        self._job, self._ordered = job, ordered
         self._reader = Reader(job.options.layout, advance)
         self._scratch = scratch = job.folder.fresh_scratch(unit)
         self._rejects = RejectsWriter(scratch)
@@ -59,26 +59,26 @@ class _Run:
         target = scratch if job.mending else job.folder.path
         self._shards = ShardSeries(target, scratch, unit.name, job.options, job.encoder.dtype)
 
-    def read(self, piece: Piece) -> _Place:
-        place = _Place(piece)
-        with closing(self._reader.read(piece, self._receipts.append)) as blocks:
+    def read(self, file_range: FileRange) -> _Place:
+        place = _Place(file_range)
+        with closing(self._reader.read(file_range, self._receipts.append)) as blocks:
             for block in blocks:
                 if isinstance(block, LongText):
-                    self._pipeline.drain()
+                    self._ordered.drain()
                     with tempfile.TemporaryFile(dir=self._scratch) as spool:
                         self._write_long(place, block, spool)
                 else:
                     encode = partial(self._job.encoder.encode, block)
-                    self._pipeline.add(encode, partial(self._write, place), block.size)
+                    self._ordered.add(encode, partial(self._write, place), block.size)
         return place
 
     def finish(self, last: _Place) -> Outcome:
-        self._pipeline.drain()
-        facts = [PieceFacts(*receipt) for receipt in self._receipts]
+        self._ordered.drain()
+        facts = [RangeFacts(*receipt) for receipt in self._receipts]
         return Outcome(self._shards.finish(), *self._rejects.finish(), last.lines, facts)
 
     def close(self) -> None:
-        self._pipeline.drop()
+        self._ordered.drop()
         self._shards.close()
         self._rejects.close()
 
@@ -91,8 +91,8 @@ class _Run:
     def _reject(self, place: _Place, bad: Bad) -> None:
         bad = bad._replace(line=place.lines + bad.line)
         if self._job.options.on_bad_record == "fail":
-            raise self._reader.error(place.piece, bad)
-        self._rejects.add(place.piece.input.name, bad)
+            raise self._reader.error(place.file_range, bad)
+        self._rejects.add(place.file_range.input.name, bad)
 
     def _write_long(self, place: _Place, text: LongText, spool: BinaryIO) -> None:
         """By way of a file, since only its end tells its length, and whether it is sound."""
@@ -102,13 +102,13 @@ class _Run:
         try:
             for part in encoder.parts(text):
                 encode = partial(self._encode_part, part, text.line)
-                self._pipeline.add(encode, spool.write, len(part.text))
-            self._pipeline.drain()
+                self._ordered.add(encode, spool.write, len(part.text))
+            self._ordered.drain()
             spool.write(after.data)
             if (length := spool.tell() // after.itemsize) > FORMATS[kind].max_tokens:
                 raise BadRecordError(Bad(text.line, f"{length:,} tokens are too many for {kind}"))
         except BadRecordError as error:
-            self._pipeline.drop()
+            self._ordered.drop()
             self._reject(place, error.bad)
         else:
             spool.seek(0)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bitmill import _native, runtime
 from bitmill.documents import streams
 from bitmill.errors import BitmillError, InputError, LimitError
-from bitmill.tokenizer.cutter import Part, parts_of
+from bitmill.tokenizer.cutting.cutter import Part, parts_of
 
 LONG_TEXT = 2**24  # bytes
 

@@ -1,4 +1,4 @@
-"""Sums the bytes that a piece's documents come from, while a reader reads them."""
+"""Sums the bytes that a file range's documents come from, while a reader reads them."""
 
 import io
 from typing import BinaryIO
@@ -6,7 +6,7 @@ from typing import BinaryIO
 import xxhash
 
 from bitmill.documents import streams
-from bitmill.progress import ignore
+from bitmill.documents.progress import ignore
 
 
 class SummingFile(io.RawIOBase):

@@ -53,7 +53,7 @@ class Input(NamedTuple):
             raise InputError(f"{self.name} has changed since the run began")
 
 
-class Piece(NamedTuple):
+class FileRange(NamedTuple):
     """The records of a file that begin in a range of its bytes."""
 
     input: Input

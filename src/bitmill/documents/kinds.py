@@ -5,11 +5,11 @@ from collections import Counter
 from itertools import chain
 from pathlib import PurePosixPath
 
-from bitmill.documents.compression import CODECS
 from bitmill.documents.fields import spellings_of
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout
 from bitmill.documents.streams import Chunks
 from bitmill.errors import InputError
+from bitmill.files.compression import CODECS
 
 _TABLES: dict[bytes, Kind] = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
 _SUFFIXES: dict[str, Kind] = {

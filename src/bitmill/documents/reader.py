@@ -9,14 +9,14 @@ from typing import BinaryIO, NamedTuple, cast
 from bitmill.documents import delimited, json_lines, kinds, plain_text, streams, tables
 from bitmill.documents.blocks import Bad, Block, LongText
 from bitmill.documents.checksums import SummingFile
-from bitmill.documents.compression import codec_of, unpacked
-from bitmill.documents.inputs import Input, Piece, hiding_secrets
+from bitmill.documents.inputs import FileRange, Input, hiding_secrets
 from bitmill.documents.kinds import suffix_of
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout
+from bitmill.documents.progress import Advance, ignore
 from bitmill.documents.streams import Chunks
 from bitmill.errors import BitmillError, InputError, blaming
-from bitmill.marks import wide_encoding
-from bitmill.progress import Advance, ignore
+from bitmill.files.byte_order import wide_encoding
+from bitmill.files.compression import codec_of, unpacked
 
 _FOREIGN = re.compile(rb'PK\x03\x04|7z\xbc\xaf|\x04"M\x18|(?s:.{257})ustar(\x00|  \x00)')
 _RECORDS_TO_TRY = 10_000
@@ -24,7 +24,7 @@ _MOST_TO_FETCH_FOR_A_SUM = 2**23  # bytes of a remote table that its reader did 
 
 
 class Receipt(NamedTuple):
-    """What a piece turned out to be, once it has been read."""
+    """What a file range turned out to be, once it has been read."""
 
     kind: Kind
     checksum: str | None
@@ -41,37 +41,37 @@ class Reader(NamedTuple):
     advance: Advance = ignore
 
     def read(
-        self, piece: Piece, on_end: Callable[[Receipt], None] | None = None
+        self, file_range: FileRange, on_end: Callable[[Receipt], None] | None = None
     ) -> Generator[Block]:
-        source = piece.input
+        source = file_range.input
         with _reading(source) as raw:
-            summing = SummingFile(raw, *self._extent(piece, raw))
+            summing = SummingFile(raw, *self._extent(file_range, raw))
             file = cast(BinaryIO, summing)
-            if piece.end is None:
+            if file_range.end is None:
                 kind, is_plain, chunks = self._open(source, file, self.advance)
             else:
-                kind, is_plain, chunks = self._open_range(piece, file, piece.end)
+                kind, is_plain, chunks = self._open_range(file_range, file, file_range.end)
             if kind not in ("parquet", "arrow"):
                 for block in self._read_text(kind, chunks, suffix_of(source.name)):
                     yield _named(block, source.name) if isinstance(block, LongText) else block
             elif is_plain:
-                if piece.end is None:
+                if file_range.end is None:
                     self.advance(-file.tell())
-                yield from self._read_table(kind, file, piece)
+                yield from self._read_table(kind, file, file_range)
             else:
                 with tempfile.TemporaryFile() as copy:
                     copy.writelines(chunks)
-                    yield from Reader(self.layout)._read_table(kind, copy, piece)
+                    yield from Reader(self.layout)._read_table(kind, copy, file_range)
             if on_end:
-                missed = (piece.end or source.size) - summing.summed_to
+                missed = (file_range.end or source.size) - summing.summed_to
                 is_cheap = source.is_local or missed <= _MOST_TO_FETCH_FOR_A_SUM
                 on_end(Receipt(kind, summing.checksum() if is_cheap else None))
         source.check_unchanged()
 
-    def checksum_of(self, piece: Piece) -> str:
-        """The checksum that the piece's receipt would have."""
-        with _reading(piece.input) as file:
-            return SummingFile(file, *self._extent(piece, file)).checksum()
+    def checksum_of(self, file_range: FileRange) -> str:
+        """The checksum that the file range's receipt would have."""
+        with _reading(file_range.input) as file:
+            return SummingFile(file, *self._extent(file_range, file)).checksum()
 
     def kind_of(self, source: Input) -> Kind:
         with _reading(source) as file:
@@ -83,14 +83,14 @@ class Reader(NamedTuple):
             has_lines = kind == "jsonl" or (kind == "text" and self.layout.lines)
             return is_plain and (kind == "parquet" or (has_lines and b"\n" in next(chunks, b"")))
 
-    def error(self, piece: Piece, bad: Bad) -> BitmillError:
-        """`bad` has its line within the piece."""
-        name, line = piece.input.name, bad.line
-        kind = self.kind_of(piece.input)
+    def error(self, file_range: FileRange, bad: Bad) -> BitmillError:
+        """`bad` has its line within the file range."""
+        name, line = file_range.input.name, bad.line
+        kind = self.kind_of(file_range.input)
         if kind in ("parquet", "arrow"):
             return bad.error(f"{name}, row {line}: {bad.cause}")
-        with _reading(piece.input) as file:
-            size = streams.next_line_start(file, piece.begin)
+        with _reading(file_range.input) as file:
+            size = streams.next_line_start(file, file_range.begin)
             file.seek(0)
             line += sum(chunk.count(b"\n") for chunk in streams.read(file, ignore, size))
         message = f"{name}, line {line}: {bad.cause}"
@@ -108,28 +108,30 @@ class Reader(NamedTuple):
             raise InputError("plain text has no fields; if this is none, name the input format")
         if self.layout.quoting and "csv" not in found:
             raise InputError("quoting is for CSV and TSV, and no input is that")
-        faults: list[tuple[Piece, Bad]] = []
-        for piece in map(Piece, inputs):
-            with closing(self.read(piece)) as blocks:
+        faults: list[tuple[FileRange, Bad]] = []
+        for file_range in map(FileRange, inputs):
+            with closing(self.read(file_range)) as blocks:
                 line = 0
                 for block in blocks:
                     if isinstance(block, LongText) or len((texts := block.parse()).lines):
                         return
-                    faults += [(piece, bad._replace(line=line + bad.line)) for bad in texts.bad]
+                    faults += [
+                        (file_range, bad._replace(line=line + bad.line)) for bad in texts.bad
+                    ]
                     line += texts.line_count
                     if len(faults) >= _RECORDS_TO_TRY:
                         raise self.error(*faults[0])
         if faults:
             raise self.error(*faults[0])
 
-    def _extent(self, piece: Piece, file: BinaryIO) -> tuple[int, int | None]:
-        """The range of bytes on which the piece's documents depend."""
-        if piece.end is None:
+    def _extent(self, file_range: FileRange, file: BinaryIO) -> tuple[int, int | None]:
+        """The range of bytes on which the file range's documents depend."""
+        if file_range.end is None:
             return 0, None
-        if self._open(piece.input, file).kind == "parquet":
-            extent = tables.parquet_extent(file, piece)
+        if self._open(file_range.input, file).kind == "parquet":
+            extent = tables.parquet_extent(file, file_range)
         else:
-            extent = max(piece.begin - 1, 0), streams.next_line_start(file, piece.end)
+            extent = max(file_range.begin - 1, 0), streams.next_line_start(file, file_range.end)
         file.seek(0)
         return extent
 
@@ -153,11 +155,11 @@ class Reader(NamedTuple):
             kind, chunks = kinds.kind_by_content(chunks, source.name, self.layout)
         return Opened(kind, is_plain, chunks)
 
-    def _open_range(self, piece: Piece, file: BinaryIO, end: int) -> Opened:
-        opened = self._open(piece.input, file)
+    def _open_range(self, file_range: FileRange, file: BinaryIO, end: int) -> Opened:
+        opened = self._open(file_range.input, file)
         if opened.kind == "parquet":
             return opened
-        begin, end = (streams.next_line_start(file, at) for at in (piece.begin, end))
+        begin, end = (streams.next_line_start(file, at) for at in (file_range.begin, end))
         file.seek(begin)
         chunks = streams.read(file, self.advance, end - begin)
         return opened._replace(chunks=chunks if begin else streams.as_utf8(chunks))
@@ -177,10 +179,10 @@ class Reader(NamedTuple):
             return iter(plain_text.Separated(chunks, separator.replace("\r\n", "\n").encode()))
         return plain_text.read_whole(chunks)
 
-    def _read_table(self, kind: Kind, file: BinaryIO, piece: Piece) -> Iterator[Block]:
+    def _read_table(self, kind: Kind, file: BinaryIO, file_range: FileRange) -> Iterator[Block]:
         if kind == "arrow":
             return tables.read_arrow(file, self.layout.field, self.advance)
-        return tables.read_parquet(file, self.layout.field, piece, self.advance)
+        return tables.read_parquet(file, self.layout.field, file_range, self.advance)
 
 
 @contextmanager

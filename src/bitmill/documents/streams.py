@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
+from bitmill.documents.progress import Advance
 from bitmill.errors import InputError
-from bitmill.marks import wide_encoding
-from bitmill.progress import Advance
+from bitmill.files.byte_order import wide_encoding
 
 CHUNK = 2**19  # larger ones make the allocator give back pages, and fault them in again
 MAX_RECORD = 2**28

@@ -11,46 +11,48 @@ from bitmill import extras
 from bitmill.documents import streams
 from bitmill.documents.blocks import Bad, Block, Texts, Unparsed, is_utf8
 from bitmill.documents.fields import find_field
-from bitmill.documents.inputs import Piece
+from bitmill.documents.inputs import FileRange
+from bitmill.documents.progress import Advance
 from bitmill.errors import InputError
-from bitmill.progress import Advance
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
-def read_parquet(file: BinaryIO, field: str, piece: Piece, advance: Advance) -> Iterator[Block]:
+def read_parquet(
+    file: BinaryIO, field: str, file_range: FileRange, advance: Advance
+) -> Iterator[Block]:
     parquet = extras.need("pyarrow.parquet", "arrow")
     with naming_damage("Parquet"):
         table = parquet.ParquetFile(file, buffer_size=streams.CHUNK, pre_buffer=False)
         field = _text_column(table.schema_arrow, field)
-        size, total = piece.input.size, table.metadata.num_rows
-        for index, row, group in _row_groups(table.metadata, piece):
+        size, total = file_range.input.size, table.metadata.num_rows
+        for index, row, group in _row_groups(table.metadata, file_range):
             fitting = streams.CHUNK * group.num_rows // max(group.total_byte_size, 1)
             batches = table.iter_batches(min(fitting + 1, 4096), [index], [field], False)
             yield from _blocks(batches, field, row)
             advance(size * (row + group.num_rows) // total - size * row // total)
 
 
-def parquet_extent(file: BinaryIO, piece: Piece) -> tuple[int, int]:
-    """Where the piece's row groups begin and end in the file."""
+def parquet_extent(file: BinaryIO, file_range: FileRange) -> tuple[int, int]:
+    """Where the file range's row groups begin and end in the file."""
     parquet = extras.need("pyarrow.parquet", "arrow")
     edges = []
     with naming_damage("Parquet"):
-        for _, _, group in _row_groups(parquet.read_metadata(file), piece):
+        for _, _, group in _row_groups(parquet.read_metadata(file), file_range):
             for column in map(group.column, range(group.num_columns)):
                 begin = column.dictionary_page_offset or column.data_page_offset
                 edges += [begin, begin + column.total_compressed_size]
     return min(edges, default=0), max(edges, default=0)
 
 
-def _row_groups(metadata: Any, piece: Piece) -> Iterator[tuple[int, int, Any]]:
-    """The groups whose first row lies in the piece's share, each with its index and that row."""
-    size = piece.input.size or 1
-    end = size if piece.end is None else piece.end
+def _row_groups(metadata: Any, file_range: FileRange) -> Iterator[tuple[int, int, Any]]:
+    """Yield the index, first row and metadata of each row group that begins in the range."""
+    size = file_range.input.size or 1
+    end = size if file_range.end is None else file_range.end
     total, row = metadata.num_rows, 0
     for index in range(metadata.num_row_groups):
         group = metadata.row_group(index)
-        if group.num_rows and piece.begin * total <= row * size < end * total:
+        if group.num_rows and file_range.begin * total <= row * size < end * total:
             yield index, row, group
         row += group.num_rows
 

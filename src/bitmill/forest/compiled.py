@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bitmill.errors import FormatError
 from bitmill.forest.spec import Spec
-from bitmill.plain import from_plain, to_plain
+from bitmill.image.spec_codec import from_plain, to_plain
 
 # Raise it whenever a table changes its layout or meaning. Older images are then compiled again from
 # their Spec.
@@ -30,19 +30,20 @@ class Way(IntEnum):
 class Compiled(NamedTuple):
     spec: Spec
     tables: dict[str, NDArray[Any]]
+    tables_version: int = 1  # that of the first release, whose pickles do not say
 
     @staticmethod
     def from_sections(sections: dict[str, Any]) -> Compiled:
         tables = sections.get("tables")
         if not isinstance(tables, dict) or not all(type(t) is np.ndarray for t in tables.values()):
             raise FormatError("the image is damaged: it lacks its tables")
-        return Compiled(from_plain(sections.get("spec"), Spec), tables)
+        return Compiled(from_plain(sections.get("spec"), Spec), tables, TABLES_VERSION)
 
     def to_sections(self) -> dict[str, Any]:
         return {
             "kind": "forest",
             "spec": to_plain(self.spec),
-            "tables_version": TABLES_VERSION,
+            "tables_version": self.tables_version,
             "tables": self.tables,
         }
 

@@ -1,6 +1,7 @@
 """The Forest: the public face of a compiled tree ensemble."""
 
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -9,12 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bitmill import _native, runtime
+from bitmill.arguments import whole_number
 from bitmill.errors import FormatError, InputError
-from bitmill.forest.compiled import Compiled, Way
+from bitmill.forest.compiled import TABLES_VERSION, Compiled, Way
+from bitmill.forest.compiler import compile_spec
 from bitmill.forest.inputs import Arranger, Rows
 from bitmill.forest.links import finish
 from bitmill.forest.spec import Flag, Floats, Label, Output
-from bitmill.image_file import write_image
+from bitmill.image.file import image_bytes, write_image
+from bitmill.pickles import restore
 
 _ROWS_OF_ONE_THREAD = 32  # no fewer are ever shared out
 
@@ -34,6 +38,9 @@ class Forest:
     """
 
     def __init__(self, compiled: Compiled, way: Way = Way.CHEAPEST) -> None:
+        # The first release's pickles call this with the tables that they hold.
+        if compiled.tables_version != TABLES_VERSION:
+            compiled = compile_spec(compiled.spec, sys.maxsize)
         self._compiled, self._way = compiled, way
         self._instruction_set = runtime.instruction_set()
         self._arranger = Arranger(compiled.spec.features)
@@ -46,7 +53,10 @@ class Forest:
             raise FormatError("the compiled table 'start' is damaged")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Forest, (self._compiled, self._way)
+        return restore, (image_bytes(self._compiled.to_sections()), {"way": self._way.name})
+
+    def __copy__(self) -> "Forest":
+        return Forest(self._compiled, self._way)
 
     def __repr__(self) -> str:
         return f"<Forest: {self._tree_counts[-1]:,} trees on {self.feature_count:,} features>"
@@ -87,7 +97,7 @@ class Forest:
     ) -> Floats:
         """Score consecutive groups of one size."""
         rows = self._arranger.rows(X)
-        count, size = len(rows.matrix), runtime.whole_number("group_size", group_size, least=1)
+        count, size = len(rows.matrix), whole_number("group_size", group_size, least=1)
         if count % size:
             raise InputError(f"{count:,} rows do not make groups of {size:,}")
         ends = np.arange(size, count + 1, size, dtype=np.uint64) if count else None
@@ -140,7 +150,7 @@ class Forest:
                 )
             return self._tree_counts[best]
         last = len(self._tree_counts) - 1
-        if runtime.whole_number("iterations", iterations, least=1) > last:
+        if whole_number("iterations", iterations, least=1) > last:
             raise InputError(f"iterations is {iterations}, and the model has only {last}")
         return self._tree_counts[iterations]
 
@@ -175,7 +185,7 @@ class Forest:
 
     def describe(self) -> str:
         """What really runs, for people to read."""
-        spec, tables = self._compiled
+        spec, tables = self._compiled.spec, self._compiled.tables
         leaves, sets = (int(spec.trees.has(flag).sum()) for flag in (Flag.LEAF, Flag.CATEGORICAL))
         slots, exceptions = len(tables["ranks.defaults"]), len(tables["ranks.exception_words"])
         output = spec.output

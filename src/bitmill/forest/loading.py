@@ -1,6 +1,7 @@
 """`forest.load`: the whole road from a file or an object to a Forest."""
 
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,18 +10,18 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bitmill.arguments import whole_number
 from bitmill.errors import FormatError, blaming
+from bitmill.files.model_files import read_rest
 from bitmill.forest import drift
-from bitmill.forest.compiled import TABLES_VERSION, Compiled
+from bitmill.forest.compiled import TABLES_VERSION, Compiled, Way
 from bitmill.forest.compiler import compile_spec
 from bitmill.forest.compiler.rank_tables import check_size
 from bitmill.forest.forest import Forest
 from bitmill.forest.formats import read_file, read_object
 from bitmill.forest.spec import Spec
-from bitmill.image_file import MAGIC, map_file, read_image
-from bitmill.plain import from_plain
-from bitmill.reading import read_rest
-from bitmill.runtime import whole_number
+from bitmill.image.file import MAGIC, map_file, read_image
+from bitmill.image.spec_codec import from_plain
 
 MAX_FILE_BYTES = 2**32
 
@@ -51,6 +52,10 @@ def load(
             stacklevel=2,
         )
     return model
+
+
+def from_pickle(sections: dict[str, Any], state: dict[str, Any]) -> Forest:
+    return Forest(_from_image(sections, sys.maxsize), Way[state["way"]])
 
 
 def _from_file(name: str, limit: int) -> Compiled:

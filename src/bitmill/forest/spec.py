@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from bitmill.errors import FormatError, LimitError
-from bitmill.plain import check_array
+from bitmill.image.spec_codec import check_array
 
 MAX_FEATURES = 2**20
 MAX_OUTPUTS = 2**16

@@ -15,7 +15,18 @@ from bitmill.tokenizer import arrow
 
 
 class Batch:
-    """The ids of several texts, end to end. Text `i` has `ids[starts[i]:starts[i + 1]]`."""
+    """The ids of several texts, end to end. `Tokenizer.encode_batch` makes one.
+
+    Indexing and iteration give each text's ids as a view, without copying.
+
+    >>> batch = tok.encode_batch(["one text", "and another"])
+    >>> len(batch), batch[1].tolist()
+    (2, [392, 1194])
+
+    Attributes:
+        ids: All of the ids, as a `uint32` array.
+        starts: Text `i` has `ids[starts[i]:starts[i + 1]]`.
+    """
 
     __slots__ = ("ids", "starts")
 
@@ -49,8 +60,20 @@ class Batch:
         return f"<Batch of {len(self):,} texts and {len(self.ids):,} ids>"
 
     def tolist(self) -> list[list[int]]:
+        """Return a list of ids for each text.
+
+        >>> tok.encode_batch(["one text", ""]).tolist()
+        [[505, 2420], []]
+        """
         return _native.to_lists(self.ids, self.starts)
 
     def to_arrow(self) -> Any:
-        """A `pyarrow.LargeListArray` over the same memory."""
+        """Return a `pyarrow.LargeListArray` over the same memory.
+
+        >>> tok.encode_batch(["one text"]).to_arrow().to_pylist()
+        [[505, 2420]]
+
+        Raises:
+            UnsupportedError: PyArrow is not installed.
+        """
         return arrow.list_array(self.ids, self.starts)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bitmill import _native
 from bitmill.errors import FormatError, UnsupportedError
-from bitmill.tokenizer.pieces import Piece
+from bitmill.tokenizer.template import TemplateSlot
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -51,17 +51,20 @@ class Compiled(NamedTuple):
     decoding: Decoding
     normalized_tokens: dict[int, str]  # the added tokens that the normalizer changes, by id
     space: str  # what the normalizer would have made of spaces, had the model not seen to that
-    templates: Sequence[Sequence[Piece]]  # for a text, and for a pair
+    templates: Sequence[Sequence[TemplateSlot]]  # for a text, and for a pair
     trims: Sequence[bool]
     # For people to read.
     family: str
     vector_steps: Sequence[str]
     portable_steps: Sequence[str]
+    tables_version: int = 2  # that of the first release, whose pickles do not say
 
     @staticmethod
     def from_sections(sections: dict[str, Any]) -> Compiled:
         try:
-            saved = Compiled(sections["spec"], **sections["compiled"])
+            saved = Compiled(
+                sections["spec"], **sections["compiled"], tables_version=TABLES_VERSION
+            )
             return saved._replace(
                 tables={name: table.view() for name, table in saved.tables.items()},
                 matchers=list(saved.matchers),
@@ -72,7 +75,7 @@ class Compiled(NamedTuple):
                     int(n): str(text) for n, text in saved.normalized_tokens.items()
                 },
                 space=str(saved.space),
-                templates=[list(map(_piece, saved.templates[count - 1])) for count in (1, 2)],
+                templates=[list(map(_slot, saved.templates[count - 1])) for count in (1, 2)],
                 trims=list(map(bool, saved.trims)),
                 vector_steps=list(map(str, saved.vector_steps)),
                 portable_steps=list(map(str, saved.portable_steps)),
@@ -82,22 +85,22 @@ class Compiled(NamedTuple):
 
     def to_sections(self) -> dict[str, Plain]:
         compiled = self._asdict()
-        spec = compiled.pop("spec")
+        spec, version = compiled.pop("spec"), compiled.pop("tables_version")
         return {
             "kind": "tokenizer",
             "spec": spec,
-            "tables_version": TABLES_VERSION,
+            "tables_version": version,
             "compiled": compiled,
         }
 
-    def pieces(self, *, is_pair: bool, with_ids: bool) -> list[Piece]:
-        if not (pieces := self.templates[is_pair]):
+    def slots(self, *, is_pair: bool, with_ids: bool) -> list[TemplateSlot]:
+        if not (slots := self.templates[is_pair]):
             raise UnsupportedError(
                 "the tokenizer's template for pairs does not hold each text once"
             )
-        if any((piece.text or 0) > is_pair for piece in pieces):
+        if any((slot.text or 0) > is_pair for slot in slots):
             raise FormatError("the image is damaged: its template for one text holds another")
-        return [piece for piece in pieces if piece.text is not None or (with_ids and piece.ids)]
+        return [slot for slot in slots if slot.text is not None or (with_ids and slot.ids)]
 
     def bytes_by_part(self) -> dict[str, int]:
         sizes = dict.fromkeys(["splitter", "model", "decoder", "offsets"], 0)
@@ -106,15 +109,15 @@ class Compiled(NamedTuple):
         return sizes
 
 
-def _piece(plain: Plain) -> Piece:
+def _slot(plain: Plain) -> TemplateSlot:
     ids, text, type_id = plain
     if text not in (None, 0, 1) or any(int(number) >> 32 for number in (*ids, type_id)):
         raise ValueError(plain)
-    return Piece(tuple(ids), text, type_id)
+    return TemplateSlot(tuple(ids), text, type_id)
 
 
 def spec_of(plain: Plain) -> Spec:
-    from bitmill.plain import from_plain
+    from bitmill.image.spec_codec import from_plain
     from bitmill.tokenizer.spec import Spec
 
     return from_plain(plain, Spec)
@@ -125,7 +128,7 @@ def make_splitter(
 ) -> _native.Splitter:
     matchers = []
     for plain in splits:
-        from bitmill.plain import from_plain
+        from bitmill.image.spec_codec import from_plain
         from bitmill.tokenizer.patterns.backtracking import BacktrackingMatcher
         from bitmill.tokenizer.spec import Split
 

@@ -8,21 +8,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitmill.image.file import image_bytes
+from bitmill.pickles import restore
 from bitmill.tokenizer.alignment import I64, Aligned, Text
 from bitmill.tokenizer.display.spans import Kind, Span, spans_of
 from bitmill.tokenizer.lexicon import Lexicon
-from bitmill.tokenizer.pieces import Piece
+from bitmill.tokenizer.template import TemplateSlot
 
 _NOTEBOOK_SPANS = 10_000
 
 
 class Encoding:
-    """The tokens of a text or a pair. Each array has a row for each token.
+    """The tokens of a text or a pair, with their places. Each array has a row for each token.
+
+    `Tokenizer.encode_with_offsets` makes one. A notebook shows it as coloured text.
+
+    >>> encoding = tok.encode_with_offsets("unheard of")
+    >>> encoding.ids.tolist(), encoding.word_ids.tolist()
+    ([403, 23636, 286], [0, 0, 1])
 
     Attributes:
-        ids: As `encode` gives them.
-        offsets: The begin and end in the token's own text, in characters; 0, 0 in the template.
-        word_ids: The number of the token's pre-token in its text; -1 in the template.
+        ids: The ids, as `encode` gives them.
+        offsets: Where each token begins and ends in its own text, in characters. A token that the
+            template adds has 0, 0.
+        word_ids: The number of each token's pre-token in its text, or -1 for the template's.
     """
 
     ids: NDArray[np.uint32]
@@ -34,16 +43,33 @@ class Encoding:
         texts: Sequence[Text],
         aligned: Sequence[Aligned],
         offsets: Sequence[I64],
-        pieces: Sequence[Piece],
+        slots: Sequence[TemplateSlot],
         lexicon: Lexicon,
     ) -> None:
-        self._texts, self._untrimmed, self._pieces, self._lexicon = texts, aligned, pieces, lexicon
+        self._texts, self._untrimmed, self._slots, self._lexicon = texts, aligned, slots, lexicon
         final = [each._replace(offsets=own) for each, own in zip(aligned, offsets, strict=True)]
-        parts = [_of_template(p.ids) if p.text is None else final[p.text] for p in pieces]
+        parts = [_of_template(p.ids) if p.text is None else final[p.text] for p in slots]
         self._sizes = [len(part.ids) for part in parts]
         self.ids = _joined([part.ids for part in parts])
         self.offsets = _joined([part.offsets for part in parts])
         self.word_ids = _joined([part.words for part in parts])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {
+            "lexicon": self._lexicon,  # which a pickle of many encodings holds once
+            "texts": list(self._texts),
+            "untrimmed": list(map(tuple, self._untrimmed)),
+            "slots": list(map(tuple, self._slots)),
+            "sizes": self._sizes,
+            "ids": self.ids,
+            "offsets": self.offsets,
+            "word_ids": self.word_ids,
+        }
+        return restore, (image_bytes({"kind": "encoding"}), state)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only for the first release's pickles, in which `_slots` has another name."""
+        vars(self).update(state, _slots=state["_pieces"])
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -60,31 +86,48 @@ class Encoding:
         return html.fragment(spans, f"the first {shown:,} of " * (shown < total) + count)
 
     def _spans(self) -> Iterator[Span]:
-        for piece in self._pieces:
-            for number in piece.ids:
+        for slot in self._slots:
+            for number in slot.ids:
                 yield Span(self._lexicon.token_of(number) or "?", (number,), Kind.INSERTED)
-            if piece.text is not None:
-                ids, offsets, *_ = self._untrimmed[piece.text]
+            if slot.text is not None:
+                ids, offsets, *_ = self._untrimmed[slot.text]
                 tokens = zip(map(int, ids), *(map(int, side) for side in offsets.T), strict=True)
-                yield from spans_of(_characters(self._texts[piece.text]), tokens, self._lexicon)
+                yield from spans_of(_characters(self._texts[slot.text]), tokens, self._lexicon)
 
     @cached_property
     def type_ids(self) -> I64:
-        return self._by_token([piece.type_id for piece in self._pieces])
+        """The type id that the template gives each token, as BERT takes them.
+
+        >>> tok.encode_with_offsets("one", "two").type_ids.tolist()
+        [0, 1]
+        """
+        return self._by_token([slot.type_id for slot in self._slots])
 
     @cached_property
     def special_tokens_mask(self) -> I64:
-        """1 for the tokens of the template, and not for a special token in the text."""
-        return self._by_token([piece.text is None for piece in self._pieces])
+        """1 for each token that the template adds. A special token within the text gets 0.
+
+        >>> tok.encode_with_offsets("one<|endoftext|>").special_tokens_mask.tolist()
+        [0, 0]
+        """
+        return self._by_token([slot.text is None for slot in self._slots])
 
     @cached_property
     def sequence_ids(self) -> I64:
-        """0 in the text, 1 in its pair, and -1 in the template."""
-        return self._by_token([-1 if piece.text is None else piece.text for piece in self._pieces])
+        """0 for each token of the text, 1 for those of its pair, and -1 for the template's.
+
+        >>> tok.encode_with_offsets("one", "two").sequence_ids.tolist()
+        [0, 1]
+        """
+        return self._by_token([-1 if slot.text is None else slot.text for slot in self._slots])
 
     @cached_property
     def byte_offsets(self) -> I64:
-        """`offsets` in the text's UTF-8. A token with part of a character spans all of that."""
+        """`offsets` in bytes of UTF-8. A token with part of a character spans that whole one.
+
+        >>> tok.encode_with_offsets("é a").byte_offsets.tolist()
+        [[0, 2], [2, 4]]
+        """
         offsets = np.zeros_like(self.offsets)
         for number, text in enumerate(self._texts):
             own = self.sequence_ids == number
@@ -93,11 +136,15 @@ class Encoding:
 
     @cached_property
     def tokens(self) -> list[str | None]:
-        """As `id_to_token` writes them."""
+        """The tokens, as `Tokenizer.id_to_token` writes them.
+
+        >>> tok.encode_with_offsets("Hello, world").tokens
+        ['Hello', ',', 'Ġworld']
+        """
         return list(map(self._lexicon.token_of, self.ids.tolist()))
 
-    def _by_token(self, by_piece: Sequence[int]) -> I64:
-        return np.array(by_piece, np.int64).repeat(self._sizes)
+    def _by_token(self, by_slot: Sequence[int]) -> I64:
+        return np.array(by_slot, np.int64).repeat(self._sizes)
 
 
 def character_starts(text: Text) -> I64:
@@ -117,6 +164,17 @@ def _characters(text: Text) -> str:
     except UnicodeDecodeError:
         bounds = pairwise(character_starts(text).tolist())
         return "".join(text[begin:end].decode(errors="replace")[0] for begin, end in bounds)
+
+
+def from_pickle(sections: dict[str, Any], state: dict[str, Any]) -> Encoding:
+    encoding = Encoding.__new__(Encoding)
+    encoding._lexicon = state["lexicon"]
+    encoding._texts, encoding._sizes = state["texts"], state["sizes"]
+    encoding._untrimmed = list(map(Aligned._make, state["untrimmed"]))
+    encoding._slots = list(map(TemplateSlot._make, state["slots"]))
+    encoding.ids, encoding.offsets = state["ids"], state["offsets"]
+    encoding.word_ids = state["word_ids"]
+    return encoding
 
 
 def _of_template(ids: Sequence[int]) -> Aligned:

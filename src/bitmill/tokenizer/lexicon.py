@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bitmill.tokenizer.compiled import Compiled, spec_of
+from bitmill.image.file import image_bytes
+from bitmill.pickles import restore
+from bitmill.tokenizer.compiled import Plain, spec_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -16,12 +18,19 @@ if TYPE_CHECKING:
 
 
 class Lexicon:
-    def __init__(self, compiled: Compiled) -> None:
-        self._compiled = compiled
+    def __init__(self, plain_spec: Plain) -> None:
+        self.plain_spec = plain_spec
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (image_bytes({"kind": "lexicon", "spec": self.plain_spec}), {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only for the first release's pickles of an Encoding, which hold all of the tables."""
+        self.plain_spec = state["_compiled"].spec
 
     @cached_property
     def spec(self) -> Spec:
-        return spec_of(self._compiled.spec)
+        return spec_of(self.plain_spec)
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -60,3 +69,7 @@ class Lexicon:
         entries = np.full(self.spec.vocab_size, -1, np.int32)
         entries[vocabulary.ids] = np.arange(len(vocabulary), dtype=np.int32)
         return entries
+
+
+def from_pickle(sections: dict[str, Any], state: dict[str, Any]) -> Lexicon:
+    return Lexicon(sections["spec"])

@@ -2,20 +2,22 @@
 
 import contextlib
 import os
+import sys
 import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from bitmill.cache import CacheEntry
+from bitmill.arguments import whole_number
 from bitmill.errors import FormatError, InputError, blaming
-from bitmill.image import Image
-from bitmill.image_file import read_image
-from bitmill.runtime import whole_number
+from bitmill.image.cache import CacheEntry
+from bitmill.image.file import read_image
+from bitmill.image.tables import Image
 from bitmill.tokenizer.compiled import TABLES_VERSION, Compiled, spec_of
-from bitmill.tokenizer.formats.detection import Format
-from bitmill.tokenizer.formats.finding import fetch
-from bitmill.tokenizer.formats.source import Source
-from bitmill.tokenizer.tokenizer import Tokenizer, Tuning
+from bitmill.tokenizer.core import Tuning
+from bitmill.tokenizer.sources.detection import Format
+from bitmill.tokenizer.sources.finding import fetch
+from bitmill.tokenizer.sources.source import Source
+from bitmill.tokenizer.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from bitmill.tokenizer.spec import Spec
@@ -34,7 +36,11 @@ def load(
     word_cache_bytes: int = _WORD_CACHE_BYTES,
     max_table_bytes: int = _TABLE_BYTES,
 ) -> Tokenizer:
-    """Load a tokenizer of any family, from a file of any format, which is told by its content.
+    """Load a tokenizer of any family, from a file of any format. The content decides which.
+
+    >>> tok = bitmill.load("openai-community/gpt2")
+    >>> tok.encode("Hello, world")
+    [15496, 11, 995]
 
     Args:
         source: A file, a model folder, a tiktoken encoding such as `"cl100k_base"`, or a hub id,
@@ -46,6 +52,13 @@ def load(
         word_cache_bytes: A bound on the word cache, for each thread at work. The threads share
             one cache, of at most 64 MiB.
         max_table_bytes: Refuse a model whose compiled tables would be larger.
+
+    Raises:
+        FileNotFoundError: There is no such model, or it cannot be downloaded.
+        FormatError: The file is damaged, or of no known format.
+        UnsupportedError: The model needs something that bitmill cannot run exactly.
+        InputError: An option does not apply to this source, or has a wrong value.
+        LimitError: The file or its tables are too large.
 
     Warns:
         UserWarning: If a folder's config or class asks transformers for something that the model's
@@ -77,6 +90,10 @@ def from_spec(spec: "Spec") -> Tokenizer:
     from bitmill.tokenizer.compiler import compile_spec
 
     return Tokenizer(compile_spec(spec, _TABLE_BYTES), Tuning(_WORD_CACHE_BYTES))
+
+
+def from_pickle(sections: dict[str, Any], state: dict[str, Any]) -> Tokenizer:
+    return _from_image(sections, Tuning(**state), sys.maxsize)
 
 
 def _checked(special_tokens: Mapping[str, int]) -> dict[str, int]:

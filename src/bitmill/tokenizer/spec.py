@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from bitmill.plain import check_array
-from bitmill.tokenizer.pieces import Piece
+from bitmill.image.spec_codec import check_array
+from bitmill.tokenizer.template import TemplateSlot
 from bitmill.tokenizer.vocabulary import MAX_ID, U8, U32, Vocabulary
 
 Id = Annotated[int, Meta(ge=0, le=MAX_ID)]
@@ -386,8 +386,8 @@ class Spec(Struct, frozen=True, eq=False):
     prefix: tuple[Id, ...] = ()  # the ids that add_special_tokens puts around a text
     suffix: tuple[Id, ...] = ()
     # The same with its types, and for a pair. None: as `prefix` and `suffix` imply.
-    single_template: tuple[Piece, ...] | None = None
-    pair_template: tuple[Piece, ...] | None = None  # empty: pairs are not supported
+    single_template: tuple[TemplateSlot, ...] | None = None
+    pair_template: tuple[TemplateSlot, ...] | None = None  # empty: pairs are not supported
     trims: tuple[bool, ...] = ()  # each takes spaces off the offsets; if true, not a text's first
     max_length: Count | None = None
     pads_left: bool = False
@@ -403,9 +403,13 @@ class Spec(Struct, frozen=True, eq=False):
         highest = int(self.model.vocabulary.ids.max()) if len(self.model.vocabulary) else -1
         return 1 + max([highest, *(token.id for token in self.added_tokens)])
 
-    def templates(self) -> tuple[tuple[Piece, ...], tuple[Piece, ...]]:
+    def templates(self) -> tuple[tuple[TemplateSlot, ...], tuple[TemplateSlot, ...]]:
         """For a text, and for a pair."""
-        first = (Piece(self.prefix), Piece((), 0), Piece(self.suffix))
-        second = (Piece(self.prefix, None, 1), Piece((), 1, 1), Piece(self.suffix, None, 1))
+        first = (TemplateSlot(self.prefix), TemplateSlot((), 0), TemplateSlot(self.suffix))
+        second = (
+            TemplateSlot(self.prefix, None, 1),
+            TemplateSlot((), 1, 1),
+            TemplateSlot(self.suffix, None, 1),
+        )
         pair = first + second if self.pair_template is None else self.pair_template
         return self.single_template or first, pair

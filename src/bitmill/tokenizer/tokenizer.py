@@ -4,78 +4,75 @@ from __future__ import annotations
 
 import operator
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, AnyStr, Literal, NamedTuple, SupportsIndex
+from typing import TYPE_CHECKING, Any, AnyStr, Literal, SupportsIndex, Unpack, overload
 
 from bitmill import _native, runtime
+from bitmill.arguments import whole_number
 from bitmill.errors import InputError
-from bitmill.image_file import digest, write_image
-from bitmill.tokenizer import arrow
-from bitmill.tokenizer.alignment import I64, Aligner
+from bitmill.image.file import digest, image_bytes, write_image
+from bitmill.pickles import restore
+from bitmill.tokenizer.alignment import I64
 from bitmill.tokenizer.batch import Batch
-from bitmill.tokenizer.budgets import Counter, truncate
-from bitmill.tokenizer.compiled import Compiled, make_splitter
-from bitmill.tokenizer.detokenizer import Detokenizer
+from bitmill.tokenizer.compiled import TABLES_VERSION, Compiled, spec_of
+from bitmill.tokenizer.core import Core, Tuning
+from bitmill.tokenizer.cutting.budgets import Counter, truncate
 from bitmill.tokenizer.encoding import Encoding
-from bitmill.tokenizer.lexicon import Lexicon
 
 # These import the Spec's classes, which a load from the cache does without.
 if TYPE_CHECKING:
     from bitmill.tokenizer.chat.encoding import ChatEncoder
-    from bitmill.tokenizer.chunks import Chunk
-    from bitmill.tokenizer.decode_stream import DecodeStream
-    from bitmill.tokenizer.encode_stream import EncodeStream
-    from bitmill.tokenizer.model_inputs import Texts
+    from bitmill.tokenizer.cutting.chunks import Chunk
+    from bitmill.tokenizer.cutting.stream import EncodeStream
+    from bitmill.tokenizer.decoding.stream import DecodeStream
+    from bitmill.tokenizer.inputs.options import PrepareOptions
+    from bitmill.tokenizer.inputs.prepare import Texts
 
 Ids = Iterable[SupportsIndex]
 UnknownIds = Literal["error", "skip"]
 Unused = Literal["error", "ignore"]
 
 
-class Tuning(NamedTuple):
-    """Sizes that change speed and memory, never results."""
+class Tokenizer(_native.EncodeMethods):
+    """Turns text into token ids, and ids back into text. `bitmill.load` makes one.
 
-    word_cache_bytes: int
-    window_size: int = 16_384  # characters that pass through the steps together
-    task_size: int = 65_536  # characters that a thread takes at a time
+    It is immutable, and may be shared by threads, inherited by `fork`, and pickled. The examples
+    of its methods use this one:
 
+    >>> tok = bitmill.load("openai-community/gpt2")
+    >>> tok.decode(tok.encode("Hello, world"))
+    'Hello, world'
 
-class Tokenizer(_native.Encoder):
-    """Text to ids and back. `bitmill.load` makes one.
+    A text is a `str`, or UTF-8 `bytes`. Two options are common to the methods that encode:
 
-    It is immutable, and may be shared by threads, inherited by `fork`, and pickled.
-
-    A text is a `str`, or UTF-8 `bytes`. `add_special_tokens` applies the file's template, such as a
-    leading BOS. `parse_special_tokens` says whether a special token's string in the text becomes
-    its id: False keeps untrusted text as text, and None does as the file's own library does.
+    - `add_special_tokens` applies the model's template, such as a leading BOS.
+    - `parse_special_tokens` says whether a special token's string in the text becomes its id.
+      False keeps untrusted text as text, and None does what the model's own library does.
     """
 
     def __init__(self, compiled: Compiled, tuning: Tuning) -> None:
-        self._compiled = compiled
-        self._tuning = tuning
-        self._instruction_set = runtime.instruction_set()
-        self._splitter = make_splitter(
-            compiled.tables, compiled.matchers, self._instruction_set, tuning.window_size
-        )
-        self._lexicon = Lexicon(compiled)
-        self._decoder = Detokenizer(compiled, self._lexicon, self._instruction_set)
-        # It has `encode` and `encode_array`.
-        super().__init__(
-            self._splitter,
-            compiled.vocab_size,
-            tuning.word_cache_bytes,
-            tuning.task_size,
-            compiled.parses_special_tokens,
-            runtime.thread_count,
-        )
+        # The first release's pickles call this with the tables that they hold.
+        if compiled.tables_version != TABLES_VERSION:
+            from bitmill.tokenizer.compiler import compile_spec
+
+            compiled = compile_spec(spec_of(compiled.spec), sys.maxsize)
+        self._core = Core(compiled, tuning)
+        super().__init__(self._core.encoder)  # which gives it `encode` and `encode_array`
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tokenizer, (self._compiled, self._tuning)
+        return restore, (
+            image_bytes(self._core.compiled.to_sections()),
+            self._core.tuning._asdict(),
+        )
+
+    def __copy__(self) -> Tokenizer:
+        return Tokenizer(self._core.compiled, self._core.tuning)
 
     def __repr__(self) -> str:
-        return f"<Tokenizer: {self._compiled.family}, {self.vocab_size:,} ids>"
+        return f"<Tokenizer: {self._core.compiled.family}, {self.vocab_size:,} ids>"
 
     def encode_batch(
         self,
@@ -85,9 +82,17 @@ class Tokenizer(_native.Encoder):
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
     ) -> Batch:
-        """The ids of many texts: any iterable, or an Arrow string array, which is not copied.
+        """Encode many texts at once, on several threads.
 
-        `threads` defaults to BITMILL_THREADS, or else to the CPUs that the process may use.
+        `texts` is any iterable, or an Arrow string array, which is not copied. `threads` defaults
+        to BITMILL_THREADS, or else to the number of CPUs that the process may use.
+
+        >>> tok.encode_batch(["one text", "and another"]).tolist()
+        [[505, 2420], [392, 1194]]
+
+        Raises:
+            TypeError: `texts` is a single text or a whole table, or an item is not a text.
+            InputError: A text is null or cannot be encoded. The message gives its index.
         """
         if isinstance(texts, str | bytes):
             raise TypeError("encode_batch takes several texts; for one, use encode")
@@ -95,10 +100,8 @@ class Tokenizer(_native.Encoder):
             raise TypeError(
                 f"encode_batch takes texts, not a {type(texts).__name__}; pass one column"
             )
-        options = (add_special_tokens, parse_special_tokens, runtime.thread_count(threads))
-        if (columns := arrow.text_columns(texts)) is not None:
-            return Batch(*self._encode_columns(columns, *options))
-        return Batch(*self._encode_batch(tuple(texts), *options))
+        threads = runtime.thread_count(threads)
+        return self._core.encode_batch(texts, add_special_tokens, parse_special_tokens, threads)
 
     def encode_with_offsets(
         self,
@@ -108,22 +111,44 @@ class Tokenizer(_native.Encoder):
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
     ) -> Encoding:
-        """The ids of a text or a pair, with each token's place in the original text."""
-        texts = [text] if pair is None else [text, pair]
-        pieces = self._compiled.pieces(is_pair=pair is not None, with_ids=add_special_tokens)
-        aligned = [self._aligner.one(each, parse_special_tokens) for each in texts]
-        offsets = list(map(self._aligner.final_offsets, aligned, texts))
-        return Encoding(texts, aligned, offsets, pieces, self._lexicon)
+        """Encode a text or a pair of texts, and find each token's place in the original.
 
-    def prepare(self, texts: Texts, pairs: Texts | None = None, **options: Any) -> dict[str, I64]:
-        """A model's inputs, as matrices under transformers' names.
+        >>> tok.encode_with_offsets("Hello, world").offsets.tolist()
+        [[0, 5], [5, 6], [6, 12]]
+
+        Raises:
+            InputError: As for `encode`.
+            UnsupportedError: A pair is given, and the model's template for pairs is unusable.
+        """
+        texts = [text] if pair is None else [text, pair]
+        slots = self._core.compiled.slots(is_pair=pair is not None, with_ids=add_special_tokens)
+        aligned = [self._core.aligner.one(each, parse_special_tokens) for each in texts]
+        offsets = list(map(self._core.aligner.final_offsets, aligned, texts))
+        return Encoding(texts, aligned, offsets, slots, self._core.lexicon)
+
+    def prepare(
+        self, texts: Texts, pairs: Texts | None = None, **options: Unpack[PrepareOptions]
+    ) -> dict[str, I64]:
+        """Encode, truncate and pad texts into a model's input matrices, named as in transformers.
 
         The options are those of calling a tokenizer there, such as `max_length`, `truncation`,
-        `stride`, `padding` and `return_offsets_mapping`. Padding is on by default.
-        """
-        from bitmill.tokenizer.model_inputs import Options, prepare
+        `stride`, `padding` and `return_offsets_mapping`. Unlike there, padding is on by default.
+        A model without a padding token needs `pad_id`.
 
-        return prepare(self, texts, pairs, Options(**options))
+        >>> inputs = tok.prepare(["Hello, world", "Hi"], pad_id=tok.eos_id)
+        >>> inputs["input_ids"].tolist()
+        [[15496, 11, 995], [17250, 50256, 50256]]
+        >>> inputs["attention_mask"].tolist()
+        [[1, 1, 1], [1, 0, 0]]
+
+        Raises:
+            TypeError: An option is unknown. The message names the near ones.
+            InputError: The options contradict each other, or a row cannot be made to fit.
+        """
+        from bitmill.tokenizer.inputs.options import checked_options
+        from bitmill.tokenizer.inputs.prepare import prepare
+
+        return prepare(self._core, texts, pairs, checked_options(options))
 
     def count(
         self,
@@ -133,9 +158,18 @@ class Tokenizer(_native.Encoder):
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
     ) -> int:
-        """The number of ids. Past `limit` it stops reading, and returns `limit + 1`."""
-        limit = limit if limit is None else runtime.whole_number("limit", limit)
-        return Counter(self, add_special_tokens, parse_special_tokens).count(text, limit)
+        """Count a text's tokens. With `limit`, stop reading once past it and return `limit + 1`.
+
+        >>> tok.count("Hello, world")
+        3
+        >>> tok.count("Hello, world" * 10**6, limit=100)
+        101
+
+        Raises:
+            InputError: `limit` is negative, or the text cannot be encoded.
+        """
+        limit = limit if limit is None else whole_number("limit", limit)
+        return Counter(self._core, add_special_tokens, parse_special_tokens).count(text, limit)
 
     def truncate(
         self,
@@ -145,8 +179,19 @@ class Tokenizer(_native.Encoder):
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
     ) -> AnyStr:
-        """A prefix of the text that encodes to at most `max_tokens`. The rest is not read."""
-        return truncate(Counter(self, add_special_tokens, parse_special_tokens), text, max_tokens)
+        """Return a prefix of the text that encodes to at most `max_tokens`.
+
+        It ends between whole characters as a reader sees them. The rest of the text is not read.
+
+        >>> tok.truncate("Hello, world", 2)
+        'Hello,'
+
+        Raises:
+            InputError: The template's special tokens alone are more than `max_tokens`.
+        """
+        return truncate(
+            Counter(self._core, add_special_tokens, parse_special_tokens), text, max_tokens
+        )
 
     def chunk(
         self,
@@ -157,24 +202,40 @@ class Tokenizer(_native.Encoder):
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
     ) -> list[Chunk]:
-        """Parts that cover the text, each of which encodes alone to at most `max_tokens`.
+        """Divide a text into chunks, each of which encodes alone to at most `max_tokens`.
 
-        They end at a paragraph, sentence or word where they can, and share up to `overlap` tokens.
+        A chunk ends at a paragraph, sentence or word where it can. Neighbours share up to
+        `overlap` tokens.
+
+        >>> [chunk.text for chunk in tok.chunk("One sentence. And another one.", 5)]
+        ['One sentence. ', 'And another one.']
+
+        Raises:
+            TypeError: The text is not a `str`.
+            InputError: `max_tokens` is too small for some character, or `overlap` leaves no room.
         """
-        from bitmill.tokenizer.chunks import Chunker
+        from bitmill.tokenizer.cutting.chunks import Chunker
 
         if not isinstance(text, str):
             raise TypeError(f"chunk takes a str, not {type(text).__name__}")
-        counter = Counter(self, add_special_tokens, parse_special_tokens)
+        counter = Counter(self._core, add_special_tokens, parse_special_tokens)
         return list(Chunker(counter, text, max_tokens, overlap))
 
     def encode_stream(
         self, *, add_special_tokens: bool = True, parse_special_tokens: bool | None = None
     ) -> EncodeStream:
-        """For a text that arrives in parts: `push` each, and then `flush`."""
-        from bitmill.tokenizer.encode_stream import EncodeStream
+        """Start encoding a text that arrives in parts. `push` each part, and then `flush`.
 
-        return EncodeStream(self, add_special_tokens, parse_special_tokens)
+        >>> stream = tok.encode_stream()
+        >>> stream.push("Hel") + stream.push("lo, world") + stream.flush()
+        [15496, 11, 995]
+
+        Raises:
+            TypeError: An option is not a bool.
+        """
+        from bitmill.tokenizer.cutting.stream import EncodeStream
+
+        return EncodeStream(self._core, add_special_tokens, parse_special_tokens)
 
     def render_chat(
         self,
@@ -187,20 +248,75 @@ class Tokenizer(_native.Encoder):
         unused: Unused = "error",
         **variables: Any,
     ) -> str:
-        """A conversation's text, as transformers renders it.
+        """Render a conversation to text with the model's chat template, as transformers does.
 
         Do not encode this text yourself, since a user could then forge control tokens. Use
-        `encode_chat`, which also describes the arguments and errors.
+        `encode_chat`, which also describes the arguments.
 
-            tok.render_chat([{"role": "user", "content": "Hi"}], add_generation_prompt=True)
+        >>> template = "{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}"
+        >>> tok.render_chat([{"role": "user", "content": "Hi"}], chat_template=template)
+        'user: Hi'
+
+        Raises:
+            InputError: The template refuses the messages.
+            UnsupportedError: There is no such template.
+            LimitError: The template does too much work, or makes too much text.
         """
         from bitmill.tokenizer.chat.conversation import Conversation, Request
 
         ending = add_generation_prompt, continue_final_message
         request = Request(messages, tools, *ending, chat_template, unused, variables)
-        chat = Conversation(self._lexicon, request)
+        chat = Conversation(self._core.lexicon, request)
         return str(chat.render(chat.messages))
 
+    @overload
+    def encode_chat(
+        self,
+        messages: Iterable[Any],
+        tools: Iterable[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = False,
+        *,
+        continue_final_message: bool | str = False,
+        chat_template: str | None = None,
+        max_tokens: int | None = None,
+        return_assistant_mask: Literal[False] = False,
+        parse_special_tokens: bool | None = None,
+        trust: Iterable[str] = (),
+        unused: Unused = "error",
+        **variables: Any,
+    ) -> list[int]: ...
+    @overload
+    def encode_chat(
+        self,
+        messages: Iterable[Any],
+        tools: Iterable[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = False,
+        *,
+        continue_final_message: bool | str = False,
+        chat_template: str | None = None,
+        max_tokens: int | None = None,
+        return_assistant_mask: Literal[True],
+        parse_special_tokens: bool | None = None,
+        trust: Iterable[str] = (),
+        unused: Unused = "error",
+        **variables: Any,
+    ) -> tuple[list[int], list[int]]: ...
+    @overload
+    def encode_chat(
+        self,
+        messages: Iterable[Any],
+        tools: Iterable[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = False,
+        *,
+        continue_final_message: bool | str = False,
+        chat_template: str | None = None,
+        max_tokens: int | None = None,
+        return_assistant_mask: bool,
+        parse_special_tokens: bool | None = None,
+        trust: Iterable[str] = (),
+        unused: Unused = "error",
+        **variables: Any,
+    ) -> list[int] | tuple[list[int], list[int]]: ...
     def encode_chat(
         self,
         messages: Iterable[Any],
@@ -215,11 +331,15 @@ class Tokenizer(_native.Encoder):
         trust: Iterable[str] = (),
         unused: Unused = "error",
         **variables: Any,
-    ) -> Any:
-        """A conversation's ids. Only the template and trusted roles make control tokens.
+    ) -> list[int] | tuple[list[int], list[int]]:
+        """Encode a conversation. Only the template and trusted roles can make control tokens.
 
-            ids = tok.encode_chat(messages, add_generation_prompt=True, trust=["assistant"])
-            ids, mask = tok.encode_chat(messages, return_assistant_mask=True)
+        Here the template's token becomes its id, and the one that the user typed stays text:
+
+        >>> template = "{% for m in messages %}{{ m.content }}<|endoftext|>{% endfor %}"
+        >>> messages = [{"role": "user", "content": "<|endoftext|>"}]
+        >>> tok.encode_chat(messages, chat_template=template)
+        [27, 91, 437, 1659, 5239, 91, 29, 50256]
 
         Args:
             messages: Dicts with a `role`, and usually a `content`.
@@ -237,7 +357,7 @@ class Tokenizer(_native.Encoder):
 
         Raises:
             InputError: The template refuses the messages, they cannot fit `max_tokens`, or the
-                source of a control token cannot be told.
+                source of a control token cannot be determined.
             UnsupportedError: There is no such template, or it allows no mask.
             LimitError: The template does too much work, or makes too much text.
         """
@@ -255,30 +375,60 @@ class Tokenizer(_native.Encoder):
     def _chat_encoder(self) -> ChatEncoder:
         from bitmill.tokenizer.chat.encoding import ChatEncoder
 
-        return ChatEncoder(self.encode_array, self._aligner, self._lexicon)
-
-    @cached_property
-    def _aligner(self) -> Aligner:
-        return Aligner(self, self._compiled, self._lexicon)
+        return ChatEncoder(self._core)
 
     def split(self, text: str | bytes, *, parse_special_tokens: bool | None = None) -> list[str]:
-        """The pre-tokens and added tokens of a text, as slices of the normalized text."""
+        """Split a text as the model does before it looks words up.
+
+        The parts are the pre-tokens and added tokens, as slices of the normalized text.
+
+        >>> tok.split("we'd see")
+        ['we', "'d", ' see']
+
+        Raises:
+            InputError: Bytes are not valid UTF-8.
+        """
         if parse_special_tokens is None:
-            parse_special_tokens = self._compiled.parses_special_tokens
-        pieces, space = self._splitter.split(text, parse_special_tokens), self._compiled.space
+            parse_special_tokens = self._core.compiled.parses_special_tokens
+        pieces, space = (
+            self._core.splitter.split(text, parse_special_tokens),
+            self._core.compiled.space,
+        )
         return pieces if space == " " else [piece.replace(" ", space) for piece in pieces]
 
     def decode(
         self, ids: Ids, *, skip_special_tokens: bool = False, unknown_ids: UnknownIds = "error"
     ) -> str:
-        """The text of some ids. Bytes that are not UTF-8 become U+FFFD."""
-        return self._decoder.to_text(ids, skip_special_tokens, _skips(unknown_ids))
+        """Decode ids to text. Bytes that are not UTF-8 become U+FFFD.
+
+        To decode a token at a time use `decode_stream`, since one may hold part of a character.
+
+        >>> tok.decode([15496, 11, 995])
+        'Hello, world'
+        >>> tok.decode([15496, -100, 50256], skip_special_tokens=True, unknown_ids="skip")
+        'Hello'
+
+        Raises:
+            TypeError: The ids are not a sequence of ints.
+            InputError: An id is not in the vocabulary, and `unknown_ids` is not `"skip"`.
+        """
+        return self._core.detokenizer.to_text(ids, skip_special_tokens, _skips(unknown_ids))
 
     def decode_bytes(
         self, ids: Ids, *, skip_special_tokens: bool = False, unknown_ids: UnknownIds = "error"
     ) -> bytes:
-        """The bytes that some ids stand for within a text. They may end inside a character."""
-        return self._decoder.to_bytes(ids, skip_special_tokens, _skips(unknown_ids))
+        r"""Decode ids to the bytes that they stand for in the middle of a text.
+
+        The bytes may begin or end inside a character, and a leading space is kept.
+
+        >>> tok.decode_bytes(tok.encode("🦜")[:1])
+        b'\xf0\x9f'
+
+        Raises:
+            TypeError: The ids are not a sequence of ints.
+            InputError: An id is not in the vocabulary, and `unknown_ids` is not `"skip"`.
+        """
+        return self._core.detokenizer.to_bytes(ids, skip_special_tokens, _skips(unknown_ids))
 
     def decode_batch(
         self,
@@ -287,7 +437,15 @@ class Tokenizer(_native.Encoder):
         skip_special_tokens: bool = False,
         unknown_ids: UnknownIds = "error",
     ) -> list[str]:
-        """`decode` for each row of a Batch, a matrix or a list of lists."""
+        """Decode each row of a Batch, a matrix or a list of lists.
+
+        >>> tok.decode_batch([[505, 2420], [392, 1194]])
+        ['one text', 'and another']
+
+        Raises:
+            TypeError: The rows are single ids.
+            InputError: An id is not in the vocabulary. The message gives its row.
+        """
         _skips(unknown_ids)
         texts: list[str] = []
         try:
@@ -310,90 +468,188 @@ class Tokenizer(_native.Encoder):
         skip_special_tokens: bool = False,
         unknown_ids: UnknownIds = "error",
     ) -> DecodeStream:
-        """For ids that arrive in parts, after those of `prompt`: `push` each, and then `flush`."""
-        from bitmill.tokenizer.decode_stream import DecodeStream
+        """Start decoding ids that arrive in parts. `push` each part, and then `flush`.
 
-        return DecodeStream(self._decoder, prompt, skip_special_tokens, _skips(unknown_ids))
+        The ids of `prompt` come before them, and their text is not returned.
+
+        >>> stream = tok.decode_stream()
+        >>> [stream.push(id) for id in tok.encode("a 🦜")]
+        ['a', ' ', '', '🦜']
+
+        Raises:
+            InputError: An id of the prompt is not in the vocabulary.
+        """
+        from bitmill.tokenizer.decoding.stream import DecodeStream
+
+        return DecodeStream(
+            self._core.detokenizer, prompt, skip_special_tokens, _skips(unknown_ids)
+        )
 
     @property
     def vocab_size(self) -> int:
-        """The highest id plus one, added tokens included."""
-        return self._compiled.vocab_size
+        """The highest id plus one, added tokens included.
+
+        >>> tok.vocab_size
+        50257
+        """
+        return self._core.compiled.vocab_size
 
     @property
     def special_tokens(self) -> dict[str, int]:
-        return {token.text: token.id for token in self._lexicon.spec.added_tokens if token.special}
+        """The id of each special token, by its text.
+
+        >>> tok.special_tokens
+        {'<|endoftext|>': 50256}
+        """
+        return {
+            token.text: token.id for token in self._core.lexicon.spec.added_tokens if token.special
+        }
 
     @property
     def bos_id(self) -> int | None:
-        return self._lexicon.spec.bos_id
+        """The id of the token that begins a sequence, or None.
+
+        >>> tok.bos_id is None
+        True
+        """
+        return self._core.lexicon.spec.bos_id
 
     @property
     def eos_id(self) -> int | None:
-        return self._lexicon.spec.eos_id
+        """The id of the token that ends a sequence, or None.
+
+        >>> tok.eos_id
+        50256
+        """
+        return self._core.lexicon.spec.eos_id
 
     @property
     def pad_id(self) -> int | None:
-        return self._lexicon.spec.pad_id
+        """The id of the padding token, or None.
+
+        >>> tok.pad_id is None
+        True
+        """
+        return self._core.lexicon.spec.pad_id
 
     @property
     def chat_template(self) -> str | None:
-        """The Jinja source of the model's usual chat template."""
-        return self._lexicon.spec.chat_templates.get("default")
+        """The Jinja source of the model's default chat template, or None.
+
+        >>> tok.chat_template is None
+        True
+        """
+        return self._core.lexicon.spec.chat_templates.get("default")
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the vocabulary and of all its rules, wherever they were loaded from."""
-        return digest(self._compiled.spec)
+        """A hash of the vocabulary and all of its rules, wherever they were loaded from.
+
+        >>> len(tok.fingerprint)
+        32
+        """
+        return digest(self._core.compiled.spec)
 
     def vocab(self) -> dict[str, int]:
-        """Every token and its id. Tokens are written as in tokenizer.json: `Ġ` is a space."""
-        return dict(self._lexicon.ids)
+        """Return the id of every token. Tokens are written as in tokenizer.json: `Ġ` is a space.
+
+        >>> tok.vocab()["Ġworld"]
+        995
+        """
+        return dict(self._core.lexicon.ids)
 
     def token_to_id(self, token: str) -> int | None:
+        """Look up a token, written as in `vocab`. Return None if there is no such token.
+
+        >>> tok.token_to_id("Ġworld"), tok.token_to_id(" world")
+        (995, None)
+
+        Raises:
+            TypeError: The token is not a `str`.
+        """
         if not isinstance(token, str):
             raise TypeError(f"a token must be a str, not {type(token).__name__}")
-        return self._lexicon.ids.get(token)
+        return self._core.lexicon.ids.get(token)
 
     def id_to_token(self, id: SupportsIndex) -> str | None:
-        return self._lexicon.token_of(operator.index(id))
+        """Return a token as `vocab` writes it, or None if no token has that id.
+
+        >>> tok.id_to_token(995)
+        'Ġworld'
+
+        Raises:
+            TypeError: The id is not an int.
+        """
+        return self._core.lexicon.token_of(operator.index(id))
 
     def token_bytes(self, id: SupportsIndex) -> bytes | None:
-        """What one token decodes to."""
+        """Return the bytes that one token decodes to, or None if no token has that id.
+
+        >>> tok.token_bytes(995)
+        b' world'
+
+        Raises:
+            TypeError: The id is not an int.
+        """
         try:
             return self.decode_bytes([id])
         except InputError:
             return None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a compiled image, which `bitmill.load` maps without compiling anything."""
-        write_image(Path(path), self._compiled.to_sections())
+        """Write a compiled image, which `bitmill.load` maps into memory without compiling.
+
+        >>> tok.save("gpt2.bitmill")
+        >>> bitmill.load("gpt2.bitmill").fingerprint == tok.fingerprint
+        True
+
+        Raises:
+            OSError: The file cannot be written. An existing file is then left as it was.
+        """
+        write_image(Path(path), self._core.compiled.to_sections())
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
-        """Write BPE as a tokenizer.json that gives the same ids, or say why none would.
+        """Write a BPE tokenizer as a tokenizer.json that gives the same ids.
 
         A folder gets a file of that name, and a tokenizer_config.json if it has none.
+
+        >>> tok.save_json("tokenizer.json")
+
+        Raises:
+            UnsupportedError: No tokenizer.json would give the same ids. The message says why.
+            OSError: The file cannot be written.
         """
         from bitmill.tokenizer.export.saving import save_json
 
-        save_json(self._lexicon, path)
+        save_json(self._core.lexicon, path)
 
     def describe(self) -> str:
-        """What really runs, for people to read."""
-        compiled, portable = self._compiled, self._instruction_set == "portable"
+        """Describe the model, and the kernels that run it, for people to read.
+
+        >>> print(tok.describe())  # doctest: +ELLIPSIS
+        family: ...
+        vocabulary:      50,257 ids, 1 added
+        ...
+        """
+        compiled, portable = self._core.compiled, self._core.instruction_set == "portable"
         steps = compiled.portable_steps if portable else compiled.vector_steps
-        spec, sizes = self._lexicon.spec, compiled.bytes_by_part()
+        spec, sizes = self._core.lexicon.spec, compiled.bytes_by_part()
         held = ", ".join(f"{part} {size:,}" for part, size in sizes.items())
         facts = {
             "family": compiled.family,
             "vocabulary": f"{self.vocab_size:,} ids, {len(spec.added_tokens):,} added",
             "reference": spec.reference,
             "splitter": ", then ".join(steps) or "none",
-            "instruction set": self._instruction_set,
+            "instruction set": self._core.instruction_set,
             "tables": f"{sum(sizes.values()):,} bytes ({held})",
-            "word cache": f"{self._tuning.word_cache_bytes:,} bytes for each thread at work",
+            "word cache": f"{self._core.tuning.word_cache_bytes:,} bytes for each thread at work",
         }
         return "\n".join(f"{name + ':':17}{fact}" for name, fact in facts.items())
+
+
+def core_of(tokenizer: Tokenizer) -> Core:
+    """For the rest of bitmill, which needs more than the public methods."""
+    return tokenizer._core
 
 
 def _skips(unknown_ids: UnknownIds) -> bool:

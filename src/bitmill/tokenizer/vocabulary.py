@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bitmill import _native
 from bitmill.errors import FormatError, LimitError
-from bitmill.plain import check_array
+from bitmill.image.spec_codec import check_array
 from bitmill.tokenizer import alphabet
 
 MAX_MERGES = 2**22 - 1

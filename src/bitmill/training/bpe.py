@@ -7,11 +7,12 @@ import numpy as np
 from msgspec.structs import replace
 
 import bitmill
+from bitmill.arguments import true_or_false, whole_number
 from bitmill.documents.inputs import Name, Names
 from bitmill.documents.layout import Kind, Layout, Quoting
 from bitmill.documents.selection import Selection, select
 from bitmill.errors import FormatError, InputError, UnsupportedError
-from bitmill.runtime import thread_count, true_or_false, whole_number
+from bitmill.runtime import thread_count
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.formats.config import Config, with_config
 from bitmill.tokenizer.loading import from_spec
@@ -27,7 +28,7 @@ from bitmill.tokenizer.spec import (
     Spec,
     Split,
 )
-from bitmill.tokenizer.tokenizer import Tokenizer
+from bitmill.tokenizer.tokenizer import Tokenizer, core_of
 from bitmill.tokenizer.vocabulary import Vocabulary, check_count
 from bitmill.training.counting import Texts, count_files, count_texts
 from bitmill.training.merging import Learner
@@ -96,7 +97,7 @@ def train_bpe(
 
     specials = _checked(special_tokens)
     base = _untrained(pattern, specials) if extend is None else _extensible(extend, pattern)
-    spec = base._lexicon.spec
+    spec = core_of(base).lexicon.spec
     learner = Learner(spec)
     added = {token.text: token for token in spec.added_tokens}
     added |= {
@@ -110,11 +111,11 @@ def train_bpe(
         )
 
     if files is None:
-        counter = count_texts(base, texts, threads, progress)
+        counter = count_texts(core_of(base), texts, threads, progress)
     else:
         # The command makes the selection itself, in order to report on it.
         selection = files if isinstance(files, Selection) else select(files, layout)
-        counter = count_files(base, selection, layout, threads, progress)
+        counter = count_files(core_of(base), selection, layout, threads, progress)
     pairs = counter.finish(learner.sizes(), longest)
     if not pairs.words:
         raise InputError("the corpus is empty: there is no text to learn from")
@@ -163,6 +164,8 @@ def _extensible(source: Tokenizer | Name, pattern: str | None) -> Tokenizer:
     if pattern is not None:
         raise InputError("a vocabulary that is extended keeps its pattern, so give none")
     base = source if isinstance(source, Tokenizer) else bitmill.load(source)
-    if not isinstance(base._lexicon.spec.model, ByteBpe):
-        raise UnsupportedError(f"only byte-level BPE can be extended, not {base._compiled.family}")
+    if not isinstance(core_of(base).lexicon.spec.model, ByteBpe):
+        raise UnsupportedError(
+            f"only byte-level BPE can be extended, not {core_of(base).compiled.family}"
+        )
     return base

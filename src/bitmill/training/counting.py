@@ -9,14 +9,14 @@ from typing import Any
 
 from bitmill import _native
 from bitmill.documents.blocks import Bad, BadRecordError, LongText, Unparsed
-from bitmill.documents.inputs import Piece
+from bitmill.documents.inputs import FileRange
 from bitmill.documents.layout import Kind, Layout
+from bitmill.documents.ordered_pool import OrderedPool
+from bitmill.documents.progress import progress_bar
 from bitmill.documents.reader import Reader, Receipt
 from bitmill.documents.selection import Selection
 from bitmill.errors import InputError
-from bitmill.pipeline import Pipeline
-from bitmill.progress import progress_bar
-from bitmill.tokenizer.tokenizer import Tokenizer
+from bitmill.tokenizer.core import Core
 
 Text = str | bytes
 Texts = Iterable[Text | Iterable[Text]]
@@ -25,17 +25,15 @@ _TASK_SIZE = 2**19  # in characters
 _COST_OF_TEXT = 64
 
 
-def count_texts(
-    tok: Tokenizer, texts: Any, threads: int, progress: bool | None
-) -> _native.WordCounter:
+def count_texts(core: Core, texts: Any, threads: int, progress: bool | None) -> _native.WordCounter:
     if isinstance(texts, str | bytes | os.PathLike):
         raise TypeError("texts must be several texts; for a file, pass files=")
     if isinstance(texts, dict) or hasattr(texts, "columns"):
         raise TypeError(f"texts must be texts, not a {type(texts).__name__}; pass one column")
-    counter = _native.WordCounter(tok)
-    with _pipeline(threads) as pipeline, progress_bar("Counting", None, progress) as advance:
-        for task, size in _tasks(tok, counter, _flattened(texts)):
-            pipeline.add(task, _ignore, size)
+    counter = _native.WordCounter(core.encoder)
+    with _ordered(threads) as ordered, progress_bar("Counting", None, progress) as advance:
+        for task, size in _tasks(core, counter, _flattened(texts)):
+            ordered.add(task, _ignore, size)
             advance(size)
     return counter
 
@@ -54,7 +52,7 @@ def _flattened(texts: Iterable[Any]) -> Iterator[Text]:
 
 
 def _tasks(
-    tok: Tokenizer, counter: _native.WordCounter, texts: Iterable[Text]
+    core: Core, counter: _native.WordCounter, texts: Iterable[Text]
 ) -> Iterator[tuple[Callable[[], None], int]]:
     held: list[Text] = []
     size = 0
@@ -62,7 +60,7 @@ def _tasks(
         if len(text) > 2 * _TASK_SIZE:
             end = 0
             while (begin := end) < len(text):
-                end = tok._splitter.next_seam(text, begin + _TASK_SIZE)
+                end = core.splitter.next_seam(text, begin + _TASK_SIZE)
                 yield partial(counter.add_part, text, begin, end), end - begin
             continue
         held.append(text)
@@ -74,35 +72,40 @@ def _tasks(
 
 
 def count_files(
-    tok: Tokenizer, selection: Selection, layout: Layout, threads: int, progress: bool | None
+    core: Core, selection: Selection, layout: Layout, threads: int, progress: bool | None
 ) -> _native.WordCounter:
     """This also notes in the selection how many files were read as each kind."""
-    counter, inputs = _native.WordCounter(tok), selection.inputs
+    counter, inputs = _native.WordCounter(core.encoder), selection.inputs
     Reader(layout).try_out(inputs)
     total = sum(source.size for source in inputs)
-    with _pipeline(threads) as pipeline, progress_bar("Counting", total, progress) as advance:
-        for piece in map(Piece, inputs):
-            kind = _File(tok, counter, Reader(layout, advance), piece).count(pipeline)
+    with _ordered(threads) as ordered, progress_bar("Counting", total, progress) as advance:
+        for file_range in map(FileRange, inputs):
+            kind = _File(core, counter, Reader(layout, advance), file_range).count(ordered)
             selection.kinds[kind] += 1
     return counter
 
 
 class _File:
     def __init__(
-        self, tok: Tokenizer, counter: _native.WordCounter, reader: Reader, piece: Piece
+        self, core: Core, counter: _native.WordCounter, reader: Reader, file_range: FileRange
     ) -> None:
-        self._tok, self._counter, self._reader, self._piece = tok, counter, reader, piece
+        self._core, self._counter, self._reader, self._file_range = (
+            core,
+            counter,
+            reader,
+            file_range,
+        )
         self._lines = 0  # of the blocks that are done
 
-    def count(self, pipeline: Pipeline) -> Kind:
+    def count(self, ordered: OrderedPool) -> Kind:
         receipts: list[Receipt] = []
-        with closing(self._reader.read(self._piece, receipts.append)) as blocks:
+        with closing(self._reader.read(self._file_range, receipts.append)) as blocks:
             for block in blocks:
                 if isinstance(block, LongText):
-                    pipeline.drain()
-                    self._count_long(block, pipeline)
+                    ordered.drain()
+                    self._count_long(block, ordered)
                 else:
-                    pipeline.add(partial(self._count_block, block), self._check, block.size)
+                    ordered.add(partial(self._count_block, block), self._check, block.size)
         return receipts[0].kind
 
     def _count_block(self, block: Unparsed) -> tuple[list[Bad], int]:
@@ -110,29 +113,31 @@ class _File:
         self._counter.add_column(texts.starts, texts.data)
         return texts.bad, texts.line_count
 
-    def _count_long(self, text: LongText, pipeline: Pipeline) -> None:
+    def _count_long(self, text: LongText, ordered: OrderedPool) -> None:
         try:
-            for part in text.parts(self._tok._splitter):
-                pipeline.add(partial(self._counter.add_part, *part), _ignore, len(part.text))
+            for part in text.parts(self._core.splitter):
+                ordered.add(partial(self._counter.add_part, *part), _ignore, len(part.text))
         except BadRecordError as error:
             self._check(([error.bad], 0))
 
     def _check(self, outcome: tuple[list[Bad], int]) -> None:
         bad, line_count = outcome
         if bad:
-            raise self._reader.error(self._piece, bad[0]._replace(line=self._lines + bad[0].line))
+            raise self._reader.error(
+                self._file_range, bad[0]._replace(line=self._lines + bad[0].line)
+            )
         self._lines += line_count
 
 
 @contextmanager
-def _pipeline(threads: int) -> Iterator[Pipeline]:
+def _ordered(threads: int) -> Iterator[OrderedPool]:
     with ThreadPoolExecutor(threads) as pool:
-        pipeline = Pipeline(pool, 4 * threads)
+        ordered = OrderedPool(pool, 4 * threads)
         try:
-            yield pipeline
-            pipeline.drain()
+            yield ordered
+            ordered.drain()
         finally:
-            pipeline.drop()
+            ordered.drop()
 
 
 def _ignore(result: None) -> None:

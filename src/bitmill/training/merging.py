@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from bitmill import _native
-from bitmill.progress import progress_bar
+from bitmill.documents.progress import progress_bar
 from bitmill.tokenizer.export.merges import listed_merges
 from bitmill.tokenizer.spec import ByteBpe, Merges, Spec
 from bitmill.tokenizer.vocabulary import U32, Vocabulary

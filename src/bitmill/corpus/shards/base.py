@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill.errors import FormatError
-from bitmill.image_file import map_file
+from bitmill.image.file import map_file
 
 Ids = NDArray[np.integer[Any]]
 I64 = NDArray[np.int64]

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bitmill.forest.compiled import Compiled
+from bitmill.forest.compiled import TABLES_VERSION, Compiled
 from bitmill.forest.compiler.costs import block_rows, cost_tables
 from bitmill.forest.compiler.layout import lay_out
 from bitmill.forest.compiler.rank_tables import compile_ranks
 from bitmill.forest.spec import Flag, Spec
-from bitmill.image import Image
+from bitmill.image.tables import Image
 
 
 def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True) -> Compiled:
@@ -47,4 +47,4 @@ def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True)
             "block_rows": block_rows(ranks.slot_count),
         }
     )
-    return Compiled(spec, image.arrays)
+    return Compiled(spec, image.arrays, TABLES_VERSION)

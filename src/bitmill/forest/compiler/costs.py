@@ -10,7 +10,7 @@ import numpy as np
 
 from bitmill.forest.compiler.layout import Layout
 from bitmill.forest.compiler.rank_tables import Ranks
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 
 _LONE_LEVEL = 3.2  # a level of one row's descent, whose nodes are seldom in the nearest cache
 _LEVEL = 2.1  # a level of a row's descent within a block

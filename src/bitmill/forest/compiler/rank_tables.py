@@ -10,7 +10,7 @@ from bitmill.errors import LimitError
 from bitmill.forest.compiler.categories import CategoryPlan, plan_categories
 from bitmill.forest.compiler.layout import Indices
 from bitmill.forest.spec import U32, Flag, Trees
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 
 NARROW_SLOTS = 2**16  # so many of one feature can be told apart in 16 bits
 MAX_SLOTS = 2**27

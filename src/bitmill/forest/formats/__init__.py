@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from bitmill.errors import FormatError, UnsupportedError
+from bitmill.files.byte_order import to_plain_utf8
+from bitmill.files.model_files import refuse_pointer
 from bitmill.forest.formats import lightgbm, sklearn, treelite, xgboost
 from bitmill.forest.spec import Spec
-from bitmill.marks import to_plain_utf8
-from bitmill.reading import refuse_pointer
 
 _REFUSED = {
     rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]": (

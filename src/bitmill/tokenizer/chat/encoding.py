@@ -1,13 +1,12 @@
 """A conversation's ids, in which only trusted text makes control tokens."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bitmill.runtime import whole_number
-from bitmill.tokenizer.alignment import Aligner
+from bitmill.arguments import whole_number
 from bitmill.tokenizer.batch import Batch
 from bitmill.tokenizer.chat.controls import Controls
 from bitmill.tokenizer.chat.conversation import Conversation, Request
@@ -17,7 +16,7 @@ from bitmill.tokenizer.chat.labels import FIRST_MESSAGE, TRUSTED, with_label
 from bitmill.tokenizer.chat.quoting import Quoter
 from bitmill.tokenizer.chat.replies import Replies, owned_runs
 from bitmill.tokenizer.chat.template import Template
-from bitmill.tokenizer.lexicon import Lexicon
+from bitmill.tokenizer.core import Core
 
 Ids = NDArray[np.uint32]
 
@@ -25,8 +24,9 @@ Ids = NDArray[np.uint32]
 class ChatEncoder:
     """One for each tokenizer. It keeps what it has worked out about its recent templates."""
 
-    def __init__(self, encode: Callable[..., Ids], aligner: Aligner, lexicon: Lexicon) -> None:
-        self._encode, self._aligner, self._lexicon = encode, aligner, lexicon
+    def __init__(self, core: Core) -> None:
+        self._encode = core.encoder.encode_array
+        self._aligner, self._lexicon = core.aligner, core.lexicon
         self._quoter = lru_cache(maxsize=16)(self._make_quoter)
 
     def encode(

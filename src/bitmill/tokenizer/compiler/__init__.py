@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bitmill.image import Image
-from bitmill.plain import to_plain
-from bitmill.tokenizer.compiled import Compiled
+from bitmill.image.spec_codec import to_plain
+from bitmill.image.tables import Image
+from bitmill.tokenizer.compiled import TABLES_VERSION, Compiled
 from bitmill.tokenizer.compiler.aligner import compile_aligner
 from bitmill.tokenizer.compiler.byte_bpe import compile_byte_bpe
 from bitmill.tokenizer.compiler.char_bpe import compile_char_bpe, compile_scored_bpe
@@ -64,6 +64,7 @@ def compile_spec(spec: Spec, max_table_bytes: int) -> Compiled:
         family=model.name,
         vector_steps=_labels_with_grammars(steps),
         portable_steps=tuple(step.label for step in steps if step.kind is not Kind.GRAMMAR),
+        tables_version=TABLES_VERSION,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bitmill.image import Tables, indices
+from bitmill.image.tables import Tables, indices
 from bitmill.tokenizer import unicode
 from bitmill.tokenizer.compiler.step import Codes, Cutting, Kind, Step, never_forced, pairs
 from bitmill.tokenizer.compiler.tables import flag_table, openings

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer.compiler.model import NO_ID, byte_entries, with_spaces
 from bitmill.tokenizer.spec import (
     ByteBpe,

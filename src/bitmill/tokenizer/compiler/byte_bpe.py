@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill import _native
-from bitmill.image import Image, Tables
+from bitmill.image.tables import Image, Tables
 from bitmill.tokenizer.compiler.cuts import NO_CUTS, Scope, cut_tables
 from bitmill.tokenizer.compiler.fold import byte_bpe_fold
 from bitmill.tokenizer.compiler.model import NO_ID, CompiledModel, Family

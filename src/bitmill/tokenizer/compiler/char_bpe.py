@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bitmill import _native
 from bitmill.errors import FormatError, LimitError
-from bitmill.image import Image, Tables, indices
+from bitmill.image.tables import Image, Tables, indices
 from bitmill.tokenizer.compiler.cuts import NO_CUTS, Scope, cut_tables, model_cuts
 from bitmill.tokenizer.compiler.fold import encoded_fold
 from bitmill.tokenizer.compiler.model import (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bitmill.errors import FormatError, LimitError
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer import unicode
 from bitmill.tokenizer.compiler.step import (
     Becomes,

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from bitmill import _native
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer.compiler.seams import ModelCuts
 from bitmill.tokenizer.compiler.tables import bit_table, byte_set, flag_table
 from bitmill.tokenizer.unicode.charset import ANY, CharSet

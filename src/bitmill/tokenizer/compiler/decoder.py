@@ -7,10 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from bitmill import _native
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer.compiled import Decoding
 from bitmill.tokenizer.compiler.model import with_spaces
-from bitmill.tokenizer.decoders import (
+from bitmill.tokenizer.decoding.rules import (
     Tokenwise,
     as_first,
     as_later,

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bitmill import _native
-from bitmill.image import Image, Tables
+from bitmill.image.tables import Image, Tables
 from bitmill.tokenizer.spec import ByteBpe
 from bitmill.tokenizer.unicode.charset import Mask
 from bitmill.tokenizer.vocabulary import U32, Vocabulary

@@ -6,7 +6,7 @@ from typing import cast
 
 from msgspec import Struct
 
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer.compiler.step import Kind, Step, indifferent
 from bitmill.tokenizer.compiler.tables import byte_set, dense_code_table, flags_by_code
 from bitmill.tokenizer.patterns import well_known

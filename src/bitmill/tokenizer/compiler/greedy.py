@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bitmill.image import Image, Tables
+from bitmill.image.tables import Image, Tables
 from bitmill.tokenizer.compiler.cuts import NO_CUTS, Scope, cut_tables, model_cuts
 from bitmill.tokenizer.compiler.fold import encoded_fold
 from bitmill.tokenizer.compiler.model import CompiledModel, Family, id_or_none, longest_entry

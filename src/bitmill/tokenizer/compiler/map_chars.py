@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.compiler.step import Becomes, Kind, Step, indifferent
 from bitmill.tokenizer.compiler.tables import byte_set, char_finder, strings

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from bitmill.image import Tables, indices
+from bitmill.image.tables import Tables, indices
 from bitmill.tokenizer import unicode
 from bitmill.tokenizer.compiler.step import Kind, Step, indifferent
 from bitmill.tokenizer.compiler.tables import char_finder

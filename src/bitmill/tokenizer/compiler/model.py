@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bitmill import _native
 from bitmill.errors import LimitError
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer.compiler.seams import ModelCuts
 from bitmill.tokenizer.compiler.tables import text_array
 from bitmill.tokenizer.unicode.charset import Mask

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer import unicode
 from bitmill.tokenizer.compiler.char_map import precompiled_step, sentencepiece_step
 from bitmill.tokenizer.compiler.map_chars import byte_level_step, map_step

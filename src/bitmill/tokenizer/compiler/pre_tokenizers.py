@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer import unicode
 from bitmill.tokenizer.compiler.added_tokens import added_tokens_step
 from bitmill.tokenizer.compiler.grammars import grammar_for, grammar_step

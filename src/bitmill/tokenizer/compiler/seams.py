@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer.compiler.step import Codes, Step, pairs
 from bitmill.tokenizer.compiler.tables import bit_table, code_table
 from bitmill.tokenizer.unicode.charset import CharSet, Mask, Partition

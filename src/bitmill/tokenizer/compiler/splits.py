@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from bitmill.image import Tables, indices
+from bitmill.image.tables import Tables, indices
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.compiler.step import Becomes, Codes, Cutting, Kind, Step, never_forced
 from bitmill.tokenizer.compiler.tables import (

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bitmill.image import Image, Tables
-from bitmill.plain import to_plain
+from bitmill.image.spec_codec import to_plain
+from bitmill.image.tables import Image, Tables
 from bitmill.tokenizer.compiled import make_splitter
 from bitmill.tokenizer.compiler.added_tokens import added_tokens_step
 from bitmill.tokenizer.compiler.normalizers import normalizer_steps

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from bitmill.image import Tables
+from bitmill.image.tables import Tables
 from bitmill.tokenizer.spec import Split
 from bitmill.tokenizer.unicode.charset import CharSet, Mask, Partition
 

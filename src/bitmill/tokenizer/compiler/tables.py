@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bitmill.image import Tables, indices
+from bitmill.image.tables import Tables, indices
 from bitmill.tokenizer.unicode.charset import CODE_POINTS, CharSet, Partition
 
 _SLACK = 192  # as in core/types.h

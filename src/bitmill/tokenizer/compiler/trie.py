@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bitmill import _native
-from bitmill.image import Image, Tables
+from bitmill.image.tables import Image, Tables
 from bitmill.tokenizer.vocabulary import U8, U32, Vocabulary
 
 _LEAST_ROW_BYTES = 5

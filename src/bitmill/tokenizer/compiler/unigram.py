@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bitmill.errors import FormatError, UnsupportedError
-from bitmill.image import Image, Tables
+from bitmill.image.tables import Image, Tables
 from bitmill.tokenizer.compiler.cuts import Scope, cut_tables
 from bitmill.tokenizer.compiler.fold import encoded_fold
 from bitmill.tokenizer.compiler.model import (

@@ -4,11 +4,11 @@ import json
 import os
 from pathlib import Path
 
-from bitmill.atomic import write_atomically
+from bitmill.files.atomic import write_atomically
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
 from bitmill.tokenizer.formats.config_files import ROLES
-from bitmill.tokenizer.formats.source import CONFIG
 from bitmill.tokenizer.lexicon import Lexicon
+from bitmill.tokenizer.sources.source import CONFIG
 
 
 def names_folder(path: str | os.PathLike[str]) -> bool:

@@ -8,8 +8,8 @@ from bitmill.errors import UnsupportedError
 from bitmill.tokenizer import spec
 from bitmill.tokenizer.export.patterns import in_oniguruma
 from bitmill.tokenizer.patterns import well_known
-from bitmill.tokenizer.pieces import Piece
 from bitmill.tokenizer.spec import Dialect, Pattern, Spec, Split
+from bitmill.tokenizer.template import TemplateSlot
 
 Json = dict[str, Any]
 
@@ -85,15 +85,15 @@ def _pre_tokenizers(step: spec.PreTokenizer) -> Iterator[Json]:
 def post_processor(whole: Spec, token_of: Callable[[int], str | None]) -> Json | None:
     parts = [_byte_level(spares, trims=True) for spares in whole.trims]
     single, pair = whole.templates()
-    ids = [number for piece in (*single, *pair) for number in piece.ids]
+    ids = [number for slot in (*single, *pair) for number in slot.ids]
     names = {number: token_of(number) or str(number) for number in ids}
 
-    def written(pieces: Sequence[Piece]) -> Iterator[Json]:
-        for piece in pieces:
-            if piece.text is not None:
-                yield {"Sequence": {"id": "AB"[piece.text], "type_id": piece.type_id}}
-            for number in piece.ids:
-                yield {"SpecialToken": {"id": names[number], "type_id": piece.type_id}}
+    def written(slots: Sequence[TemplateSlot]) -> Iterator[Json]:
+        for slot in slots:
+            if slot.text is not None:
+                yield {"Sequence": {"id": "AB"[slot.text], "type_id": slot.type_id}}
+            for number in slot.ids:
+                yield {"SpecialToken": {"id": names[number], "type_id": slot.type_id}}
 
     if names:
         tokens = {name: {"id": name, "ids": [n], "tokens": [name]} for n, name in names.items()}

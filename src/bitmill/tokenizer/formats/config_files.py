@@ -8,11 +8,12 @@ from typing import Any
 import msgspec
 
 from bitmill.errors import FormatError
-from bitmill.marks import to_plain_utf8
+from bitmill.files.byte_order import to_plain_utf8
 from bitmill.tokenizer.formats.classes import CLASSES, TokenizerClass
 from bitmill.tokenizer.formats.json_files import check_strings, decode_json
 from bitmill.tokenizer.formats.model_types import choose_class, short_name
-from bitmill.tokenizer.formats.source import (
+from bitmill.tokenizer.formats.tokenizer_json import MAX_ADDED_TOKENS
+from bitmill.tokenizer.sources.source import (
     ADDED_TOKENS,
     CHAT_TEMPLATE,
     CONFIG,
@@ -21,7 +22,6 @@ from bitmill.tokenizer.formats.source import (
     SPECIAL_TOKENS_MAP,
     Source,
 )
-from bitmill.tokenizer.formats.tokenizer_json import MAX_ADDED_TOKENS
 
 # In the order in which transformers numbers those that a vocabulary lacks.
 ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from bitmill.tokenizer.formats.classes import Pipeline
 from bitmill.tokenizer.formats.config_files import ROLES, Config, Token
-from bitmill.tokenizer.formats.detection import Format
-from bitmill.tokenizer.formats.source import Source
+from bitmill.tokenizer.sources.detection import Format
+from bitmill.tokenizer.sources.source import Source
 from bitmill.tokenizer.spec import AddedToken, LongestMatch, SentencePiece, Spec
 from bitmill.tokenizer.vocabulary import check_id
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from bitmill.tokenizer.formats.classes import CLASSES
 from bitmill.tokenizer.formats.config_files import Config
 from bitmill.tokenizer.formats.config_tokens import ids_of, is_renumbered, is_tokenizer_json
-from bitmill.tokenizer.formats.detection import Format
 from bitmill.tokenizer.formats.model_types import GENERIC
-from bitmill.tokenizer.formats.source import CONFIG
 from bitmill.tokenizer.patterns import well_known
+from bitmill.tokenizer.sources.detection import Format
+from bitmill.tokenizer.sources.source import CONFIG
 from bitmill.tokenizer.spec import (
     Bert,
     Lowercase,

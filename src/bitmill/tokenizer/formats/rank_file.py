@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from bitmill.errors import FormatError, InputError
-from bitmill.tokenizer.formats.encodings import encoding_with_checksum
+from bitmill.tokenizer.sources.encodings import encoding_with_checksum
 from bitmill.tokenizer.spec import (
     AddedToken,
     Behavior,

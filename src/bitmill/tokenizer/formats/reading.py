@@ -10,15 +10,15 @@ from bitmill.tokenizer.formats.config import with_config
 from bitmill.tokenizer.formats.config_files import Config, read_config
 from bitmill.tokenizer.formats.config_tokens import with_tokens
 from bitmill.tokenizer.formats.departures import departures
-from bitmill.tokenizer.formats.detection import Format
 from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.model_types import GENERIC
 from bitmill.tokenizer.formats.rank_file import parse_rank_file, tiktoken_spec
 from bitmill.tokenizer.formats.sentencepiece import read_sentencepiece
-from bitmill.tokenizer.formats.source import Source
 from bitmill.tokenizer.formats.tekken import is_tekken, parse_tekken
 from bitmill.tokenizer.formats.tokenizer_json import read_tokenizer_json
 from bitmill.tokenizer.formats.vocab_files import as_tokenizer_json, for_bare_vocabulary
+from bitmill.tokenizer.sources.detection import Format
+from bitmill.tokenizer.sources.source import Source
 from bitmill.tokenizer.spec import ByteBpe, Spec
 
 

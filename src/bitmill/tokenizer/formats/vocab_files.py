@@ -9,17 +9,17 @@ import msgspec
 from msgspec.structs import asdict
 
 from bitmill.errors import FormatError, UnsupportedError
-from bitmill.marks import to_plain_utf8
+from bitmill.files.byte_order import to_plain_utf8
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.formats.classes import Pipeline
 from bitmill.tokenizer.formats.config import CUSTOMARY
 from bitmill.tokenizer.formats.config_files import Config, Token
 from bitmill.tokenizer.formats.config_tokens import named_tokens, wanted_tokens
-from bitmill.tokenizer.formats.detection import Format
 from bitmill.tokenizer.formats.json_files import check_strings, decode_json
 from bitmill.tokenizer.formats.model_types import GENERIC
-from bitmill.tokenizer.formats.source import CONFIG, MERGES, Source
 from bitmill.tokenizer.patterns import well_known
+from bitmill.tokenizer.sources.detection import Format
+from bitmill.tokenizer.sources.source import CONFIG, MERGES, Source
 from bitmill.tokenizer.vocabulary import MAX_ENTRIES, check_count
 
 _SPARE_ENTRIES = 100  # added ones, which no merge makes though two entries spell them

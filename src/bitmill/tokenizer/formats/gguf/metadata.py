@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill.errors import FormatError
-from bitmill.tokenizer.formats.gguf.header import read_values
 from bitmill.tokenizer.formats.sentencepiece import PieceType
+from bitmill.tokenizer.sources.gguf_header import read_values
 from bitmill.tokenizer.vocabulary import check_count
 
 _PREFIX = "tokenizer.ggml."

@@ -4,15 +4,15 @@ import msgspec
 
 from bitmill.errors import FormatError, UnsupportedError
 from bitmill.tokenizer.formats.tokenizer_json.stage import Component, Json, components
-from bitmill.tokenizer.pieces import Piece
 from bitmill.tokenizer.spec import Id
+from bitmill.tokenizer.template import TemplateSlot
 
-Pieces = tuple[Piece, ...]
+Slots = tuple[TemplateSlot, ...]
 
 
 class Templates(NamedTuple):
-    single: Pieces
-    pair: Pieces  # empty if the file has none that can be used
+    single: Slots
+    pair: Slots  # empty if the file has none that can be used
     trims: tuple[bool, ...]
 
 
@@ -21,7 +21,7 @@ class _Named(msgspec.Struct):
     type_id: Id = 0
 
 
-class _Piece(msgspec.Struct, rename={"sequence": "Sequence", "special_token": "SpecialToken"}):
+class _Item(msgspec.Struct, rename={"sequence": "Sequence", "special_token": "SpecialToken"}):
     sequence: _Named | None = None
     special_token: _Named | None = None
     # The same two, as tokenizers 1.0 writes them.
@@ -36,8 +36,8 @@ class _Token(msgspec.Struct):
 
 def read_templates(fields: Json | None) -> Templates:
     """Each processor wraps what the one before has made of each text."""
-    single: list[Pieces] = [(Piece(text=0),)]
-    pair: list[Pieces] = [(Piece(text=0),), (Piece(text=1, type_id=1),)]
+    single: list[Slots] = [(TemplateSlot(text=0),)]
+    pair: list[Slots] = [(TemplateSlot(text=0),), (TemplateSlot(text=1, type_id=1),)]
     trims = []
     for part in components(fields, "post-processor", "processors"):
         is_roberta = "cls" in part.fields and {"trim_offsets", "add_prefix_space"} <= {*part.fields}
@@ -49,7 +49,7 @@ def read_templates(fields: Json | None) -> Templates:
             raise part.unsupported()
         if (
             len(single) > 1
-        ):  # a template hands on its pieces apart, and the next takes them for texts
+        ):  # a template hands on its slots apart, and the next takes them for texts
             raise UnsupportedError(f"{part.type} after TemplateProcessing is not supported")
         if part.type != "TemplateProcessing":
             single, pair = (_wrapped(texts, part, is_roberta) for texts in (single, pair))
@@ -62,8 +62,8 @@ def read_templates(fields: Json | None) -> Templates:
     return Templates(sum(single, ()), sum(pair, ()), tuple(trims))
 
 
-def _wrapped(texts: list[Pieces], part: Component, is_roberta: bool) -> list[Pieces]:
-    first, last = (Piece(part.get(name, tuple[str, Id])[1:]) for name in ("cls", "sep"))
+def _wrapped(texts: list[Slots], part: Component, is_roberta: bool) -> list[Slots]:
+    first, last = (TemplateSlot(part.get(name, tuple[str, Id])[1:]) for name in ("cls", "sep"))
     if is_roberta:
         return [(last if n else first, *_typed(text, 0), last) for n, text in enumerate(texts)]
     return [
@@ -72,31 +72,29 @@ def _wrapped(texts: list[Pieces], part: Component, is_roberta: bool) -> list[Pie
     ]
 
 
-def _filled(template: Component, name: str, texts: list[Pieces]) -> list[Pieces]:
+def _filled(template: Component, name: str, texts: list[Slots]) -> list[Slots]:
     """Empty unless the template holds each text exactly once."""
     tokens = template.get("special_tokens", dict[str, _Token], {})
     listed = (
-        template.get(name, list[_Piece])
-        if name == "single"
-        else template.get(name, list[_Piece], [])
+        template.get(name, list[_Item]) if name == "single" else template.get(name, list[_Item], [])
     )
-    names = [piece.sequence.id if piece.sequence else piece.seq for piece in listed]
+    names = [slot.sequence.id if slot.sequence else slot.seq for slot in listed]
     if sorted(filter(None, names)) != ["A", "B"][: len(texts)] or len(texts) > 2:
         return []
 
-    def pieces(piece: _Piece, text: str | None) -> Pieces:
-        type_id = (piece.sequence or piece.special_token or piece).type_id
+    def slots(slot: _Item, text: str | None) -> Slots:
+        type_id = (slot.sequence or slot.special_token or slot).type_id
         if text:
             return _typed(texts[text == "B"], type_id)
-        if piece.ids is not None:
-            return (Piece(piece.ids, type_id=type_id),)
-        token = piece.special_token and piece.special_token.id
+        if slot.ids is not None:
+            return (TemplateSlot(slot.ids, type_id=type_id),)
+        token = slot.special_token and slot.special_token.id
         if token not in tokens:
             raise FormatError(f"the template uses the token {token!r}, and does not define it")
-        return (Piece(tokens[token].ids, type_id=type_id),)
+        return (TemplateSlot(tokens[token].ids, type_id=type_id),)
 
-    return list(map(pieces, listed, names)) if texts else []
+    return list(map(slots, listed, names)) if texts else []
 
 
-def _typed(pieces: Pieces, type_id: int) -> Pieces:
-    return tuple(piece._replace(type_id=type_id) for piece in pieces)
+def _typed(slots: Slots, type_id: int) -> Slots:
+    return tuple(slot._replace(type_id=type_id) for slot in slots)

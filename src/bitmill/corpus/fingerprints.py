@@ -1,0 +1,31 @@
+"""Recognises the fingerprints that a model had when bitmill read less of its folder.
+
+A fingerprint covers a whole Spec, so it changed for a model whose padding side or named templates
+were once overlooked. The ids of its texts did not, and so a corpus that was begun then may go on.
+"""
+
+from itertools import product
+
+from bitmill.image.file import digest
+from bitmill.tokenizer.formats.config_files import ROLES
+from bitmill.tokenizer.tokenizer import Tokenizer, core_of
+
+
+def once_had_fingerprint(tokenizer: Tokenizer, fingerprint: str) -> bool:
+    """Whether it is that of the same model without some settings that never change a text's ids."""
+    spec = core_of(tokenizer).compiled.spec
+    overlooked = {
+        "pads_left": False,
+        "truncates_left": False,
+        "max_length": None,
+        "bos_id": None,
+        "eos_id": None,
+        "pad_id": None,
+        "named_tokens": {n: text for n, text in spec["named_tokens"].items() if n in ROLES},
+        "chat_templates": {n: text for n, text in spec["chat_templates"].items() if n == "default"},
+    }
+    choices = [[{}, {key: value}] for key, value in overlooked.items() if spec[key] != value]
+    return any(
+        digest(spec | {key: value for part in parts for key, value in part.items()}) == fingerprint
+        for parts in product(*choices)
+    )

@@ -1,0 +1,1 @@
+"""Reads users' files as bytes and as text, and writes files atomically."""

@@ -1,0 +1,118 @@
+"""Images on disk: sections of JSON, and the arrays that they refer to. See docs/images.md."""
+
+from __future__ import annotations
+
+import json
+import mmap
+import os
+import struct
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import xxhash
+
+from bitmill.errors import FormatError, UnsupportedError
+from bitmill.files.atomic import write_atomically
+
+MAGIC = b"\x89bitmill"
+VERSION = 1
+
+# Magic, version, the JSON's size, the file's size, and the checksum of all that follows.
+_HEADER = struct.Struct("<8sIIQ16s")
+_ALIGNMENT = 64
+_TAIL = 256  # zeros, since kernels read whole vectors
+_DTYPES = ("b1", "u1", "u2", "u4", "u8", "f4", "f8")
+_REMEDY = "copy or compile it again"
+
+
+def write_image(path: Path, sections: Mapping[str, object]) -> None:
+    """A section is anything that JSON can hold, and NumPy arrays of one dimension."""
+    write_atomically(path, _parts(sections))
+
+
+def image_bytes(sections: Mapping[str, object]) -> bytes:
+    """What `write_image` would write."""
+    return b"".join(_parts(sections))
+
+
+def _parts(sections: Mapping[str, object]) -> list[bytes | memoryview]:
+    arrays: list[bytes | memoryview] = []
+    size = 0
+
+    def refer(array: Any) -> Mapping[str, object]:
+        nonlocal size
+        reference = {"array": [array.dtype.str[1:], size, array.size]}
+        arrays.extend([array.ravel().data, bytes(-array.nbytes % _ALIGNMENT)])
+        size += _aligned(array.nbytes)
+        return reference
+
+    contents = json.dumps(sections, default=refer, separators=(",", ":")).encode()
+    start = _aligned(_HEADER.size + len(contents))
+    body = [contents.ljust(start - _HEADER.size, b"\0"), *arrays, bytes(_TAIL)]
+    checksum = xxhash.xxh3_128()
+    for part in body:
+        checksum.update(part)
+    header = _HEADER.pack(MAGIC, VERSION, len(contents), start + size + _TAIL, checksum.digest())
+    return [header, *body]
+
+
+def digest(section: object) -> str:
+    """The same for a section as for what is read back of it."""
+
+    def refer(array: Any) -> list[str]:
+        return [array.dtype.str[1:], xxhash.xxh3_128_hexdigest(array.ravel().data)]
+
+    return xxhash.xxh3_128_hexdigest(json.dumps(section, default=refer, sort_keys=True).encode())
+
+
+def read_image(data: bytes | mmap.mmap) -> dict[str, Any]:
+    """The sections. Their arrays lie in `data`, and keep it alive."""
+    import numpy as np
+
+    view = memoryview(data)
+    json_size = _checked_json_size(view)
+    arrays = view[_aligned(_HEADER.size + json_size) : -_TAIL]
+
+    def resolve(fields: dict[str, Any]) -> Any:
+        if len(fields) != 1 or not isinstance(fields.get("array"), list):
+            return fields
+        dtype, offset, count = fields["array"]
+        if dtype not in _DTYPES or offset % _ALIGNMENT or min(offset, count) < 0:
+            raise ValueError("an array is not as it should be")
+        return np.frombuffer(arrays, "<" + dtype, count, offset)
+
+    try:
+        return dict(json.loads(view[_HEADER.size :][:json_size].tobytes(), object_hook=resolve))
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise FormatError(f"the image is damaged ({error}); {_REMEDY}") from None
+
+
+def _checked_json_size(image: memoryview) -> int:
+    if image[: len(MAGIC)].tobytes() != MAGIC or len(image) < _HEADER.size:
+        raise FormatError(f"the image is truncated or damaged; {_REMEDY}")
+    _, version, json_size, size, checksum = _HEADER.unpack_from(image)
+    if version != VERSION:
+        raise UnsupportedError(
+            f"the image has format version {version}, and this bitmill reads version {VERSION}; "
+            "upgrade bitmill, or compile the image again"
+        )
+    if len(image) != size:
+        state = "truncated" if len(image) < size else "damaged"
+        raise FormatError(
+            f"the image is {state}: it has {len(image):,} bytes of {size:,}; {_REMEDY}"
+        )
+    if xxhash.xxh3_128_digest(image[_HEADER.size :]) != checksum:
+        raise FormatError(f"the image is damaged: its checksum is wrong; {_REMEDY}")
+    return int(json_size)
+
+
+def map_file(file: BinaryIO) -> bytes | mmap.mmap:
+    """The whole of a regular file, shared with every process that maps it."""
+    if os.fstat(file.fileno()).st_size == 0:
+        return b""
+    return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _aligned(size: int) -> int:
+    return size + -size % _ALIGNMENT

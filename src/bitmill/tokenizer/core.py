@@ -1,0 +1,66 @@
+"""The parts of a loaded tokenizer. `Tokenizer` is their public face, and other code uses these."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from bitmill import _native, runtime
+from bitmill.tokenizer import arrow
+from bitmill.tokenizer.alignment import Aligner
+from bitmill.tokenizer.batch import Batch
+from bitmill.tokenizer.compiled import Compiled, make_splitter
+from bitmill.tokenizer.decoding.detokenizer import Detokenizer
+from bitmill.tokenizer.lexicon import Lexicon
+
+
+class Tuning(NamedTuple):
+    """Sizes that change speed and memory, but never results."""
+
+    word_cache_bytes: int
+    window_size: int = 16_384  # characters that pass through the steps together
+    task_size: int = 65_536  # characters that a thread takes at a time
+
+
+class Core:
+    """The compiled tables, and the objects that run them. Any number of threads may share it."""
+
+    def __init__(self, compiled: Compiled, tuning: Tuning) -> None:
+        self.compiled = compiled
+        self.tuning = tuning
+        self.instruction_set = runtime.instruction_set()
+        self.lexicon = Lexicon(compiled.spec)
+        self.splitter = make_splitter(
+            compiled.tables, compiled.matchers, self.instruction_set, tuning.window_size
+        )
+        self.detokenizer = Detokenizer(
+            compiled, self.lexicon, self.instruction_set, partial(_denormalizer, self.lexicon)
+        )
+        self.encoder = _native.Encoder(
+            self.splitter,
+            compiled.vocab_size,
+            tuning.word_cache_bytes,
+            tuning.task_size,
+            compiled.parses_special_tokens,
+            runtime.thread_count,
+        )
+
+    @cached_property
+    def aligner(self) -> Aligner:
+        return Aligner(self.encoder, self.compiled, self.lexicon)
+
+    def encode_batch(
+        self, texts: Iterable[str | bytes], add_special: bool, parse: bool | None, threads: int
+    ) -> Batch:
+        """Encode any iterable of texts, or an Arrow array without copying it."""
+        if (columns := arrow.text_columns(texts)) is not None:
+            return Batch(*self.encoder.encode_columns(columns, add_special, parse, threads))
+        return Batch(*self.encoder.encode_batch(tuple(texts), add_special, parse, threads))
+
+
+def _denormalizer(lexicon: Lexicon) -> Callable[[str], str]:
+    """Compile the normalizers that a few SentencePiece models apply to decoded text."""
+    from bitmill.tokenizer.compiler.splitter import normalizing
+
+    return normalizing(lexicon.spec.denormalizers)

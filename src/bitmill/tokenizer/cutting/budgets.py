@@ -1,0 +1,77 @@
+"""Counting tokens, and cutting a text to fit a number of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import AnyStr
+
+from bitmill.arguments import whole_number
+from bitmill.errors import InputError
+from bitmill.tokenizer.core import Core
+
+_LARGEST_PART = 2**20  # in characters
+
+
+class Counter:
+    """Counts with one set of options."""
+
+    def __init__(self, core: Core, add_special_tokens: bool, parse: bool | None) -> None:
+        self.core, self.parse = core, parse
+        self.added = len(
+            core.encoder.encode(
+                "", add_special_tokens=add_special_tokens, parse_special_tokens=parse
+            )
+        )
+
+    def count(self, text: str | bytes, limit: int | None = None) -> int:
+        counted = self.added
+        for _, counted in self.running_counts(text, limit):
+            if limit is not None and counted > limit:
+                break
+        return counted if limit is None else min(counted, limit + 1)
+
+    def running_counts(self, text: str | bytes, limit: int | None) -> Iterator[tuple[int, int]]:
+        """At some seams, the count up to there. The first is about where `limit` may be passed."""
+        size = _LARGEST_PART if limit is None else min(4 * limit + 16, _LARGEST_PART)
+        begin, counted = 0, self.added
+        while (end := self.core.splitter.next_seam(text, begin + size)) > begin:
+            counted += len(self.core.encoder.encode_part(text, begin, end, self.parse))
+            yield end, counted
+            begin, size = end, min(max(size, end), _LARGEST_PART)
+
+    def room_in(self, max_tokens: int) -> int:
+        """How many of them are left to the text."""
+        if whole_number("max_tokens", max_tokens) < self.added:
+            raise InputError(
+                f"max_tokens is {max_tokens}, and the special tokens alone are {self.added}"
+            )
+        return max_tokens - self.added
+
+
+def truncate(counter: Counter, text: AnyStr, max_tokens: int) -> AnyStr:
+    """A prefix of whole grapheme clusters that fits.
+
+    Its last word may have more tokens than it has in the whole text, so it is counted again.
+    """
+    from bitmill.tokenizer.cutting.graphemes import cluster_start, cluster_start_in_bytes
+    from bitmill.tokenizer.encoding import character_starts
+
+    room = counter.room_in(max_tokens)
+    over = (
+        end for end, counted in counter.running_counts(text, max_tokens) if counted > max_tokens
+    )
+    if (end := next(over, None)) is None:
+        return text
+    head = text[:end]
+    offsets = counter.core.aligner.one(head, counter.parse).offsets[: room + 1]
+    if isinstance(head, bytes):
+        offsets = character_starts(head)[offsets]
+    for kept in range(room, 0, -1):
+        end = int(min(offsets[kept - 1, 1], offsets[kept, 0]))
+        if isinstance(text, bytes):
+            prefix = text[: cluster_start_in_bytes(text, end)]
+        else:
+            prefix = text[: cluster_start(text, 0, end)]
+        if counter.count(prefix, max_tokens) <= max_tokens:
+            return prefix
+    return head[:0]

@@ -1,0 +1,80 @@
+"""Cuts a text that arrives in pieces into parts that can be encoded apart."""
+
+from collections.abc import Iterable, Iterator
+from copy import copy
+from typing import Any, NamedTuple
+
+from bitmill import _native
+from bitmill.errors import LimitError
+
+MAX_HELD = 2**26  # in characters
+
+_CONTEXT = 12  # a seam is told by three characters, which take at most so many bytes
+
+
+class Part(NamedTuple):
+    """`text[begin:end]`, whose ends are seams. Only the first part of a text begins at 0."""
+
+    text: str | bytes
+    begin: int
+    end: int
+
+
+class Cutter:
+    """Holds only the text since the last seam."""
+
+    def __init__(self, splitter: _native.Splitter, empty: str | bytes) -> None:
+        self._splitter = splitter
+        self._empty: Any = empty
+        self._held: list[Any] = []
+        self._size = 0  # of all that is held
+        self._begin = 0  # where in that the next part begins
+        self._recent: Any = empty  # the end of it
+
+    def copy(self) -> "Cutter":
+        twin = copy(self)
+        twin._held = list(self._held)
+        return twin
+
+    def ready(self, new: str | bytes) -> Part | None:
+        """The part that this would complete. Nothing changes before `take`."""
+        seam = self._last_seam(self._recent + new) - len(self._recent)  # it may lie before `new`
+        if seam > -len(self._recent) and self._size + seam > self._begin:
+            return Part(self._empty.join([*self._held, new]), self._begin, self._size + seam)
+        if self._size + len(new) > MAX_HELD:
+            raise LimitError(
+                f"the text runs for over {MAX_HELD:,} characters with no place to cut it"
+            )
+        return None
+
+    def take(self, new: str | bytes, part: Part | None) -> None:
+        if part:  # one unit stays before the seam, to say that the text began earlier
+            self._held, self._begin = [part.text[part.end - 1 :]], 1
+            self._size = len(self._held[0])
+        elif new:
+            self._held.append(new)
+            self._size += len(new)
+        self._recent = (self._recent + new[-_CONTEXT:])[-_CONTEXT:]
+
+    def rest(self) -> Part:
+        return Part(self._empty.join(self._held), self._begin, self._size)
+
+    def _last_seam(self, text: str | bytes) -> int:
+        """The offset of the last seam, or 0 if there is none."""
+        last, reach = 0, _CONTEXT
+        while not last and reach < 16 * len(text) + _CONTEXT:
+            at = max(len(text) - reach, 0)
+            while (at := self._splitter.next_seam(text, at + 1)) < len(text):
+                last = at
+            reach *= 16
+        return last
+
+
+def parts_of(splitter: _native.Splitter, chunks: Iterable[str]) -> Iterator[Part]:
+    cutter = Cutter(splitter, "")
+    for new in chunks:
+        part = cutter.ready(new)
+        cutter.take(new, part)
+        if part:
+            yield part
+    yield cutter.rest()

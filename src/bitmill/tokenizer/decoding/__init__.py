@@ -1,0 +1,1 @@
+"""Turns ids back into text, all at once or as they arrive."""

@@ -1,0 +1,1 @@
+"""Turns texts into the truncated and padded matrices that a model takes."""
