@@ -6,7 +6,7 @@ namespace bitmill {
 
 inline bool test_bit(const u64* words, size_t at) { return words[at / 64] >> at % 64 & 1; }
 
-// The lowest `count` bits, or all of them.
+// A mask of the lowest `count` bits, or of all 64 if `count` is larger.
 inline u64 low_bits(size_t count) { return count >= 64 ? ~u64{0} : (u64{1} << count) - 1; }
 
 // One bit for each position of a text, its end included.
@@ -39,7 +39,7 @@ class BitSet {
     }
   }
 
-  // Sets the bits of `word`, with its lowest at position `at`.
+  // ORs `word` into the set, with its lowest bit at position `at`.
   void merge(size_t at, u64 word) {
     words_[at / 64] |= word << at % 64;
     words_[at / 64 + 1] |= word >> 1 >> (63 - at % 64);
@@ -54,7 +54,7 @@ class BitSet {
     return std::min(limit, index * 64 + std::countr_zero(word));
   }
 
-  // The first clear position from `from` on. The end's is clear.
+  // The first clear position at or after `from`. The bit at the end of the text must be clear.
   size_t next_clear(size_t from) const {
     size_t index = from / 64;
     u64 word = ~words_[index] & ~low_bits(from % 64);

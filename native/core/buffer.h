@@ -40,7 +40,7 @@ class Buffer {
   void truncate(size_t size) { size_ = size; }
   void clear() { size_ = 0; }
 
-  // Room for `count` values in place of the present ones.
+  // Empties the buffer, and returns room for `count` values.
   T* reuse(size_t count) {
     clear();
     return room(count);

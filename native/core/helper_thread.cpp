@@ -19,7 +19,7 @@ void dismiss_idle_helpers() {
   while (HelperThread::Loan helper = idle_helpers.borrow()) delete helper.release();
 }
 
-// Those that became idle just before a fork have no thread in the child.
+// A helper that became idle just before a fork has no thread in the child, so it is abandoned.
 void forget_idle_helpers() {
   while (HelperThread::Loan helper = idle_helpers.borrow()) static_cast<void>(helper.release());
 }
@@ -76,7 +76,8 @@ void HelperThread::wait_while(State state) {
     if (state_ != state) return;
     std::this_thread::yield();
   }
-  // It sleeps only once. If it wakes too late for an offer, it is then awake for the next.
+  // Sleep only once, not in a loop: a helper that wakes after its offer was withdrawn then spins
+  // again, and is awake for the next offer.
   std::unique_lock lock(mutex_);
   if (state_ == state) announced_.wait(lock);
 }

@@ -10,8 +10,8 @@
 
 namespace bitmill {
 
-// An image may come from anywhere, so whoever reads a table first checks all that keeps its loops
-// within bounds. A table that passes can still give wrong results; the checksum is for that.
+// An image may be untrusted, so the code that reads a table first checks everything that keeps its
+// loops within bounds. A table that passes can still give wrong results; the checksum detects that.
 inline void check_table(bool sound, const std::string& name) {
   if (!sound) throw FormatError("the compiled table '" + name + "' is damaged");
 }
@@ -41,7 +41,7 @@ class Indices {
   bool wide_;
 };
 
-// A view of the named arrays that the compiler made. Whoever holds them keeps them alive.
+// A view of the named arrays that the compiler made. The caller must keep the arrays alive.
 class Image {
  public:
   static constexpr size_t kAnySize = ~size_t{0};
@@ -77,7 +77,7 @@ class Image {
     return array<T>(name, size).data();
   }
 
-  // Each is below `limit`.
+  // A table of indices, each of which is checked to be below `limit`.
   Indices indices(const std::string& name, size_t limit = kAnySize, size_t size = kAnySize) const {
     const auto [bytes, item_size] = find(name);
     check_table(item_size == 2 || item_size == 4, name);
@@ -87,7 +87,8 @@ class Image {
     return found;
   }
 
-  // Where each of some rows starts, and where the last one ends, within `total` items.
+  // A table of ascending offsets, none above `total`: the start of each row, then the end of the
+  // last.
   Indices starts(const std::string& name, size_t total) const {
     const Indices found = indices(name, total + 1);
     u32 last = 0;

@@ -14,7 +14,7 @@ class Job {
   Job(size_t tasks, size_t threads, const Task& task, Poll poll)
       : tasks_(tasks), threads_(threads), task_(task), poll_(poll), failed_(tasks) {}
 
-  // The threads form a binary tree: each calls in two more, so that no thread wakes them all.
+  // The threads form a binary tree: each wakes two more, so that no thread has to wake them all.
   void work_as(size_t thread) {
     std::array helpers{call_in(2 * thread + 1), call_in(2 * thread + 2)};
     for (size_t index; (index = next_++) < tasks_;) run(index, thread);

@@ -6,8 +6,9 @@
 
 namespace bitmill {
 
-// Idle objects, for threads to borrow. It takes no lock, so a fork at any moment leaves it usable.
-// A thread looks first where it last left one, which is the one that its CPU has in cache.
+// A pool of idle objects for threads to borrow. It takes no lock, so a fork at any moment leaves it
+// usable. A thread looks first where it last returned an object, since its CPU has that one in
+// cache.
 template <class T>
 class Pool {
   static constexpr size_t kPlaces = 256;
@@ -30,7 +31,7 @@ class Pool {
     for (std::atomic<T*>& place : places_) delete place.load();
   }
 
-  // An idle object, or null.
+  // Takes an idle object, or returns null if there is none.
   Loan borrow() {
     for (size_t at = own_place(), end = at + kPlaces; at < end; ++at) {
       std::atomic<T*>& place = places_[at % kPlaces];
@@ -40,7 +41,7 @@ class Pool {
     return Loan(nullptr, {this});
   }
 
-  // An idle object, or else one made from `arguments`.
+  // Takes an idle object, or constructs one from `arguments` if there is none.
   template <class... Arguments>
   Loan borrow_or_make(const Arguments&... arguments) {
     Loan loan = borrow();

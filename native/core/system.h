@@ -14,10 +14,11 @@ u64 process_id();
 // atomic load of a vector, so the code that does this must argue for its own safety.
 void allow_races(const void* block, size_t bytes);
 
-// Has `before` called before each fork, and `in_child` after it. Says whether that succeeded.
+// Registers `before` to run before each fork, and `in_child` to run in the child. Returns whether
+// that succeeded.
 bool on_fork(void (*before)(), void (*in_child)());
 
-// Zeroed memory for tables that are read at random. It is taken only as it is touched.
+// Zeroed memory for tables that are read at random. A page is allocated only when it is touched.
 class Pages {
  public:
   // Only the first `huge_bytes` ask for huge pages: the first touch of one can stall a call for

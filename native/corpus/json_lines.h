@@ -9,12 +9,12 @@ namespace bitmill::corpus {
 
 struct Fields {
   Buffer<u8> text;       // all values, unescaped
-  Buffer<i64> starts;    // of each line's value, and the end of the last
+  Buffer<i64> starts;    // the offset of each line's value in `text`, then the end of the last
   Buffer<i64> declined;  // for each line left to the caller: its index, and its first byte
 };
 
-// `lines` is valid UTF-8 and ends with a newline. A line that is blank, broken, or merely unusual
-// is declined and gets an empty value, so the caller's parser has the last word on it.
+// `lines` must be valid UTF-8 and end with a newline. A line that is blank, malformed or merely
+// unusual is declined: it gets an empty value, and the caller's own parser decides what it means.
 using ReadFields = void(Bytes lines, Bytes field, Fields& to);
 
 struct Kernels {

@@ -39,7 +39,7 @@ constexpr auto kStops = [] {
 BITMILL_KERNEL_BEGIN
 namespace {
 
-// No rule steps over a newline, so the one that ends the input bounds all of them.
+// No parsing step moves past a newline, so the input's final newline keeps them all in bounds.
 class LineParser {
  public:
   LineParser(Bytes lines, Bytes field, u8* to)
@@ -48,7 +48,7 @@ class LineParser {
   const u8* at() const { return at_; }
   u8* written() const { return to_; }
 
-  // Steps to the next line, and says whether this one's field has been written.
+  // Moves to the next line, and returns whether this line's field was written.
   bool read_line() {
     u8* const before = to_;
     bool found = false;
@@ -112,7 +112,8 @@ class LineParser {
     return !skip('e', 'E') || (skip('+', '-'), skip_digits());
   }
 
-  // Writes the rest of a string after what is kept, and returns its end there, or else null.
+  // Unescapes the rest of a string into the space at `to_`, without advancing `to_`. Returns the
+  // end of what it wrote, or null if the string is malformed.
   u8* unescape() {
     const u8* at = at_;
     for (u8* to = to_;;) {
@@ -141,8 +142,8 @@ class LineParser {
     }
   }
 
-  // Takes 64 bytes, or returns false at the first stop that is no escape of one letter. All stops
-  // are found at once, so no step waits for the search of the one before.
+  // Unescapes 64 bytes, or returns false at the first stop byte that does not begin a one-letter
+  // escape. All stops are found at once, so no search has to wait for the one before.
   static bool unescape_block(const u8*& at, u8*& to) {
     const u8* const block = at;
     const u8* from = at;
@@ -177,7 +178,7 @@ class LineParser {
     return utf8::write(code, to);
   }
 
-  // Of \uXXXX. Anything else gives more than 0xFFFF.
+  // Reads the code unit of a \uXXXX escape. Returns more than 0xFFFF for anything else.
   u32 read_unit(const u8*& at) const {
     if (end_ - at < 7 || at[0] != '\\' || at[1] != 'u') return kNotHex;
     at += 6;

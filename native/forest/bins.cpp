@@ -7,8 +7,8 @@ namespace bitmill::forest {
 namespace {
 
 constexpr size_t kSearchLanes = 8;
-constexpr size_t kWordsPerStore =
-    8;  // a copy sets so many words in the time of one scattered store
+// A bulk copy sets this many words in the time of one scattered store.
+constexpr size_t kWordsPerStore = 8;
 
 // For each value, how many of the keys are below it. The searches advance together.
 template <size_t Lanes, class Key>
@@ -45,7 +45,7 @@ void find_codes(std::span<const u32> ids, double least, const double* values, si
 
 }  // namespace
 
-// The stride is no power of two, or one row's words would compete for a few sets of the cache.
+// The stride is not a power of two, so that one row's words do not compete for a few cache sets.
 Bins::Bins(const RankTables& tables, size_t capacity)
     : tables_(tables),
       capacity_(capacity),
@@ -106,7 +106,8 @@ void Bins::fill_codes(const Input& input, const u32* codes, size_t count, u32* l
   const size_t stride = stride_;
   u32* const words = words_ + input.first_slot * stride;
 
-  // A copy spares the restoring of the rows that change, and wastes the words of the others.
+  // Decide whether to reset all slots to their defaults in bulk. That saves restoring the rows
+  // whose code changes, but the other rows' exceptions must then be written again.
   i64 spared = 0;
   for (size_t row = 0; row < count; ++row) {
     const i64 size = starts[last_codes[row] + 1] - starts[last_codes[row]];

@@ -10,10 +10,13 @@ namespace bitmill::forest {
 
 inline constexpr size_t kMaxBlockRows = 256;
 
-// The words of some rows, slot by slot: that of a slot and a row is at `slot * stride + row`.
+// Scratch memory with the words that splits test, for a block of rows. It is stored slot by slot:
+//
+//   words   [slot 0: row 0, row 1, ...][slot 1: row 0, row 1, ...] ...   at slot * stride + row
+//   bytes   the same layout, for the slots below `numeric_end` only
 class Bins {
  public:
-  // A numeric slot also has a byte for each row, in which larger words become this one.
+  // A numeric slot also has a byte for each row: its word, capped at this value, minus 128.
   static constexpr u32 kLargestByte = 255;
   static i8 to_byte(u32 word) { return static_cast<i8>(std::min(word, kLargestByte) - 128); }
 
@@ -24,7 +27,7 @@ class Bins {
   const u32* words() const { return words_; }
   const i8* bytes() const { return bytes_; }
 
-  // Sets one input's slots for the first `count` rows here, from the caller's rows at `first`.
+  // Fills one input's slots for rows 0 to `count` - 1, from the caller's rows starting at `first`.
   void fill(size_t input, const Rows& rows, size_t first, size_t count);
 
  private:

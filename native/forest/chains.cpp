@@ -50,11 +50,11 @@ class ChainFinder {
 
  private:
   struct Summary {
-    u64 signature = 0;  // a bit for each code
+    u64 signature = 0;  // a Bloom filter of the codes, with one bit for each
     u32 set, size = 0;
   };
 
-  // `outer` is the set being added.
+  // Whether `outer`, which must be the set being added, contains `inner`.
   bool holds(const Summary& outer, const Summary& inner) const {
     return (inner.signature & ~outer.signature) == 0 &&
            std::ranges::all_of(sets_[inner.set],

@@ -18,7 +18,8 @@ struct Sets {
   }
 };
 
-// By set. Each set of a chain holds those of lower rank, and equal sets have the same place.
+// The chain and the rank of each set. A set contains those of lower rank in its chain, and equal
+// sets have the same chain and rank.
 struct Chains {
   std::vector<u32> chains, ranks;
 };

@@ -29,7 +29,7 @@ class Costs {
         visit_(image.real("visit")),
         addition_(image.real("addition")) {}
 
-  // The part of all splits that read an input.
+  // The fraction of all splits that read an input.
   double share(size_t input) const { return shares_[input]; }
 
   double of(Way way, size_t rows) const {
@@ -45,7 +45,7 @@ class Costs {
 
   double of_unrelated(size_t rows) const { return of(for_unrelated(rows), rows); }
 
-  // At each level, the part `varying` of the branches fork.
+  // The leaves of a pruned tree, if the fraction `varying` of the branches fork at each level.
   double pruned_leaves(double varying) const { return std::pow(1 + varying, levels_); }
 
   double of_pruned(size_t rows, double varying) const {
@@ -55,7 +55,7 @@ class Costs {
   }
 
  private:
-  static constexpr double kReading = 2.5;  // to read a step takes as long as so many vectors do
+  static constexpr double kReading = 2.5;  // reading a step costs as much as this many vectors
 
   static size_t vectors(size_t rows) { return (rows + 31) / 32; }
 

@@ -9,13 +9,13 @@
 
 namespace bitmill::forest {
 
-// Where one row stands in one tree.
+// The position of one row in one tree.
 struct Lane {
   u32 node;
   u32 index;  // which row, tree or branch
 };
 
-// What is left of some trees for rows that share some of their features.
+// What remains of some trees after the splits on the rows' shared features have been decided.
 //
 // Each row starts a tree in branch 0. The tree's step n moves those rows of one branch that go
 // right to the new branch n + 1. After the last step, each branch is a leaf.
@@ -44,11 +44,12 @@ struct Plan {
 // all lanes read the one row of `bins`. Otherwise each reads the row of its index.
 using Descend = void(const Node* nodes, const Bins& bins, Lane* lanes, size_t count, u32* leaves);
 
-// Plans the trees at `roots`. The slots without `varies` are as in `shared`, which has one row.
+// Plans the trees at `roots`. A slot whose entry in `varies` is 0 has the same word in all rows,
+// which is read from the one row of `shared`.
 using Prune = void(const Node* nodes, std::span<const u32> roots, const Bins& shared,
                    const u8* varies, Plan& plan);
 
-// Writes the branch in which each of the rows ends, and may write up to kMaxBlockRows.
+// Writes the branch in which each row ends. `branches` must have room for kMaxBlockRows.
 using Sweep = void(std::span<const Plan::Step> steps, const Bins& bins, size_t rows, u8* branches);
 
 struct Kernels {

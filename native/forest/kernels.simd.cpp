@@ -98,7 +98,7 @@ class Pruning {
   }
 
  private:
-  // A level begins with no more than so many, and at most doubles them.
+  // A level begins with at most this many branches, and at most doubles their number.
   static constexpr size_t kMostBranches = kTrees * (Plan::kMaxSteps + 1);
   static constexpr size_t kRoom = 2 * kMostBranches + 1;
 
@@ -107,7 +107,7 @@ class Pruning {
   };
 
   Lane levels_[2][kRoom];
-  // By branch.
+  // These three are indexed by branch.
   Lane forks_[kRoom];
   u32 leaves_[kRoom];
   Place places_[kRoom];

@@ -21,7 +21,7 @@ struct Model {
 
   const Kernels& kernels;
   RankTables tables;
-  std::span<const Sum> start;  // by output
+  std::span<const Sum> start;  // the initial score of each output
   Trees trees;
   std::span<const Sum> values;
   Costs costs;

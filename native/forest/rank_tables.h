@@ -10,8 +10,17 @@ namespace bitmill::forest {
 // A numeric input has two slots. Both get 1 plus the number of thresholds below the value, and for
 // a missing value the first gets the least word and the second the greatest.
 //
-// A categorical input has a code for each value: kUnlisted, kMissing, or 2 plus its place among the
-// ids. A code's words are the slots' defaults, but for its exceptions.
+// A categorical input has a code for each value: kUnlisted, kMissing, or 2 plus its index among the
+// ids. A code's words are the slots' defaults, except in the slots that its exceptions list.
+//
+// A categorical slot's word packs the code's ranks in several chains, from the lowest bit up. A
+// chain of m sets takes bit_width(m) bits. For chains A, B and C of 5, 1 and 12 sets:
+//
+//   bits 31 to 8   7 to 4      3           2 to 0
+//   zero           rank in C   rank in B   rank in A
+//
+// To test set k of a chain, a split shifts that rank to the top. Its bound is k followed by ones,
+// so the lower ranks do not affect the comparison.
 struct Input {
   u32 column;
   u32 is_categorical;

@@ -1,4 +1,4 @@
-// The caller's feature values, where they lie.
+// Views of the caller's feature values, which are not copied.
 #pragma once
 
 #include <vector>

@@ -34,7 +34,7 @@ class Scorer {
   }
 
  private:
-  // Each task prunes for itself, and a thread must repay its start.
+  // The number of rows in a task. Each task repeats the pruning, and must be worth waking a thread.
   size_t task_rows(const Request<Sum>& request, size_t threads) const {
     constexpr size_t kMostBlocks = 16, kLeastRowsTimesTrees = 1 << 18;
     const size_t block = model_.block_rows;
@@ -43,7 +43,7 @@ class Scorer {
     return std::clamp<size_t>((rows + block - 1) / block, 1, kMostBlocks) * block;
   }
 
-  // The end of the group that holds a row if that is near, and otherwise the row.
+  // Moves a task's boundary from `row` to the end of its group, if that is near.
   static size_t boundary(const Rows& rows, size_t row, size_t task_rows) {
     if (row == 0 || row >= rows.count) return std::min(row, rows.count);
     const size_t end = *std::ranges::lower_bound(rows.group_ends, row);

@@ -15,14 +15,19 @@ struct Test {
   bool goes_right(u32 word) const { return word << shift() > bound; }
 };
 
-// A leaf is its own left child. It tests slot 0, which never goes right, and its bound is its
-// number.
+// A node is three 32-bit numbers:
+//
+//           test.place             test.bound          left
+//   split   slot << 5 | shift      the bound           the left child's index
+//   leaf    0                      the leaf's number   its own index
+//
+// Slot 0 is always zero and never goes right, so a row that has reached a leaf stays there.
 struct Node {
   Test test;
   u32 left;  // the right child follows it
 };
 
-// As compiler/layout.py writes them.
+// The nodes of all trees, in the order that forest/compiler/layout.py gives them.
 struct Trees {
   Trees(const Image& image, size_t slot_count, size_t output_count)
       : nodes(image.array<Node>("nodes")),
@@ -45,9 +50,9 @@ struct Trees {
 
   std::span<const Node> nodes;
   std::span<const u32> roots;
-  std::span<const u32> outputs;  // the first to which each tree adds
+  std::span<const u32> outputs;  // the first output to which each tree adds
   size_t leaf_count;
-  size_t leaf_width;  // the values of a leaf, for so many outputs in a row
+  size_t leaf_width;  // a leaf has values for this many consecutive outputs
 };
 
 }  // namespace bitmill::forest

@@ -43,7 +43,7 @@ RowsByWay Worker<Sum>::score(const Request<Sum>& request, size_t first, size_t l
   return done_;
 }
 
-// If so, it leaves which inputs vary.
+// When this returns true, `input_varies_` says which inputs vary within the group.
 template <class Sum>
 bool Worker<Sum>::is_worth_pruning(const Request<Sum>& request, size_t first, size_t count,
                                    bool is_alone) {

@@ -13,12 +13,12 @@ using RowsByWay = std::array<u64, static_cast<size_t>(Way::kCheapest)>;
 template <class Sum>
 struct Request {
   const Rows& rows;
-  size_t tree_count;  // the first so many count
+  size_t tree_count;  // only this many of the first trees are used
   Way way;
   Sum* scores;  // by row and output
 };
 
-// One thread's scratch, and what it does with it.
+// Scores rows on one thread, and owns that thread's scratch memory.
 template <class Sum>
 class Worker {
  public:

@@ -39,7 +39,7 @@ nb::object read_json(const ArrayIn<u8>& json, size_t most) {
   return as_tuple(std::move(*read));
 }
 
-// The UTF-8 of some strs, end to end, and where each starts.
+// Returns the strings' UTF-8, concatenated, and the offset at which each starts.
 nb::tuple pack_texts(const nb::list& texts) {
   PackedTexts packed(0);
   for (const nb::handle text : texts) {
@@ -47,7 +47,7 @@ nb::tuple pack_texts(const nb::list& texts) {
     const char* const bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
     if (!bytes) nb::raise_python_error();
     packed.data.append({reinterpret_cast<const u8*>(bytes), static_cast<size_t>(size)});
-    if (packed.data.size() >> 32) throw LimitError("the tokens have over 4 GiB in all");
+    if (packed.data.size() >> 32) throw LimitError("the tokens' total size exceeds 4 GiB");
     packed.end_entry();
   }
   return as_tuple(std::move(packed));
@@ -63,7 +63,7 @@ nb::list unpack_texts(const ArrayIn<u8>& data, const ArrayIn<u32>& starts) {
   return texts;
 }
 
-// For each list of keys, the entry that each key is.
+// For each list of keys, returns the index of the entry that equals each key, or kAbsent.
 nb::list find_entries(const ArrayIn<u8>& data, const ArrayIn<u32>& starts,
                       const std::vector<std::pair<ArrayIn<u8>, ArrayIn<u32>>>& lists) {
   const Entries entries{view(data), view(starts)};

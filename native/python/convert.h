@@ -1,4 +1,4 @@
-// Between Python's objects and the kernels' plain memory.
+// Conversions between Python's objects and the kernels' plain memory.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -21,7 +21,7 @@ std::span<const T> view(const ArrayIn<T>& array) {
   return {array.data(), array.size()};
 }
 
-// Takes a new reference from the C API, or raises the error that stands in its place.
+// Takes ownership of a new reference from the C API, or raises the pending error if it is null.
 inline nb::object checked(PyObject* result) {
   if (!result) nb::raise_python_error();
   return nb::steal(result);

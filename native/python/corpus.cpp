@@ -28,7 +28,8 @@ bool is_utf8(const ArrayIn<u8>& data, const std::string& instruction_set) {
 
 nb::object read_fields(const nb::bytes& lines, const nb::bytes& field, const std::string& set) {
   const Bytes text = bytes_of(lines), name = bytes_of(field);
-  if (text.empty() || text.back() != '\n') throw nb::value_error("the last line has no end");
+  if (text.empty() || text.back() != '\n')
+    throw nb::value_error("the last line must end with a newline");
   corpus::Fields fields;
   {
     const WithoutGil released;
@@ -38,7 +39,8 @@ nb::object read_fields(const nb::bytes& lines, const nb::bytes& field, const std
                         to_array(std::move(fields.declined)));
 }
 
-// Each text's ids between `before` and `after`, narrowed while they are still in the cache.
+// Encodes each text, with the ids `before` and `after` around it. The ids are narrowed to `Id`
+// while they are still in the CPU's cache.
 template <class Id>
 nb::tuple encode_framed(nb::handle tokenizer, const ArrayIn<i64>& starts, const ArrayIn<u8>& data,
                         bool parse_special_tokens, const ArrayIn<u32>& before,

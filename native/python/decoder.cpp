@@ -78,7 +78,8 @@ class BoundDecoder {
   }
 
  private:
-  // The last minds how a text begins, and is None if the table does not say, or gives no UTF-8.
+  // kTextOrNone also applies the rule for the start of a text. It gives None if the table does not
+  // cover that start, or if the bytes are not valid UTF-8.
   enum Output { kBytes, kText, kTextOrNone };
 
   // CPython's own decoder takes a character at a time, so it gets only the unusual cases.

@@ -97,7 +97,7 @@ class BoundEncoder {
     return to_array(std::move(ids));
   }
 
-  // Of text[begin, end), whose ends are seams, and without the template.
+  // Encodes text[begin, end), whose ends are seams, without the template.
   nb::object encode_part(nb::handle object, size_t begin, size_t end, nb::handle parse) const {
     const Text text = text_of(object);
     if (begin > end || end > text.size) throw nb::index_error();
@@ -230,7 +230,7 @@ PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count
                                   PyUnicode_InternFromString("add_special_tokens"),
                                   PyUnicode_InternFromString("parse_special_tokens")};
   try {
-    if (count > 1) nb::raise_type_error("this takes one text, and options only by keyword");
+    if (count > 1) nb::raise_type_error("expected one text; pass options by keyword");
     PyObject* values[]{count ? arguments[0] : nullptr, Py_True, Py_None};
     for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
       PyObject* const name = PyTuple_GET_ITEM(keywords, i);
@@ -250,7 +250,7 @@ PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count
         .release()
         .ptr();
   } catch (const std::exception&) {
-    // A function of nanobind's translates whatever it throws.
+    // Rethrow inside a nanobind function, which translates the exception to Python's.
     const nb::object rethrow =
         nb::cpp_function([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
     return PyObject_CallNoArgs(rethrow.ptr());
@@ -275,7 +275,7 @@ const PyType_Slot kFastSlots[]{{Py_tp_methods, fast_methods<Self>}, {}};
 
 nb::list to_lists(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts) {
   if (ids.size()) share_ints(size_t{std::ranges::max(view(ids))} + 1);
-  // The collector would walk all the rows again and again, and none can be garbage.
+  // Pause the garbage collector, which would walk all the rows repeatedly though none is garbage.
   const struct Pause {
     int was_on = PyGC_Disable();
     ~Pause() {

@@ -18,11 +18,12 @@ using Matrix = nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu>;
 template <class T>
 using ArrayOut = nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-// A feature's place is a column of `matrix`, or past those a value of `shared`.
+// `places` gives each feature's column in `matrix`. Numbers past the last column index `shared`.
 std::vector<Column> columns_of(const Matrix& matrix, const std::optional<ArrayIn<u32>>& places,
                                const std::optional<ArrayIn<double>>& shared) {
   const bool is_double = matrix.dtype() == nb::dtype<double>();
-  if (!is_double && matrix.dtype() != nb::dtype<float>()) throw nb::type_error("floats are needed");
+  if (!is_double && matrix.dtype() != nb::dtype<float>())
+    throw nb::type_error("expected a matrix of float32 or float64");
   const size_t width = matrix.shape(1);
   const std::ptrdiff_t item = matrix.itemsize();
   std::vector<Column> columns(places ? places->size() : width);
@@ -35,7 +36,7 @@ std::vector<Column> columns_of(const Matrix& matrix, const std::optional<ArrayIn
     } else if (shared && place - width < shared->size()) {
       columns[feature] = {reinterpret_cast<const u8*>(shared->data() + (place - width)), 0, true};
     } else {
-      throw nb::index_error("a feature has no place");
+      throw nb::index_error("a feature's column index is out of range");
     }
   }
   return columns;
@@ -98,7 +99,8 @@ class HeldSets {
     return to_array(std::move(counts));
   }
 
-  // A rank is the number of its chain's sets that lack the code, so each that has it takes one off.
+  // A code's rank is the number of sets in the chain that lack it. So it starts at the default, the
+  // chain's length, and each set that contains the code subtracts one.
   template <class Slot>
   void write_exceptions(ArrayIn<u32> sets, ArrayIn<u32> slots, ArrayIn<u32> units,
                         ArrayIn<u32> defaults, ArrayIn<u32> starts, ArrayOut<Slot> to_slots,

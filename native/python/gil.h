@@ -1,4 +1,4 @@
-// Letting go of the GIL, and calling Python from where it was let go.
+// Releasing the GIL, and calling Python from code that has released it.
 #pragma once
 
 #include <chrono>

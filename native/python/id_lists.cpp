@@ -5,11 +5,11 @@ namespace {
 
 constexpr size_t kMaxShared = 1 << 20;
 
-// By id: an int that keeps one reference for good, or null. Each is made when it is first needed,
-// so the frequent ones lie close together. The GIL guards this.
+// The shared int of each id, which keeps one reference forever, or null. Each is created when it is
+// first needed, so the frequent ones lie close together. The GIL guards this vector.
 std::vector<PyObject*>& shared = *new std::vector<PyObject*>;
 
-// A new reference.
+// Returns a new reference.
 [[gnu::noinline]] PyObject* make_int(u32 id) {
   PyObject* const number = checked(PyLong_FromUnsignedLong(id)).release().ptr();
   if (id < shared.size()) shared[id] = Py_NewRef(number);
@@ -24,7 +24,7 @@ void share_ints(size_t vocab_size) {
 }
 
 nb::object to_list(std::span<const u32> ids) {
-  // An int is two cache misses away, so each of them is started for many ids at once.
+  // Reaching an int takes two cache misses, so both are prefetched for many ids at once.
   constexpr size_t kStride = 256;
   const auto fetch_pointers = [&](size_t from) {
     for (size_t i = from; i < std::min(from + kStride, ids.size()); ++i) {

@@ -32,7 +32,7 @@ inline Text text_of(nb::handle object, std::optional<size_t> index = {}) {
   nb::raise_type_error("%s must be str or bytes, not %s", name.c_str(), Py_TYPE(text)->tp_name);
 }
 
-// A tuple, because no other thread can take a text out of one.
+// Views each text in place. It takes a tuple, because another thread could remove a list's items.
 inline std::vector<Text> texts_of(const nb::tuple& objects) {
   std::vector<Text> texts;
   texts.reserve(objects.size());

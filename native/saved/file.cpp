@@ -6,10 +6,10 @@ constexpr size_t kHeader = 40, kAlignment = 64, kTail = 256;
 
 File::File(Bytes bytes, std::string_view kind, u64 tables_version) {
   if (bytes.size() < kHeader + kTail || std::memcmp(bytes.data(), "\211bitmill", 8) != 0) {
-    throw FormatError("this is no image; make one with `bitmill compile`");
+    throw FormatError("this is not a bitmill image; make one with `bitmill compile`");
   }
   if (reinterpret_cast<std::uintptr_t>(bytes.data()) % kAlignment) {
-    throw InputError("an image must lie at a multiple of 64 bytes");
+    throw InputError("an image's address must be a multiple of 64");
   }
   if (load<u32>(&bytes[8]) != 1) throw FormatError("the image has a format of a later release");
   const u64 json_size = load<u32>(&bytes[12]), json_end = kHeader + json_size;
@@ -46,7 +46,7 @@ std::pair<Bytes, size_t> File::find(Json reference) const {
       return {arrays_.subspan(offset, count * item_size), item_size};
     }
   }
-  throw FormatError("the image is damaged: an array is not as it should be");
+  throw FormatError("the image is damaged: an array has an invalid type, offset or size");
 }
 
 }  // namespace bitmill::saved

@@ -8,12 +8,12 @@ namespace bitmill::saved {
 // A saved image, as docs/images.md lays it out. Its checksum is not verified.
 class File {
  public:
-  // The bytes begin at a multiple of 64, as a mapped file does, and outlive all that is made of it.
+  // `bytes` must be aligned to 64, as a mapped file is, and must outlive everything made from them.
   File(Bytes bytes, std::string_view kind, u64 tables_version);
 
   Json operator[](std::string_view section) const { return sections_[section]; }
 
-  // Of an object whose members are arrays.
+  // The tables of a JSON object whose members are references to arrays.
   Image tables(Json arrays) const;
 
   template <class T>
@@ -23,7 +23,7 @@ class File {
   }
 
  private:
-  // The bytes, and those of one item.
+  // Returns an array's bytes, and the size of one item.
   std::pair<Bytes, size_t> find(Json reference) const;
 
   Json sections_;

@@ -8,10 +8,10 @@
 
 namespace bitmill::saved {
 
-// Runs what `Forest.save` wrote. Any number of threads may use it.
+// Scores rows with an image that `Forest.save` wrote. Any number of threads may use it at once.
 class Forest {
  public:
-  // The image is not copied: see File.
+  // The image is not copied. It must be aligned to 64 bytes, and must outlive this object.
   explicit Forest(Bytes image, const std::string& instruction_set = instruction_sets().front());
 
   size_t feature_count() const {
@@ -21,8 +21,9 @@ class Forest {
     return floats_ ? floats_->output_count() : doubles_->output_count();
   }
 
-  // As `predict_groups(raw=True)`, by row and output. `values` is by row and feature, with NaN for
-  // what is missing, and codes for categories. Each group ends before one of the rows `group_ends`.
+  // Returns the raw scores, row by row, as `predict_groups(raw=True)` does. `values` is a row-major
+  // matrix, with NaN for missing values and codes for categories. `group_ends` has the index after
+  // each group's last row.
   std::vector<double> score(std::span<const double> values, std::span<const u64> group_ends,
                             size_t threads = 1) const;
 
@@ -31,7 +32,7 @@ class Forest {
   std::vector<double> score(const forest::Scorer<Sum>& scorer, const forest::Rows& rows,
                             size_t threads) const;
 
-  // One of them, by the model's precision.
+  // Exactly one is set, depending on the model's precision.
   std::optional<forest::Scorer<float>> floats_;
   std::optional<forest::Scorer<double>> doubles_;
   size_t tree_count_ = 0, divisor_ = 1;

@@ -8,7 +8,7 @@ namespace bitmill::saved {
 namespace {
 
 void check(bool sound) {
-  if (!sound) throw FormatError("the image is damaged: its JSON is not as it should be");
+  if (!sound) throw FormatError("the image is damaged: its JSON is malformed");
 }
 
 std::string_view between(std::string_view text, char open, char close) {

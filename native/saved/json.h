@@ -8,7 +8,7 @@
 
 namespace bitmill::saved {
 
-// A value in the JSON of an image, which has no spaces. It is parsed only as far as it is asked.
+// A value in an image's JSON, which has no whitespace. It is parsed lazily.
 class Json {
  public:
   explicit Json(std::string_view text = "null") : text_(text) {}
@@ -16,7 +16,7 @@ class Json {
   bool is_null() const { return text_ == "null"; }
   bool is_true() const { return text_ == "true"; }
   u64 number() const;
-  std::string_view string() const;  // with its escapes as they stand
+  std::string_view string() const;  // escapes are not decoded
   std::vector<Json> items() const;
   std::vector<std::pair<std::string_view, Json>> members() const;
 
@@ -24,7 +24,7 @@ class Json {
   Json operator[](std::string_view name) const;
 
  private:
-  // What lies between the commas and colons of this array or object.
+  // Splits this array or object at its top-level commas and colons.
   std::vector<Json> parts(char open, char close) const;
 
   std::string_view text_;

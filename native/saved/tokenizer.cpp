@@ -37,7 +37,8 @@ std::string Tokenizer::decode(std::span<const i64> ids, DecodeOptions options) c
   if (const size_t taken = decoder_.decode(ids, options, bytes, start); taken < ids.size()) {
     throw InputError("id " + std::to_string(ids[taken]) + " is not in the vocabulary");
   }
-  if (!start.is_in_table()) throw InputError("only Python can decode a text that begins so");
+  if (!start.is_in_table())
+    throw InputError("ids that begin with this token can be decoded only in Python");
   const Bytes text = bytes.view().subspan(start.dropped());
   return {text.begin(), text.end()};
 }

@@ -7,13 +7,19 @@
 
 namespace bitmill::saved {
 
-// Runs what `Tokenizer.save` wrote. Any number of threads may use it.
+// Encodes and decodes with an image that `Tokenizer.save` wrote. Any number of threads may use it
+// at once.
+//
+//   const saved::Tokenizer tokenizer(image);
+//   const std::string_view texts[]{"Hello, world"};
+//   const EncodedBatch batch = tokenizer.encode(texts, tokenizer.usual_options());
 class Tokenizer {
  public:
-  // The image is not copied: see File. One whose splitter has a step in Python is refused.
+  // The image is not copied. It must be aligned to 64 bytes, and must outlive this object. Throws
+  // FormatError if the tokenizer has a pattern that runs only in Python.
   explicit Tokenizer(Bytes image, const std::string& instruction_set = instruction_sets().front());
 
-  // As `encode` has them in Python.
+  // The options that Python's `encode` uses by default.
   EncodeOptions usual_options() const { return {true, parses_special_tokens_}; }
 
   // The texts are UTF-8.

@@ -2,7 +2,16 @@
 
 namespace bitmill {
 
-// Through one window.
+// Encodes one window, and gives each token its offsets and the number of its piece (its "word").
+//
+// The walk moves through the ids and the window's text together: each token covers the next bytes,
+// as many as its size without its affixes. `sources_` then maps its first and last byte to
+// characters of the caller's text. Throughout:
+//   - The ids in [id_, last_) are not laid yet, and `offsets_` and `words_` point at the results
+//     for `*id_`. Each token that is laid advances all three.
+//   - Every token covers at least one byte, so `sources_[end - 1]` is within the text.
+//   - The results are written into the buffers' spare room, and count only once they are advanced.
+//     So a failed `lay_all` leaves nothing to undo but the ids and `word_`.
 class Aligner::Walk {
  public:
   Walk(const Aligner& aligner, Worker& worker, Aligned& to, i64 first_word)
@@ -30,7 +39,12 @@ class Aligner::Walk {
   }
 
  private:
-  // Says whether the tokens fill the text. The usual token takes no branch that depends on it.
+  // Lays all tokens in one pass, and returns whether they cover the text exactly. An ordinary token
+  // takes no unpredictable branch. These hold at the top of the outer loop:
+  //   - `at` is the first byte that is neither covered by a token nor dropped.
+  //   - `settled` is the first settled piece that has not been laid.
+  //   - `word_` is the number of the last token's piece, or one less than the window's first.
+  //   - If `end` is above `at`, it is the end of the piece that holds `at`. Otherwise it is stale.
   template <bool IsPlain>
   bool lay_all() {
     const Bytes sizes = aligner_.sizes_;
@@ -43,7 +57,7 @@ class Aligner::Walk {
     };
     auto settled = window_.settled.begin();
     size_t at = kept(0);
-    size_t end = 0;  // of a piece, which is sought once however many of its tokens are irregular
+    size_t end = 0;  // cached, so that a piece with many irregular tokens is searched only once
     for (--word_; id_ != last_ && at < size; at = kept(at)) {
       // A store through a member might change any other, so the inner loop works on copies.
       const size_t limit = settled == window_.settled.end() ? size : settled->begin;
@@ -80,7 +94,8 @@ class Aligner::Walk {
     return id_ == last_ && at == size;
   }
 
-  // Where the model drops text, sizes do not tell which tokens belong to which piece.
+  // Encodes and lays each piece by itself. This is the fallback for when the model drops text,
+  // since the sizes then do not show which tokens belong to which piece.
   void lay_one_by_one() {
     const auto lay_new = [&](size_t count, auto lay_them) {
       point_at(to_.ids.size() - count, to_.words.size());
@@ -131,7 +146,7 @@ class Aligner::Walk {
     ++id_;
   }
 
-  // All tokens that are left belong to the piece.
+  // Lays all remaining tokens over the piece [at, end).
   void lay_rest(size_t at, size_t end) {
     for (size_t prefix = aligner_.word_prefix_; id_ != last_; prefix = aligner_.part_prefix_) {
       at = std::min(at, end - 1);
@@ -144,7 +159,8 @@ class Aligner::Walk {
     }
   }
 
-  // If the token is an unknown run and only plain ones follow, they tell its end. Otherwise 0.
+  // If the next token is a run of unknown text and only ordinary tokens follow it, returns the
+  // run's end, which their sizes determine. Otherwise returns 0.
   size_t end_of_last_unknown(size_t at, size_t end) const {
     if (size_of(*id_) != kUnknownRun || aligner_.part_prefix_ || aligner_.suffix_) return 0;
     for (const u32 id : std::span(id_ + 1, last_)) {
@@ -217,7 +233,7 @@ class Aligner::Walk {
            same_bytes(spelling, {text_ + at, spelling.size()});
   }
 
-  // For a token that follows another in its piece.
+  // Whether the text at `at` spells `id`, as a token that is not the first of its piece.
   bool begins_at(u32 id, size_t at, size_t end) const {
     Bytes spelling = aligner_.spelling(id);
     spelling = spelling.subspan(std::min(spelling.size(), aligner_.part_prefix_));

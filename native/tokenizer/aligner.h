@@ -4,16 +4,16 @@
 
 namespace bitmill {
 
-// Tokens and where they stand, for several texts end to end.
+// The tokens of several texts and their positions, concatenated.
 struct Aligned {
   Buffer<u32> ids;
   Buffer<i64> offsets;  // two for each token, in characters of its text
-  Buffer<i64> words;    // the number of its piece
-  Buffer<i64> ends;     // of each text's tokens
+  Buffer<i64> words;    // for each token, the number of its piece
+  Buffer<i64> ends;     // for each text, the index after its last token
 };
 
-// Encodes as usual, and then lays the tokens over their pieces by their sizes. The steps have noted
-// from which character each byte stems.
+// Computes offsets. It encodes as usual, and then lays the tokens over their pieces by their sizes.
+// The steps record which character of the caller's text each byte came from.
 class Aligner {
  public:
   // The tables are those of compiler/aligner.py.
@@ -28,7 +28,12 @@ class Aligner {
  private:
   class Walk;
 
-  // The values of `sizes_` that are no size.
+  // The values of `sizes_` that are not sizes, but say what the token covers:
+  //   kOneUnit      one unknown byte or character
+  //   kWholePiece   the rest of its piece
+  //   kUnknownRun   a run of unknown bytes or characters
+  //   kByteOfRun    a byte-fallback token, which spans the whole run that fell back
+  //   kLong         its spelling, whose size is too large for the table
   enum Kind : u8 { kOneUnit = 251, kWholePiece, kUnknownRun, kByteOfRun, kLong };
 
   Bytes spelling(u32 id) const {

@@ -8,11 +8,11 @@
 namespace bitmill {
 namespace {
 
-// Work is counted in units of text. A text costs some more, so that empty ones are shared out too.
+// Work is counted in code units. Each text adds this much, so that empty texts are shared out too.
 constexpr size_t kCostOfText = 16;
 
-// A call gets this many threads for each full task's worth of work, and no task is smaller than
-// this part of a full one.
+// A call gets kThreadsPerTask threads for each full task's worth of work. No task is smaller than 1
+// / kSmallestPartOfTask of a full one.
 constexpr size_t kThreadsPerTask = 8, kSmallestPartOfTask = 16;
 
 struct Place {
@@ -56,7 +56,8 @@ class Collector {
   Collector(std::span<const Place> places, EncodedBatch& batch)
       : places_(places), batch_(batch), waiting_(places.size()) {}
 
-  // The task has counted the ends of its texts from its own first id.
+  // The task has written the ends of its texts relative to its own first id. This makes them
+  // absolute.
   void deliver(size_t task, std::span<const u32> ids) {
     const bool is_next = task == next_;
     Buffer<u32> kept;

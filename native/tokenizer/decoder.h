@@ -10,7 +10,7 @@ struct DecodeOptions {
   bool skip_unknown_ids;
 };
 
-// Ids to bytes.
+// Turns ids into bytes, with the tables of compiler/decoder.py.
 class Decoder {
  public:
   explicit Decoder(const Image& image)
@@ -25,12 +25,12 @@ class Decoder {
     prefetch(spellings_.data() + std::min<u64>(id, spellings_.size()));
   }
 
-  // A text may begin otherwise than its tokens are spelled.
+  // Tracks the start of a text, where a token may lose leading bytes, such as a space.
   class Start {
    public:
-    // How many of the first bytes are no part of the text.
+    // The number of leading bytes to remove from the output.
     size_t dropped() const { return dropped_; }
-    // If not, only the decoders in Python know the text.
+    // Whether the table covers this start. If not, the decoding rules must run in Python.
     bool is_in_table() const { return opening_ != kNotInTable; }
 
    private:
@@ -39,13 +39,13 @@ class Decoder {
     u8 opening_ = kStillAtStart;
   };
 
-  // The same for the next ids of a text, all of whose bytes go to `to`.
+  // Decodes the next ids of a text, and updates `start`. `to` must hold the text's bytes so far.
   size_t decode(std::span<const i64> ids, DecodeOptions options, Buffer<u8>& to,
                 Start& start) const;
 
  private:
-  // How many bytes to drop from an id at the start of a text, or one of these.
-  enum Opening : u8 { kStillAtStart = 254, kNotInTable };  // the first drops all of them
+  // An id's opening is the number of bytes that it loses at the start of a text, or one of these.
+  enum Opening : u8 { kStillAtStart = 254, kNotInTable };  // kStillAtStart drops all of its bytes
   u8 opening(i64 id, DecodeOptions options) const;
 
   // One 16-byte row for each id, so that a token is decoded by one vector copy.
@@ -64,7 +64,7 @@ class Decoder {
 
   std::span<const Spelling> spellings_;
   Bytes overflow_;
-  Bytes openings_;  // by id; empty if a text begins like any other place
+  Bytes openings_;  // by id; empty if the start of a text needs no special treatment
 };
 
 }  // namespace bitmill

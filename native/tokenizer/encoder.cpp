@@ -34,7 +34,8 @@ void Encoder::encode_each(std::span<const Text> texts, EncodeOptions options, Wo
   }
 }
 
-// If anything is amiss it declines, so that the texts go alone and an error names the right one.
+// Encodes the texts in one shared window. Returns false on any error, so that the caller encodes
+// them one by one and the error names the right text.
 bool Encoder::encode_shared(std::span<const Text> texts, EncodeOptions options, Worker& worker,
                             Buffer<u32>& ids, i64* ends) const {
   worker.bench.parse_special_tokens = options.parse_special_tokens;

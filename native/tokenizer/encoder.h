@@ -18,7 +18,7 @@ struct EncodedBatch {
   Buffer<i64> starts;
 };
 
-// Text to ids. It is immutable but for its cache and workers, and any number of threads may use it.
+// Turns text into ids. Only its cache and workers change, and any number of threads may use it.
 class Encoder {
  public:
   Encoder(const Image& image, const Splitter& splitter, size_t cache_bytes, size_t task_size);
@@ -59,7 +59,7 @@ class Encoder {
   // About how many units of text a thread takes at a time.
   size_t task_size() const { return task_size_; }
 
-  // Summed over the idle workers.
+  // The sum of the idle workers' counters. Workers that are in use are left out.
   Counters counters() const;
 
  private:

@@ -31,7 +31,7 @@ struct GrammarRules {
 
 struct Utf8Survey {
   size_t valid;       // bytes before the first character that is not valid
-  size_t characters;  // these two count only if all bytes are valid
+  size_t characters;  // this and `ceiling` are meaningful only if all bytes are valid
   u32 ceiling;        // the least of 0x7F, 0xFF, 0xFFFF and 0x10FFFF that no character is above
 };
 
@@ -39,17 +39,17 @@ struct Utf8Survey {
 // pairs are joined, and a lone surrogate becomes U+FFFD.
 using ToUtf8 = size_t(Text text, u8* to);
 
-// Takes any bytes.
+// Validates and measures UTF-8. The text may be any bytes.
 using SurveyUtf8 = Utf8Survey(Bytes text);
 
 // Writes exactly `to.size()` characters, of which none may be above U+FFFF.
 using ToUcs2 = void(Bytes text, std::span<u16> to);
 
-// Marks each position whose byte is in one set and whose next byte is in another, and says whether
-// there is any. `sets` is the two sets, as Block::in_set takes them.
+// Sets a bit for each position whose byte is in one set and whose next byte is in another, and
+// returns whether there is any. `sets` is the two sets, as Block::in_set takes them.
 using FindBytePairs = bool(Bytes text, const u8* sets, BitSet& found);
 
-// Marks each byte of the characters that a finder seeks, and says whether there is any.
+// Sets a bit for each byte of the characters that a finder seeks, and returns whether there is any.
 using FindChars = bool(const CharFinder& finder, Bytes text, BitSet& found);
 
 // Replaces each ASCII byte by its entry in `table`. `changed` is the set of those that differ.
@@ -58,19 +58,20 @@ using TranslateAscii = void(std::span<u8> text, const u8* table, const u8* chang
 // Starts pieces around the characters whose bytes are in `matches`; SplitBehavior has `joins`.
 using SplitAtChars = void(const u8* joins, const BitSet& matches, Window& window);
 
-// Marks the pieces that a grammar makes of window.text[begin, end), which is one open piece, or
-// several with boundaries between them.
+// Sets the starts of the pieces that a grammar makes of window.text[begin, end), which is one open
+// piece, or several with boundaries between them.
 using SplitByGrammar = void(const GrammarRules& rules, const GrammarClasses& classes,
                             Window& window, size_t begin, size_t end, Buffer<u8>& scratch);
 
-// Marks the safe cuts within a window's open pieces, and returns their number.
+// Sets a bit for each safe cut within a window's open pieces, and returns their number.
 using FindCuts = size_t(const SafeCuts& table, const Window& window, BitSet& cuts);
 
 // Appends the ids of the pieces in the worker's window.
 using EmitIds = void(const WordEncoder& encoder, Worker& worker, Buffer<u32>& ids);
 
-// Appends the ids of texts that have shared a window, each between `prefix` and `suffix`, and notes
-// where each ends in `ids`. In `joined`, kNoId follows each. Says whether their number is right.
+// Separates the ids of texts that shared a window. In `joined`, kNoId follows each text's ids. This
+// appends each text's ids to `ids`, between `prefix` and `suffix`, and writes where it ends to
+// `ends`. Returns false unless there are exactly `ends.size()` texts.
 using SeparateTexts = bool(std::span<const u32> joined, std::span<const u32> prefix,
                            std::span<const u32> suffix, Buffer<u32>& ids, std::span<i64> ends);
 
@@ -78,7 +79,8 @@ using SeparateTexts = bool(std::span<const u32> joined, std::span<const u32> pre
 using MergeBytes = void(const Bpe& bpe, std::span<Word* const> words);
 inline constexpr size_t kLockstepSymbols = 62;
 
-// Merges as many symbols, which each word holds in place of its ids.
+// Merges words of at most kLockstepSymbols symbols. Each word's `ids` holds its symbols, before and
+// after.
 using MergeSymbols = void(const IndexedMerges& merges, std::span<Word* const> words);
 
 struct Kernels {

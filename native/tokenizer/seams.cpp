@@ -8,7 +8,8 @@
 namespace bitmill {
 namespace {
 
-constexpr u32 kBroken = 0xD800;  // no seam lies near a surrogate, so one stands for bad UTF-8 too
+// No seam lies next to a surrogate, so a surrogate also stands in for invalid UTF-8.
+constexpr u32 kBroken = 0xD800;
 
 template <class Unit>
 struct UnitReader {
@@ -18,7 +19,7 @@ struct UnitReader {
   u32 read(size_t& at) const { return units[at++]; }
 };
 
-// For bytes that are not yet checked. Bad ones are reported later, when their window is.
+// Reads bytes that are not validated yet. Invalid ones are reported when their window is prepared.
 struct Utf8Reader {
   const u8* units;
   size_t size;

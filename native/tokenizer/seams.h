@@ -18,8 +18,8 @@ class Seams {
     return text.size - begin <= size + size / 2 ? text.size : find(text, begin + size);
   }
 
-  // The first seam at or after `from`, which is not 0, or the end of the text. It is one whatever
-  // follows the text.
+  // The first seam at or after `from`, or the end of the text if there is none. `from` must not be
+  // 0. A seam that is found stays a seam if more text is appended.
   size_t find(Text text, size_t from) const;
 
  private:

@@ -16,7 +16,7 @@ class Splitter {
   const Seams& seams() const { return seams_; }
   const Kernels& kernels() const { return kernels_; }
 
-  // Whether a piece may be other than UTF-8.
+  // Whether the splitter may produce pieces that are not valid UTF-8.
   bool gives_any_bytes() const { return gives_any_bytes_; }
 
   // Calls `consume()` with each window of text[begin, end) on the bench. Both ends are seams.
@@ -38,8 +38,8 @@ class Splitter {
   // How many of the first texts can share a window.
   size_t count_sharing(std::span<const Text> texts) const;
 
-  // Puts whole texts on the bench as one window, with a boundary after each. It declines if one is
-  // not valid UTF-8.
+  // Puts whole texts on the bench as one window, with a boundary after each. Returns false if any
+  // is not valid UTF-8.
   bool prepare_shared(std::span<const Text> texts, Workbench& bench) const;
 
  private:

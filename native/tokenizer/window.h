@@ -22,14 +22,15 @@ struct Settled {
 // A stretch of UTF-8, divided into pieces. Steps divide the open pieces further, or rewrite them.
 //
 //   text     H i ,   t h e r e < | e o t | >
-//   starts   1 . 1 1 1 . . . . 1 . . . . . . 1    (the end is marked too)
+//   starts   1 . 1 1 1 . . . . 1 . . . . . . 1    (the end has a bit too)
 //   dropped  . . . 1 . . . . . . . . . . . . .
 //   settled                    {9, 16, its id}
 struct Window {
   static constexpr size_t kMaxBytes = size_t{1} << 31;
 
-  // The steps may make a text so many times as long, and add so many bytes more. Among real models
-  // the worst is about 13 times, for U+FDFA under NFKC. growth.py has a copy of both numbers.
+  // The steps may grow a text to kMaxGrowth times its size, plus kGrowthMargin bytes. Among real
+  // models the worst is about 13 times, for U+FDFA under NFKC. growth.py has a copy of both
+  // numbers.
   static constexpr size_t kMaxGrowth = 64, kGrowthMargin = size_t{1} << 16;
 
   Buffer<u8> text;
@@ -38,12 +39,13 @@ struct Window {
   BitSet dropped;                // each byte of the pieces that a split has removed
   bool has_dropped = false;      // if not, `dropped` is stale
   bool is_utf8 = true;           // false only for a model that takes any bytes
-  bool is_ascii = false;         // known to be so
+  bool is_ascii = false;         // true only if it is known to be ASCII
   bool continued = false;        // the caller's text began in an earlier window
-  size_t origin = 0;  // so many leading bytes stem from the first character of the caller's text
-  size_t given_size = 0;  // of the text before any step
+  size_t origin = 0;             // how many leading bytes stem from the caller's first character
+  size_t given_size = 0;         // of the text before any step
 
-  Buffer<u32> sources;  // if tracked, by byte: the character of the first text that it stems from
+  // If offsets are tracked: for each byte, the character of the original window that it stems from.
+  Buffer<u32> sources;
 
   static void check_size(size_t bytes) {
     if (bytes > kMaxBytes) {
@@ -51,7 +53,7 @@ struct Window {
     }
   }
 
-  // For the text that a step is writing.
+  // Throws LimitError if a step's output of `bytes` is too large.
   void check_growth(size_t bytes) const {
     if (bytes > kMaxGrowth * given_size + kGrowthMargin) {
       throw_limit(
@@ -102,7 +104,8 @@ struct Window {
     for_each_piece(open, [](const Settled&) {});
   }
 
-  // Only from within for_each_piece, which puts the settled pieces back in order.
+  // Adds a settled piece. Call it only within for_each_piece, which sorts the settled pieces
+  // afterwards.
   void settle(size_t begin, size_t end, u32 id) {
     starts.set(begin);
     starts.set(end);

@@ -21,7 +21,7 @@ void Pairs::add_word(std::span<const u32> ids, u64 count) {
   weights_.push_back(count);
   u32 previous = kNone;
   for (const u32 id : ids) {
-    if (id >= sizes_.size()) throw std::out_of_range("an id has no size");
+    if (id >= sizes_.size()) throw std::out_of_range("an id is outside the table of token sizes");
     const auto cell = static_cast<u32>(cells_.size());
     cells_.push_back({id, kNone, previous, kNone, word});
     if (previous != kNone) {
@@ -81,7 +81,8 @@ void Pairs::forget_pair(u32 cell) {
   here.pair = kNone;
 }
 
-// `known` is the pair's index, unless it is none or stems from an earlier merge.
+// Counts the pair that begins at `cell`. `known` caches the pair's index, and is replaced if it is
+// kNone or left over from an earlier merge.
 void Pairs::count_pair(u32 cell, u32& known) {
   Cell& here = cells_[cell];
   const u32 right = cells_[here.next].token;

@@ -18,13 +18,13 @@ class Pairs {
     u64 count;
   };
 
-  // `sizes` has each id's bytes. A pair of more than `longest` is never counted.
+  // `sizes` has each token's size in bytes. A pair of more than `longest` bytes is never counted.
   Pairs(std::span<const u32> sizes, size_t longest)
       : sizes_(sizes.begin(), sizes.end()), longest_(longest) {}
 
   void reserve(size_t words, size_t tokens);
 
-  // All words come before the first call of `best`.
+  // All words must be added before the first call of `best`.
   void add_word(std::span<const u32> ids, u64 count);
   size_t words() const { return weights_.size(); }
 
@@ -44,7 +44,8 @@ class Pairs {
     u32 word;
   };
 
-  // Its places are all found by the merge that makes its newer token. Later its count only falls.
+  // All of a pair's places arise in the merge that makes its newer token. After that its count only
+  // falls.
   struct Pair {
     u32 left, right;
     u64 count = 0;
@@ -74,7 +75,8 @@ class Pairs {
   std::vector<u32> places_;  // cells, pair by pair; some no longer hold that pair
   std::priority_queue<Candidate> queue_;
 
-  // What has not been filed yet, and where to look it up.
+  // The pairs from `filed_pairs_` on are new, and not in the queue yet. The members below hold
+  // their places, and map their tokens to their indices.
   size_t filed_pairs_ = 0;
   std::vector<u32> new_places_;
   std::unordered_map<u64, u32> first_pairs_;

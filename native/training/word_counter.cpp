@@ -2,7 +2,7 @@
 
 namespace bitmill::training {
 
-// A thread keeps no more to itself, so that memory does not grow with the number of threads.
+// A thread's own tally joins the total at this size, so that memory does not grow with the threads.
 constexpr size_t kTallyBytes = size_t{2} << 20;
 
 void WordCounter::add(std::span<const Part> parts) {

@@ -103,7 +103,7 @@ class ByteLanes {
     return ByteLanes(_mm256_cmpgt_epi8(load32(values), _mm256_set1_epi8(bound)));
   }
 
-  // Vectors compare with a sign, so both sides have their top bit flipped.
+  // AVX2's comparison is signed, so both sides have their top bit flipped.
   static ByteLanes above(const u32* words, u32 shift, u32 bound) {
     const __m256i top = _mm256_set1_epi32(1 << 31), shifts = _mm256_set1_epi32(shift);
     __m256i eights[4];

@@ -66,7 +66,7 @@ class Block {
   __m512i bytes_;
 };
 
-// Its masks have a bit for each row.
+// Here a mask is an integer with one bit for each row.
 class ByteLanes {
  public:
   ByteLanes() : bytes_(_mm256_setzero_si256()) {}

@@ -48,7 +48,7 @@ inline const std::string& runnable(const std::string& set) {
 
 }  // namespace bitmill
 
-// An engine has a table of kernels in each set's namespace, all under one name.
+// Declares an engine's table of kernels, under one name, in the namespace of each instruction set.
 #define BITMILL_DECLARE_FOR_EACH_SET(Type, name) \
   namespace portable {                           \
   extern const Type name;                        \

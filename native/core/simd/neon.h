@@ -20,7 +20,7 @@ inline uint32x4_t load_words(const void* from) { return vreinterpretq_u32_u8(loa
 inline void store16(void* to, uint8x16_t value) { vst1q_u8(static_cast<u8*>(to), value); }
 inline uint8x16_t each_byte(u8 value) { return vdupq_n_u8(value); }
 
-// 1, 2, 4, ... 128, twice.
+// The bytes 1, 2, 4, ... 128, twice over.
 inline uint8x16_t each_bit() { return vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201)); }
 
 // The low halves of the lanes of two vectors.
@@ -83,7 +83,7 @@ class Block {
   }
 
  private:
-  // 128 entries. An index beyond them gives the same lane of `other`.
+  // A look-up table of 128 entries. An index beyond them gives the same lane of `other`.
   class Table {
    public:
     Table(const u8* low, const u8* high) : low_(vld1q_u8_x4(low)), high_(vld1q_u8_x4(high)) {}
@@ -234,7 +234,7 @@ inline u32* list_bits(u64 bits, u32 base, u32* to) {
   return to;
 }
 
-// Four code points below U+10000.
+// Writes four code points below U+10000 as UTF-8, and returns the end.
 inline u8* four_to_utf8(uint16x4_t units, u8* to) {
   const uint32x4_t codes = vmovl_u16(units), lanes{1, 2, 4, 8};
   const uint32x4_t two = vcgtq_u32(codes, vdupq_n_u32(0x7F));

@@ -1,4 +1,4 @@
-// The primitives in plain C++.
+// The vector primitives in plain C++. The comments here specify them for every instruction set.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,8 @@ namespace simd {
 
 inline constexpr bool kHasVectors = false;
 
-// 64 bytes. Each test gives a mask with a bit for each byte, the first byte's lowest.
+// A block of 64 bytes. Each test returns a mask with one bit for each byte, and the first byte has
+// the lowest bit.
 class Block {
  public:
   explicit Block(const u8* from) { std::memcpy(bytes_, from, 64); }
@@ -20,7 +21,7 @@ class Block {
   u64 equals(u8 value) const {
     return where([=](u8 byte) { return byte == value; });
   }
-  // `value` is 0x80 or more, which is all that UTF-8 asks about.
+  // `value` must be 0x80 or more, which is all that the UTF-8 code needs.
   u64 at_least(u8 value) const {
     return where([=](u8 byte) { return byte >= value; });
   }
@@ -37,13 +38,14 @@ class Block {
     for (u8& byte : bytes_) byte = byte < 0x80 ? table[byte] : byte;
   }
 
-  // The same, and the others by `other`.
+  // Also replaces each byte that is not ASCII by `other`.
   void translate(const u8* table, u8 other) {
     for (u8& byte : bytes_) byte = byte < 0x80 ? table[byte] : other;
   }
 
-  // Sets both bytes of each character in `text` that has the lead `lead` or `lead + 1` to its entry
-  // in the row of 64 for that lead. `lead` is even.
+  // For each two-byte character in `text` whose lead byte is `lead` or `lead + 1`, sets both of its
+  // bytes in the block to its entry in `even_row` or `odd_row`. Each row has 64 entries, indexed by
+  // the second byte's low bits. `lead` must be even.
   void translate_pairs(const u8* text, u8 lead, const u8* even_row, const u8* odd_row) {
     for (int i = 0; i < 64; ++i) {
       const u8* first = text + i - (i > 0 && (text[i - 1] & 0xFE) == lead);
@@ -65,10 +67,11 @@ class Block {
   u8 bytes_[64];
 };
 
-// A byte for each of 32 rows, at first zero.
+// One byte for each of 32 rows, initially zero.
 class ByteLanes {
  public:
-  // A mask of the rows whose value is above `bound`. Only `replace` knows its type.
+  // A mask of the rows whose value is above `bound`. Its type differs between instruction sets, so
+  // it is only for passing to `replace`.
   static ByteLanes above(const i8* values, i8 bound) {
     ByteLanes mask;
     for (int i = 0; i < 32; ++i) mask.bytes_[i] = -(values[i] > bound);
@@ -82,7 +85,7 @@ class ByteLanes {
     return mask;
   }
 
-  // Sets the bytes that are `from` to the larger `to`, in the rows of `mask`.
+  // In the rows of `mask`, changes the bytes that equal `from` to `to`, which must be larger.
   void replace(u8 from, u8 to, const ByteLanes& mask) {
     for (int i = 0; i < 32; ++i)
       bytes_[i] = std::max<u8>(bytes_[i], -(bytes_[i] == from) & mask.bytes_[i] & to);
@@ -94,8 +97,9 @@ class ByteLanes {
   u8 bytes_[32]{};
 };
 
-// For each of eight words text[begins[i], ends[i]), cut to 32 bytes and padded with zeros:
-// the sum of its size and of its 16 pairs of bytes times `weights`, all times `multiplier`.
+// Hashes the eight words text[begins[i], ends[i]). Each is cut to 32 bytes, padded with zeros and
+// read as 16 signed 16-bit numbers. Its hash is (its size + their dot product with `weights`) *
+// `multiplier`.
 inline void weigh_words(const u8* text, const u32* begins, const u32* ends, const i16* weights,
                         u32 multiplier, u32* to) {
   for (int word = 0; word < 8; ++word) {
@@ -116,7 +120,7 @@ inline void least_of_groups(const u32* const* groups, const u32* masks, u32 limi
   }
 }
 
-// How many of the first 32 bytes agree before one differs.
+// The length of the common prefix of `a` and `b`, up to 32 bytes.
 inline u32 common_prefix(const u8* a, const u8* b) {
   for (u32 at = 0; at < 32; at += 8) {
     if (const u64 differ = load<u64>(a + at) ^ load<u64>(b + at))
@@ -149,7 +153,8 @@ inline Columns load_rows(const u8* base, const u32* offsets) {
   return load<Columns>(base + *offsets);
 }
 
-// With the bytes of each lane counted from `First`, keeps those below its size, which is under 128.
+// Each lane holds bytes `First` to `First + 3` of a word. Clears those that lie at or beyond the
+// word's size, which must be under 128.
 template <int First>
 inline Lanes first_bytes(Lanes bytes, Lanes sizes) {
   return bytes & load<u32>(mask_of_first(std::min(sizes, 32u)) + First);
@@ -173,8 +178,8 @@ inline u32* list_bits(u64 bits, u32 base, u32* to) {
   return to;
 }
 
-// Writes 16 code points as UTF-8 and returns the end, or declines by returning null, as it must if
-// one is a surrogate or above U+FFFF. May write 16 bytes past the end.
+// Writes 16 code points as UTF-8 and returns the end, or returns null to leave them to the caller.
+// It must return null if one is a surrogate or above U+FFFF. May write 16 bytes past the end.
 template <class Unit>
 inline u8* to_utf8(const Unit* from, u8* to) {
   u32 any = 0;

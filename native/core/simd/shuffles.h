@@ -28,8 +28,13 @@ alignas(64) inline constexpr auto kKeepLanes = for_every_byte<16>([](int choice,
   }
 });
 
-// Packs four characters, each laid out as {lead of three, next to last, last, as ASCII}. The low
-// nibble marks those of at least two bytes, and the high nibble those of three.
+// Compacts four characters into UTF-8. Each has a 32-bit lane, whose bytes are:
+//
+//   0              1                   2           3
+//   lead of three  next-to-last byte   last byte   the character as ASCII
+//
+// In the index, the low nibble flags the characters of at least two bytes, and the high nibble
+// those of three.
 alignas(64) inline constexpr auto kPackUtf8 = for_every_byte<16>([](int choice, u8* to) {
   for (u8 lane = 0; lane < 4; ++lane) {
     const bool two = choice >> lane & 1, three = choice >> (4 + lane) & 1;

@@ -111,7 +111,7 @@ inline u32 minimum(const u32* values) {
   return _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32(two, 0b10110001)));
 }
 
-// Eight code points below U+10000.
+// Writes eight code points below U+10000 as UTF-8, and returns the end.
 inline u8* eight_to_utf8(__m128i units, u8* to) {
   const __m256i codes = _mm256_cvtepu16_epi32(units);
   const __m256i two = _mm256_cmpgt_epi32(codes, _mm256_set1_epi32(0x7F));

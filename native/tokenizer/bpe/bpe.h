@@ -15,8 +15,9 @@ class Bpe final : public Model {
   void encode(std::span<Word*> words, Counters& counters) const override;
   bool takes_any_bytes() const override { return true; }
 
-  // kNoId for a byte that the vocabulary lacks. Past the table's end, ids rise with the symbols.
-  // In most vocabularies they do so from the first merge on, which saves a cache miss a token.
+  // A symbol's id, or kNoId for a byte that the vocabulary lacks. Past the table's end, ids rise by
+  // one with each symbol. In most vocabularies that holds from the first merge on, which saves a
+  // cache miss for each token.
   u32 id_of(u32 symbol) const {
     const u32 listed = std::min<u32>(symbol, ids_.size() - 1);
     return ids_[listed] + (symbol - listed);
@@ -24,7 +25,8 @@ class Bpe final : public Model {
 
   const RankedMerges merges;
   const u32* const byte_pairs;  // the merges of two bytes, at the second * 256 + the first
-  // Indexed alike: the best merge that joins a lone byte to anything, where these two bytes meet.
+  // Indexed like `byte_pairs`: the best merge that can join a single byte to its neighbouring
+  // token, at a place where these two bytes meet.
   const u32* const rivals;
   // A merge of two bytes below this symbol is better than every merge that uses its result.
   const u32 orderly_below;

@@ -38,7 +38,7 @@ class CharBpe final : public Model {
 
   size_t ids_per_byte() const override { return ids_per_byte_; }
 
-  // Until they are written, a word's symbols lie in the room for its ids.
+  // While a word is merged, its `ids` array holds symbols, which are turned into ids at the end.
   void encode(std::span<Word*> words, Counters& counters) const override {
     std::vector<Word*> long_words;
     size_t short_words = 0;
@@ -89,7 +89,7 @@ class CharBpe final : public Model {
     return missing_ == Missing::kUnknown || missing_ == Missing::kFusedUnknown;
   }
 
-  // The symbols from which merging starts.
+  // Writes the word's initial symbols, from which merging starts.
   void spell(Word& word) const {
     const Bytes text = word.bytes;
     const Trie characters = characters_;
@@ -145,8 +145,8 @@ class CharBpe final : public Model {
   const Kernels& kernels_;
   Indices ids_, id_starts_;  // what each symbol is written as: nearly always one id
   IndexedMerges merges_;
-  Trie characters_;   // a Form, then a character
-  Trie whole_words_;  // to ids
+  Trie characters_;   // maps a Form byte followed by a character to its symbol
+  Trie whole_words_;  // maps a word to its id
   Trie::Node forms_[4];
   const u32* byte_symbols_;
   Bytes prefix_, suffix_;

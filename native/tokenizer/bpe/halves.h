@@ -12,7 +12,8 @@ struct Halves {
   std::vector<u32> lefts, rights, wholes;
 };
 
-// Every way to spell one of the `chosen` entries with two others; nothing if there are over `most`.
+// Finds every way to spell one of the `chosen` entries with two others. Returns nullopt if there
+// are more than `most`.
 std::optional<Halves> find_halves(Entries entries, std::span<const u32> chosen, size_t most);
 
 }  // namespace bitmill

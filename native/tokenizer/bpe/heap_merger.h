@@ -8,7 +8,8 @@
 
 namespace bitmill {
 
-// What two symbols join into, and how early: the lowest rank goes first, and kNoMerge never.
+// The result of merging two symbols. The lowest rank merges first, and the rank kNoMerge never
+// does.
 struct Merge {
   u32 rank, symbol;
 };
@@ -64,12 +65,12 @@ class HeapMerger {
 
   struct Node {
     u32 symbol;
-    Merge merge;  // with the next
+    Merge merge;  // with the next node
     u32 previous, next;
   };
 
   std::vector<Node> nodes_;
-  std::vector<u64> heap_;
+  std::vector<u64> heap_;  // rank << 32 | position
   std::vector<Token> tokens_;
 };
 

@@ -8,7 +8,7 @@
 namespace bitmill {
 namespace {
 
-// Each is a byte, or 256 plus the index of an entry.
+// The two sides of a merge. Each is a byte, or 256 plus the index of an entry.
 struct Parts {
   u32 left, right;
 
@@ -19,7 +19,8 @@ struct Parts {
 struct Node {
   u32 symbol = kNoMerge;  // a byte, or 256 plus the index of the merge that makes the entry
   Parts parts{};          // of that merge
-  u32 first_as_left = kNoMerge, first_as_right = kNoMerge;  // the best symbols made of it
+  // The best-ranked merges that have this node as their left part, and as their right part.
+  u32 first_as_left = kNoMerge, first_as_right = kNoMerge;
   bool orderly = false;  // the merges that make it go in the order of their ranks
 };
 
@@ -151,10 +152,11 @@ class Finder {
 
   Entries entries_;
   MergeList list_;
-  // Each entry's merges as a chain, the worst first: of repeated merges, that one counts.
+  // Each entry's merges as a linked list, the worst first, since the last copy of a repeated merge
+  // is the one that counts.
   std::vector<u32> worst_, better_;
   std::vector<Node> nodes_;
-  std::vector<u32> slots_;  // probed linearly: 0, or a pair's tag and the node that it makes
+  std::vector<u32> slots_;  // a linearly probed hash table: 0, or a pair's tag << 26 | its node
   HeapMerger merger_;
   LastMerges found_;
 };

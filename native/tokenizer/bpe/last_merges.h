@@ -19,9 +19,9 @@ struct LastMerges {
   std::vector<u32> lefts, rights;
 };
 
-// Wherever an entry forms, no merge has crossed its edges, so it formed just as it does alone. That
-// makes the last merge of its own encoding the only way to it, and an entry that does not encode to
-// itself unreachable. This finds those last merges; dropping all others changes no result.
+// Wherever an entry forms, no merge has crossed its edges, so it formed just as it does alone. It
+// can therefore form only by the last merge of its own encoding, and an entry that does not encode
+// to itself is unreachable. This finds those last merges; dropping all others changes no result.
 LastMerges find_last_merges(Entries entries, MergeList list);
 
 }  // namespace bitmill

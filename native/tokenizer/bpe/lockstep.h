@@ -9,19 +9,24 @@
 
 BITMILL_KERNEL_BEGIN
 
-// `Merges` has the pair table, and gives the `rank` and `symbol` of what that holds for a pair.
-// If it `kHoldsRanks`, both are that very number.
+// `Merges` has the pair table, and turns a value from it into a `rank` and a `symbol`. If
+// `kHoldsRanks` is true, the value is itself both the rank and the symbol.
 template <class Merges, class Owner>
 class Lockstep {
  public:
   static constexpr size_t kLanes = kLockstepSymbols + 2, kMaxWords = 96;
 
-  // Nothing moves: a merge keeps its left lane and strikes the right one from `alive`. The lanes
-  // at both ends hold kEdge, so that every token has two neighbours.
+  // One word. Nothing moves: a merge keeps its left lane and clears the right one's bit in `alive`.
+  // The lanes at both ends hold kEdge, so that every token has two neighbours. After "a" and "b" of
+  // "abc" have merged:
+  //
+  //   lane      0       1    2       3   4
+  //   symbols   kEdge   ab   stale   c   kEdge
+  //   alive     1       1    0       1   1
   struct alignas(64) State {
     u32 merges[kLanes];  // with the next token: rank << 6 | lane, so the least is the best
     i32 symbols[kLanes];
-    u32 found[Merges::kHoldsRanks ? 1 : kLanes];  // in the pair table
+    u32 found[Merges::kHoldsRanks ? 1 : kLanes];  // each pair's value in the pair table
     u64 alive;
     Owner* owner;
   };
@@ -30,7 +35,8 @@ class Lockstep {
 
   bool is_full() const { return count_ == kMaxWords; }
 
-  // The caller fills in the symbols from lane 1 on, and their merges or else asks for them.
+  // Adds a word. The caller fills in its symbols from lane 1 on, and either fills in their merges
+  // too or looks them up with `ask`.
   State& add(Owner& owner, size_t size) {
     State& state = states_[count_++];
     std::fill_n(state.merges, kLanes, ~u32{0});

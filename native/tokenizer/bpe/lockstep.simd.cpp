@@ -1,4 +1,4 @@
-// Starts words off in lockstep: from their bytes, or from any symbols.
+// The kernels that merge words in lockstep, starting from their bytes or from any symbols.
 #include "tokenizer/bpe/lockstep.h"
 
 #include "tokenizer/bpe/bpe.h"
@@ -31,8 +31,8 @@ void join_characters(const Bpe& bpe, ByteLockstep& lockstep, ByteLockstep::State
                [&](size_t lane) { return lane + 1 + (joined >> lane & 1); });
 }
 
-// A few words by themselves would wait for memory in each round. Most of their first merges are of
-// two bytes, so this starts to fetch what any of those would look up.
+// With only a few words, each round would wait for memory. Most first merges join two bytes, so
+// this prefetches the pairs that any such merge would go on to look up.
 void fetch_first_pairs(const PairTable& pairs, const ByteLockstep::State& state, size_t size) {
   const auto merged = [&](size_t lane) { return state.merges[lane] >> 6; };
   for (size_t lane = 1; lane < size; ++lane) {

@@ -11,9 +11,9 @@ namespace bitmill {
 //   stretch              [A][CCT][AG][GT]
 //   spliced   [ACG][TT][GA][CCT][AG][GT]
 //
-// A row of tokens is the encoding of its text exactly when each two neighbours, encoded together,
-// stay as they are. All neighbours in an encoding do, so two encodings can be spliced at a token
-// that both have in the same place. Where they have none, the heap bridges the gap.
+// A sequence of tokens is the encoding of its text if and only if every two neighbours, encoded
+// together, stay as they are. So two encodings can be spliced at a token that both have in the same
+// place. Where they share no token, the heap merger bridges the gap.
 //
 // `Source` says how a model spells its words:
 //   units(word)           what merging starts from
@@ -112,7 +112,8 @@ class LongWordMerger {
     return true;
   }
 
-  // Encodes again from ever further back, until the first token comes out as it was.
+  // Encodes again with the heap, from ever further back, until the first token comes out unchanged.
+  // Returns false if that would exceed the heap's allowance.
   bool bridge(Units units, const Stretch& stretch) {
     for (size_t back = 8;; back *= 4) {
       const size_t first = tokens_.size() - std::min(back, tokens_.size());
@@ -135,7 +136,7 @@ class LongWordMerger {
     starts_.truncate(count);
   }
 
-  // The stretch's tokens from the one that starts at `from`.
+  // Appends the stretch's tokens, beginning with the one that starts at `from`.
   void append(const Stretch& stretch, int from) {
     u64 starts = stretch.word.starts & ~low_bits(from);
     const size_t count = std::popcount(starts);

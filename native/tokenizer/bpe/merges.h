@@ -38,8 +38,8 @@ class IndexedMerges {
   PairTable pairs;
 
  private:
-  // Each has a spare at its end, so that no look-up needs a branch. Without ranks, the index is
-  // one.
+  // Both tables have a spare item at the end, so that no look-up needs a branch. If `ranks_` is
+  // empty, a merge's index is its rank.
   Indices results_, ranks_;
   u32 count_;
 };

@@ -12,13 +12,17 @@ inline constexpr u32 kNoMerge = (1 << 26) - 1;
 
 inline u64 pair_of(u64 left, u64 right) { return left << kSymbolBits | right; }
 
-// The merge of each pair that has one, in a perfect hash: a pair's bucket has a pilot, chosen so
-// that no two pairs land in one slot.
+// Maps a pair of symbols to its merge, by a perfect hash. A pair's hash selects a bucket, whose
+// 16-bit pilot is mixed into the hash to select a slot. The pilots are chosen so that no two pairs
+// share a slot. A slot is 64 bits:
+//
+//   bits 63 to 43   42 to 22       21 to 0
+//   left symbol     right symbol   the merge (merges.h says what it means)
 class PairTable {
  public:
   struct Tables {
     std::vector<u16> pilots;
-    std::vector<u64> slots;  // pair << 22 | merged symbol, or kEmpty
+    std::vector<u64> slots;  // an unused slot is kEmpty
   };
 
   // Merge i joins lefts[i] and rights[i] into merged[i].
@@ -36,6 +40,7 @@ class PairTable {
     return &slots_[place(hash, pilots_[scale(hash, pilots_.size())], slots_.size())];
   }
 
+  // The merge in a pair's slot, or kNoMerge if the slot holds another pair.
   static u32 read(const u64* slot, u64 pair) {
     const u64 merged = *slot ^ pair << kMergedBits;
     return static_cast<u32>(merged | -u64{merged >> kMergedBits != 0}) & kNoMerge;
@@ -48,7 +53,7 @@ class PairTable {
  private:
   static constexpr int kMergedBits = 22;
   static constexpr u64 kEdge = ~u64{0};  // the pair that stands for a word's edge
-  // No symbol is this high, and it is not the edge.
+  // An empty slot matches neither a real pair, since no symbol is this high, nor kEdge.
   static constexpr u64 kEmpty = ~u64{0} << (kMergedBits + 1);
 
   static u64 mix(u64 pair) { return pair * 0x9E3779B97F4A7C15; }

@@ -7,8 +7,9 @@
 
 namespace bitmill {
 
-// Merges any word on the heap, a stretch at a time, in linear time and in cache. It is fast on a
-// run of one pattern, and serves for other words only where lockstep cannot.
+// Merges any word with the heap merger, a stretch at a time, which keeps the time linear and the
+// data in cache. It is fast on a repeating pattern, and is used for other words only where lockstep
+// cannot be.
 //
 // Two encodings join into the encoding of the joined text exactly when the two tokens that meet,
 // encoded together, stay as they are. So each stretch starts where a token of the last one ended,
@@ -28,7 +29,8 @@ class RunMerger {
     }
   }
 
-  // All at once. The result lasts until the next call of either kind.
+  // Merges without cutting into stretches. The result is valid until this or `merge` is next
+  // called.
   const std::vector<HeapMerger::Token>& merge_by_heap(Units units) {
     return stretches_.merge(units, [&](u32 a, u32 b) { return find(a, b); });
   }
@@ -36,7 +38,7 @@ class RunMerger {
  private:
   using Token = HeapMerger::Token;
 
-  // Nothing if a joint fails.
+  // Returns the end of the symbols, or nullopt if a joint fails its check.
   std::optional<u32*> merge_in_stretches(Units word, size_t stretch_size, u32* to) {
     // A run of one character repeats its stretch and its joint, which then cost nothing.
     Units merged;

@@ -7,8 +7,8 @@ namespace {
 
 void set_bit(std::vector<u64>& words, size_t at) { words[at / 64] |= u64{1} << at % 64; }
 
-// Calls `visit(entry, at, pair)`, where `pair` is the two characters, or empty if a part is
-// lacking.
+// Calls `visit(entry, at, pair)` for each joint. `pair` is the two characters that meet there, or
+// is empty if the entry holds only part of one.
 template <class Visit>
 void each_joint(Entries entries, bool only_wide, Visit visit) {
   for (size_t index = 0; index < entries.size(); ++index) {

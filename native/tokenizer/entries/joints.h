@@ -6,12 +6,12 @@
 
 namespace bitmill {
 
-// What lies around each place inside an entry at which a character begins. Each is a table of bits,
-// with the indices by which model/cuts.h reads it.
+// A joint is a place inside an entry at which a character begins. These bit tables record the
+// characters on both sides of each joint, and are indexed as model/cuts.h reads them.
 struct Joints {
-  std::vector<u64> whole;    // the entry holds both characters, and this is their hash
-  std::vector<u64> partial;  // it holds a part of one
-  std::vector<u64> ascii;    // both are ASCII
+  std::vector<u64> whole;    // by the hash of both characters, if the entry holds them whole
+  std::vector<u64> partial;  // for joints where the entry holds only part of a character
+  std::vector<u64> ascii;    // for joints between two ASCII characters
 };
 
 struct JointHash {

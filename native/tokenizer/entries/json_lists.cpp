@@ -8,7 +8,7 @@
 namespace bitmill {
 namespace {
 
-// Each method steps over what it names, and says whether that came next.
+// Each method consumes the element that it is named after, and returns whether that came next.
 class Reader {
  public:
   explicit Reader(Bytes json) : at_(json.data()), end_(at_ + json.size()) {}
@@ -52,7 +52,7 @@ class Reader {
     return count > 0 && count < 10;
   }
 
-  // All the digits as one number, divided by a power of ten.
+  // Reads a score as the integer of all its digits, divided by a power of ten.
   bool score(Buffer<double>& scores) {
     const bool is_negative = take('-');
     u64 value = 0;
@@ -103,7 +103,8 @@ class Reader {
   const u8 *at_, *const end_;
 };
 
-// Makes two entries of the last one, if it has one space and is not the line that names a version.
+// Splits the last entry at its space. Returns false unless it has exactly one, or if it is the
+// "#version" line.
 bool halve_last(PackedTexts& texts) {
   const size_t count = texts.starts.size() - 1;
   const Bytes bytes = texts.entries()[count - 1];

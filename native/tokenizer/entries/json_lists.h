@@ -1,8 +1,8 @@
 // Reads the long lists of a tokenizer.json without making an object of each token.
 //
-// The JSON must be well formed. Each function gives nothing for a list of over `most` items, or one
-// that is not written in the usual way. Python reads such a list itself, and says what is wrong
-// with it.
+// The JSON must be well formed. Each function returns nullopt for a list of over `most` items, or
+// one that is not written in the usual way. Python then reads the list itself, and reports any
+// error.
 #pragma once
 
 #include <optional>

@@ -27,8 +27,8 @@ Buffer<u32> count_characters(Entries entries);
 
 struct Spaced {
   PackedTexts entries;
-  Buffer<u32> markers;  // by entry: how many it had
-  Buffer<u8> leading;   // by entry: only spaces came before them
+  Buffer<u32> markers;  // by entry: the number of markers that it had
+  Buffer<u8> leading;   // by entry: whether only spaces came before its markers
 };
 
 // The entries with a space for each `marker`, which must not be empty.
@@ -36,10 +36,11 @@ Spaced write_spaces(Entries entries, Bytes marker);
 
 struct Unspelled {
   PackedTexts entries;
-  Buffer<u8> literal;  // by entry: it has a character of no byte, and so stays as it is
+  // by entry: whether it has a character outside the alphabet, and is unchanged
+  Buffer<u8> literal;
 };
 
-// The bytes that some texts stand for, where `alphabet` has the character of each byte.
+// Turns byte-level spellings back into bytes. `alphabet` has the character of each byte.
 Unspelled unspell(Entries texts, std::span<const u32> alphabet);
 
 }  // namespace bitmill

@@ -33,7 +33,7 @@ class Greedy : public Model {
   u32 unknown_id_;
 };
 
-// Over raw bytes. A byte that starts no entry is unknown.
+// Takes the longest match over raw bytes. A byte that starts no entry is unknown.
 class LongestMatch final : public Greedy<LongestMatch> {
  public:
   explicit LongestMatch(const Image& image)
@@ -58,8 +58,8 @@ class LongestMatch final : public Greedy<LongestMatch> {
   }
 
  private:
-  // How often the match at the start of `text` is made in a row: as long as all that a search can
-  // see is the same again.
+  // How many times in a row the match at the start of `text` occurs. It recurs for as long as all
+  // the bytes that a search could read are the same again.
   size_t repeats(Bytes text, size_t period) const {
     constexpr size_t kStride = 64;
     size_t same = 0;

@@ -4,7 +4,8 @@
 
 BITMILL_KERNEL_BEGIN
 
-// Copies in steps of `Step` ids, and so up to that many too many. Returns the end of the others.
+// Copies `count` ids and returns their end. It works in steps of `Step`, and so may read and write
+// up to `Step` ids past the end.
 template <size_t Step = 8>
 inline u32* copy_ids(const u32* from, size_t count, u32* to) {
   size_t at = 0;

@@ -44,21 +44,25 @@ class SafeCuts {
     return test_bit(partial_,
                     (right[-1] & 0x3F) << 10 | (right[0] & 0x0F) << 6 | (right[1] & 0x3F));
   }
-  // The whole answer, for two characters of ASCII.
+  // Whether the place between two ASCII characters is a safe cut. It needs no other test.
   bool parts_ascii(const u8* right) const { return test_bit(ascii_, right[-1] << 7 | right[0]); }
 
   Scope scope;
   // Two sets, as Block::in_set takes them: ASCII's letters, and the bytes after which a space or a
   // metaspace is not sure to be a cut.
   const u8 *letters = nullptr, *before_space = nullptr;
-  // If unknown characters fuse: those that are never unknown, before which alone a cut is safe.
+  // Set only if runs of unknown characters fuse into one token. It holds the characters that are
+  // never unknown, since a cut is then safe only before one of those.
   std::optional<CodeTable> known;
 
  private:
   u64 multiplier_ = 0;
   int shift_ = 0;
   const u64* whole_ = nullptr;  // hashed: entries that hold both characters
-  // By bits of the three middle bytes: entries that begin or end inside one of them.
+  // Entries that begin or end inside one of the two characters. The index of a bit is:
+  //
+  //   bits 15 to 10             9 to 6                   5 to 0
+  //   low 6 bits of right[-1]   low 4 bits of right[0]   low 6 bits of right[1]
   const u64* partial_ = nullptr;
   const u64* ascii_ = nullptr;
 };

@@ -7,7 +7,7 @@
 BITMILL_KERNEL_BEGIN
 namespace {
 
-// Those of `places` that no entry spans. `sizes(i)` gives those of the two characters at place i.
+// Returns the `places` that no entry spans. `sizes(i)` gives the sizes of the two characters at i.
 template <class Sizes>
 u64 unspanned(const SafeCuts& table, const u8* text, u64 places, Sizes sizes) {
   u64 spanned = 0;
@@ -26,7 +26,7 @@ u64 unspanned_in_part(const SafeCuts& table, const u8* text, u64 places) {
 
 std::pair<size_t, size_t> both_wide(size_t) { return {3, 3}; }
 
-// Each of these gives a block's cuts, among the positions in `open`.
+// In this class and the next, `find` returns a block's cuts among the positions in `open`.
 class BetweenWideCharacters {
  public:
   u64 find(const SafeCuts& table, const u8* text, u64 open) {
@@ -89,7 +89,7 @@ class AroundWords {
   }
 
  private:
-  // Of a character wider than a byte, only the first byte is marked.
+  // Only the first byte of a multi-byte character has its bit set.
   struct Masks {
     u64 ascii, letter, space, newline, metaspace, holds_space, two, three, four;
   };

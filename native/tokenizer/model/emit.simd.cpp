@@ -1,5 +1,5 @@
-// From a window's pieces to ids. A batch of pieces goes through three sieves, each of which takes
-// what the one before has left: the thread's hot words, the shared table, and the model.
+// Turns a window's pieces into ids. A batch of pieces goes through three stages, each of which
+// takes what the one before has left: the thread's hot words, the shared table, and the model.
 //
 // The probes write a draft of the ids. A piece whose ids lie elsewhere, or are not known yet, takes
 // one place in the draft and is listed as a gap. The gaps are filled as the draft is copied out.
@@ -28,7 +28,8 @@ struct Tally {
   size_t at;
   size_t id_count;  // of all the ids before it
   double score;
-  bool is_cut = false;  // the score is that of the text before, so a start there makes it void
+  // The score belongs to the text before `at`, so it does not apply if a pre-token starts there.
+  bool is_cut = false;
 };
 
 // One batch of pieces. Piece i is text[worker.begins[i], ends[i]).
@@ -91,8 +92,8 @@ class Batch {
     worker.is_cold[last_settled_ / 64] &= ~(u64{1} << last_settled_ % 64);
   }
 
-  // Asks the table for the pieces that are not hot, and makes the short ones hot. Returns their
-  // number.
+  // Looks up the pieces that are not hot in the table, and returns their number. Those that it
+  // finds become hot if they are short and have one id.
   size_t probe_cold_pieces() {
     Worker& worker = worker_;
     u32* cold_end = worker.cold_pieces;
@@ -283,14 +284,15 @@ class Batch {
 
 }  // namespace
 
-// Lists the window's pieces from its bit sets, 64 bytes at a time, and encodes them in batches.
-// These hold at the top of the outer loop:
+// Lists the window's pieces from its bit sets, 64 bytes at a time, and encodes them in batches. A
+// safe cut starts a piece too. These hold at the top of the outer loop:
 //   - The ids of all pieces that end before byte 64 * `word` are in `ids`.
-//   - `begins` holds at most one start, up to `next_begin`: that of the piece that is still open.
+//   - `begins` holds at most one start, up to `next_begin`: that of the piece whose end is not
+//     listed yet or, after the last batch, the end of the text.
 //   - `settled` is the first settled piece that has not been written.
-// Without dropped text a piece ends where the next begins, so `ends` is `begins + 1`, and the end
-// of the text counts as one more start. With it, the ends are listed apart, and dropped pieces have
-// neither a start nor an end.
+// The end of the text counts as one more start. Without dropped text a piece ends where the next
+// begins, so `ends` is `begins + 1`. With it, the ends have their own list, and dropped pieces
+// appear in neither list.
 void emit_ids(const WordEncoder& encoder, Worker& worker, Buffer<u32>& ids) {
   const Window& window = worker.bench.window;
   const size_t cut_count =

@@ -35,7 +35,7 @@ class EntryIndex {
  private:
   static constexpr size_t kAhead = 16;
 
-  // A key of up to 8 bytes is known by its size and its digest, and is never compared.
+  // A key of up to 8 bytes is identified by its size and digest, so its bytes are never compared.
   struct Slot {
     u64 digest = 0;
     u32 size = 0, entry = kAbsent;

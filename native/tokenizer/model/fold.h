@@ -8,13 +8,14 @@
 
 namespace bitmill {
 
-// The entries that answer a word outright. They seed the word cache, and the model would find most
-// of them anyway. The exceptions are entries that only a whole-word rule reaches: the cache may
-// lose them, so a word that misses consults their complete table.
+// The entries whose ids, as whole words, are known at compile time. They seed the word cache, and
+// the model would find most of them anyway. The exceptions are entries that only a whole-word rule
+// reaches. The cache may lose them, so they have a complete table, which every miss consults.
 class Fold {
  public:
-  // Marks the id of an exception that a safe cut could also spell, as part of a longer pre-token.
-  // The rule does not hold for such a part, and the cache cannot tell the two apart.
+  // This bit is set in the id of an exception that safe cuts could also produce, as part of a
+  // longer pre-token. The whole-word rule does not apply to such a part, and the cache cannot tell
+  // the two apart.
   static constexpr u32 kAmbiguous = u32{1} << 31;
   static constexpr u32 kAbsent = ~u32{0};
 

@@ -5,7 +5,7 @@
 
 #include "core/types.h"
 
-// The one hash by which the fold and the word cache know a word. Its high bits are the best mixed.
+// The hash of a word in both the fold and the word cache. Its high bits are the best mixed.
 namespace bitmill::word_hash {
 
 inline constexpr u32 kMultiplier = 0x9E3779B1;

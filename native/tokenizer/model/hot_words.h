@@ -6,8 +6,9 @@
 
 namespace bitmill {
 
-// One thread's latest short words of one id, which are most of any text. Each has one possible
-// slot, so a vector of words is looked up at once and without a branch.
+// One thread's direct-mapped cache of recent short words that have a single id, which make up most
+// of any text. Each has one possible slot, so a vector of words is looked up at once, without a
+// branch.
 //
 //   bytes 0 to 11    the word, padded with zeros
 //   bytes 12 to 15   its size << 28 | its id
@@ -28,8 +29,8 @@ class HotWords {
   // The offset of a slot that no word has, for stores that would otherwise need a branch.
   u32 spare() const { return static_cast<u32>(bytes_); }
 
-  // Probing does not pay for a short text, or in a script whose words are mostly long. After a
-  // batch of the latter, the next few go without.
+  // Probing does not pay for a short text, or in a script whose words are mostly long. So after a
+  // batch in which most pieces missed, the next few batches skip it.
   bool are_worth_probing(size_t pieces) {
     if (pieces < kLeastPieces) return false;
     if (batches_to_skip_ == 0) return true;

@@ -12,18 +12,19 @@ class Misses {
  public:
   struct Answer {
     Word word;
-    u32 id_if_whole;  // what the word is as a whole pre-token, if that differs; else Fold::kAbsent
+    // The word's id when it is a whole pre-token, if that differs. Otherwise Fold::kAbsent.
+    u32 id_if_whole;
     u32 hash;
   };
 
   // Starts a batch of `count` words with at most `bytes` in all.
   void start(size_t count, size_t bytes, size_t ids_per_byte);
 
-  // Adds a word; `hash` counts only if the word is short enough for the probe loop. The answer is
-  // valid after `resolve`, and repeats of the word share it.
+  // Adds a word. `hash` need be valid only if the word is short enough for the probe loop. The
+  // answer is valid after `resolve`, and repeats of the word share it.
   const Answer* add(Bytes word, u32 hash, const WordTable& table, const Fold& fold);
 
-  // Has the model answer what is still open, and the table learn it.
+  // Encodes the unanswered words with the model, and adds the cacheable ones to the table.
   void resolve(const Model& model, WordTable& table, Counters& counters);
 
   void trim() { ids_.trim(); }

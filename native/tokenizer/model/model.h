@@ -32,12 +32,12 @@ class Model {
   // Turns a batch of words into ids, each by itself. It may reorder `words`.
   virtual void encode(std::span<Word*> words, Counters& counters) const = 0;
 
-  // Encodes a fragile word that a safe cut has parted from its context; returns the score after it.
+  // Encodes a fragile word that a safe cut separated from its context. Returns the score after it.
   virtual double encode_after(Context, Word&) const { return 0; }
 
   virtual size_t ids_per_byte() const { return 1; }
 
-  // Whether words may be other than UTF-8.
+  // Whether the model accepts words that are not valid UTF-8.
   virtual bool takes_any_bytes() const { return false; }
 };
 
@@ -52,7 +52,7 @@ ModelPointer unigram_model(const Image& image);
 ModelPointer word_level_model(const Image& image);
 ModelPointer word_piece_model(const Image& image);
 
-// For a text that needs the unknown token of a vocabulary without one.
+// Throws the InputError for text that needs an unknown token, in a vocabulary that has none.
 [[noreturn]] void throw_unknown(Bytes text);
 
 }  // namespace bitmill

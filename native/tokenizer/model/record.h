@@ -6,7 +6,7 @@
 
 namespace bitmill {
 
-// A word and its ids, packed in 32-bit units. The fold and the word cache are rows of these.
+// A word and its ids, packed in 32-bit units. The fold and the word table are sequences of these.
 //
 //   header   count << 16 | size
 //   ids      count of them

@@ -6,11 +6,11 @@
 
 namespace bitmill {
 
-// The words that all of a tokenizer's threads have met, so that each is encoded once. They lie in a
-// table, and when that is full, a new one takes over the words that are still in use.
+// The words that any of a tokenizer's threads has met, so that each is encoded once. They are kept
+// in a table, and when that is full, a new one takes over the words that are still in use.
 //
-// Each worker holds on to a table, which lives until the last has moved on. None ever waits: while
-// one makes the new table, the others go on with the old.
+// Each worker holds a reference to a table, which is freed when the last worker leaves it. No
+// worker ever waits: while one builds the new table, the others go on with the old.
 class WordCache {
  public:
   using Table = std::shared_ptr<WordTable>;

@@ -66,14 +66,14 @@ struct Worker {
     Gap* gap;
   };
 
-  // By piece, with room for whole vectors.
+  // These are indexed by piece, and padded so that whole vectors can be read.
   static constexpr size_t kPadded = kMaxBatch + 128;
   alignas(64) u32 begins[kPadded];
   u32 ends[kPadded];  // used only where text is dropped; otherwise a piece ends at the next
   u32 hot_slots[kPadded];
   u64 is_cold[kPadded / 64];
 
-  // By word that the table is asked for.
+  // These have an item for each word that is looked up in the table.
   u32 cold_pieces[kPadded], cold_begins[kPadded], cold_ends[kPadded];
   u32 hashes[kPadded], offsets[kPadded];
 

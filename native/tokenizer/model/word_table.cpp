@@ -8,7 +8,11 @@ namespace {
 constexpr u32 kEmpty = ~u32{0};
 constexpr u32 kOffsetMask = (1 << 24) - 1;
 
-// The memory holds the index, the bits of the hits, and the records, in that order.
+// The table's memory, of which the index takes at most an eighth unless the table is tiny:
+//
+//   [ buckets ][ hits: a bit for each offset ][ records: seeds, then added words ][ zeros ]
+//
+// The zeros, at the offset `nothing`, read as an empty record.
 struct Layout {
   explicit Layout(size_t wanted)
       : bytes(std::clamp<size_t>(wanted, 64, WordTable::kMaxBytes)),
@@ -78,8 +82,9 @@ void WordTable::add(Room& room, Bytes word, u32 hash, std::span<const u32> ids) 
   if (units > room.end - room.begin) return;
   Record::write(view_.records + room.begin, word, ids);
 
-  // It takes the way with its own tag, which would hide it. Failing that it takes the one with the
-  // highest offset: an empty one, or else that of the youngest word, which is likely the rarest.
+  // Replace a way that has the same tag, since it would hide the new word. Failing that, replace
+  // the way with the highest offset: an empty one, or else the youngest word's, which is likely the
+  // rarest.
   const u32 tag = View::tag(hash);
   u32* const ways = view_.bucket(hash).ways;
   u32 best = 0;

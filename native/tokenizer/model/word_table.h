@@ -25,7 +25,10 @@ class WordTable {
   static constexpr size_t kProbeBytes = 32;
   static constexpr size_t kWays = 4;
 
-  // Each way is a tag from the hash << 24 | a record's offset, or all ones.
+  // The high bits of a word's hash select a bucket. Each of its ways is all ones if empty, or:
+  //
+  //   bits 31 to 24                   23 to 0
+  //   tag: bits 12 to 5 of the hash   the record's offset, in 32-bit units
   struct alignas(16) Bucket {
     u32 ways[kWays];
   };
@@ -49,19 +52,19 @@ class WordTable {
     std::span<const u32> records, hashes;
   };
 
-  // Offsets of records, for one thread to fill.
+  // A range of record offsets that one thread has reserved.
   struct Room {
     u32 begin, end;
   };
 
-  // The seeds may take half of the room.
+  // The seeds fill at most half of the records and half of the ways. The rest of them are left out.
   WordTable(size_t bytes, Seeds seeds);
 
   View view() const { return view_; }
 
   std::optional<std::span<const u32>> find(Bytes word, u32 hash) const;
 
-  // Room for so many units of records, or what is left.
+  // Reserves `units` of space for records, or as much as is left.
   Room reserve(size_t units);
 
   // Does nothing if the word does not fit. It must not have more ids than bytes, since the probe

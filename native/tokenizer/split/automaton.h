@@ -30,11 +30,12 @@ class Automaton {
   class Search;
 
   Indices starts_;  // by the previous character's class; the last is for none
-  Indices moves_;   // at state + class: next state * 2 + whether a match ends here
+  // At state + class: the next state << 1 | whether a match ends before this character.
+  Indices moves_;
   CodeTable classes_;
   std::array<bool, 256> is_idle_{};  // by byte: no match starts there
   bool looks_behind_;
-  bool bytewise_;  // each byte counts as the character of its number
+  bool bytewise_;  // each byte is read as the code point of the same value
 };
 
 }  // namespace bitmill

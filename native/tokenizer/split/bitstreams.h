@@ -1,4 +1,4 @@
-// The vocabulary in which the split grammars are written.
+// The mask operations in which the split grammars are written.
 //
 // A mask has a bit for each of 64 bytes, the first byte's lowest. Every byte of a character has the
 // character's class, so "the character before is a letter" is one shift. What a rule needs from
@@ -53,7 +53,10 @@ inline void classify(Bytes text, const GrammarClasses& grammar, u8* classes) {
   }
 }
 
-// One block of text as masks, all clear past the end. compiler/grammars.py fills the class bits.
+// One block of text as masks, all clear past the end. compiler/grammars.py fills the class byte:
+//
+//   bit 7        6         5        4       3                 2              1      0
+//   whitespace   newline   letter   digit   upper or symbol   lower or cjk   mark   outside
 struct Chars {
   static constexpr u8 kOutside = 1;  // the class of a boundary between texts, which is like the end
 
@@ -104,8 +107,8 @@ inline u64 after(u64 mask, u64 was) { return later(mask, was); }
 // Where a run of `mask` begins.
 inline u64 run_starts(u64 mask, u64 was) { return mask & ~after(mask, was); }
 
-// From each seed to the end of its run. Adding a seed to a run carries through the rest of it.
-// `was` is the result for the block before.
+// Sets the bits from each seed to the end of its run. Adding a seed to a run carries through the
+// rest of it. `was` is the result for the block before.
 inline u64 fill(u64 seeds, u64 runs, u64 was) {
   seeds = (seeds | was >> 63) & runs;
   return (((runs + seeds) ^ runs) | seeds) & runs;
@@ -129,7 +132,8 @@ inline u64 before(u64 mask, u64 coming, const Chars& c, const Chars& next) {
 }
 
 // What a grammar decides for a block. Whether a piece starts somewhere can depend on text far
-// ahead. A grammar then marks the start, and a later bit of `retracted` removes the nearest one.
+// ahead. A grammar then sets the start anyway, and a later bit of `retracted` clears the nearest
+// start before that bit.
 struct Verdict {
   u64 starts;
   u64 retracted = 0;

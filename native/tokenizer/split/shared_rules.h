@@ -21,7 +21,7 @@ class Contractions {
 
   explicit Contractions(const GrammarRules& rules) : long_s_(rules.long_s) {}
 
-  // Finds those that begin at `allowed`.
+  // Finds the contractions whose apostrophe is in `allowed`.
   template <Kind kind>
   [[gnu::always_inline]] void find(const Chars& c, u64 allowed) {
     letters = std::exchange(spilled_letters_, 0);
@@ -82,7 +82,8 @@ class DigitTriples {
 // \s*[\r\n]+|\s+(?!\S)|\s+
 class Whitespace {
  public:
-  // `taken` are newlines that an earlier branch has. `last` are the characters before non-space.
+  // `taken` has the newlines that an earlier branch of the pattern has matched. `last` has the
+  // characters that are followed by non-whitespace.
   [[gnu::always_inline]] Verdict split(const Chars& c, u64 taken, u64 last) {
     const u64 free = c.whitespace & ~taken, newlines = c.newline & ~taken;
     // Blanks after a newline start a piece, unless they lead to another newline.

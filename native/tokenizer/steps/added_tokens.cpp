@@ -1,4 +1,4 @@
-// Settles added tokens, in one of two orders.
+// Finds added tokens in the text and makes them settled pieces, in one of two matching orders.
 #include "tokenizer/steps/step.h"
 #include "tokenizer/text/code_table.h"
 #include "tokenizer/trie/trie.h"
@@ -46,7 +46,7 @@ class AddedTokens : public Step {
   bool all_special_;
 };
 
-// The longest at the leftmost place, and then on from its end.
+// Takes the longest token at the leftmost position, and then continues from its end.
 class LeftmostFirst final : public AddedTokens {
  public:
   using AddedTokens::AddedTokens;
@@ -87,7 +87,8 @@ class LeftmostFirst final : public AddedTokens {
   }
 };
 
-// Each token in turn, from the first in the table, wherever it still fits. It strips only ASCII.
+// Takes the tokens in the table's order, each wherever it overlaps no earlier match. It strips only
+// ASCII whitespace.
 class InTurn final : public AddedTokens {
  public:
   using AddedTokens::AddedTokens;

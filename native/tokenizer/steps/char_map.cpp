@@ -19,8 +19,8 @@ class CharMap : public Step {
 
  protected:
   enum Suspect : u8 {
-    kOpens =
-        1,  // it is a key by itself, begins a protected symbol, or is a space that begins a key
+    // The character is a key by itself, begins a protected symbol, or is a space that begins a key.
+    kOpens = 1,
     kFollows = 2,  // it comes after the first character of some key
     kSpace = 4,
   };
@@ -31,8 +31,8 @@ class CharMap : public Step {
   Trie keys_;
 };
 
-// The shortest key with which a short grapheme begins replaces all of it. In any other grapheme
-// each character goes by itself.
+// If a short grapheme begins with a key, the shortest such key's replacement takes the place of the
+// whole grapheme. In any other grapheme, each character is looked up separately.
 class ByGrapheme final : public CharMap {
  public:
   ByGrapheme(const Image& image, const Kernels& kernels)
@@ -88,7 +88,7 @@ class ByGrapheme final : public CharMap {
   }
 
  private:
-  static constexpr size_t kShort = 6;  // a grapheme is short below so many bytes
+  static constexpr size_t kShort = 6;  // a grapheme is short if it has fewer bytes than this
 
   // Line ends are by far the commonest keys. Amid ASCII such a key is a grapheme by itself, and its
   // one byte can take its place. Says whether any suspects are left.
@@ -215,7 +215,7 @@ class ByLongestKey final : public CharMap {
   }
 
   Trie protected_;
-  Bytes space_;  // how one is written
+  Bytes space_;  // what a space is written as
   bool adds_prefix_, adds_suffix_, collapses_;
 };
 

@@ -60,7 +60,8 @@ class Marks final : public Step {
         }
         reorder(codes);
         if (!pairs_.empty()) compose(codes);
-        // As in tokenizers, they take the places of the originals in turn, however they have moved.
+        // As in tokenizers, the characters take the originals' positions in order, even if they
+        // were reordered.
         u8* const bytes = bench.scratch.reuse(4);
         size_t taken = 0;
         for (const Character each : codes) {
@@ -119,7 +120,7 @@ class Marks final : public Step {
     std::ranges::stable_sort(marks, {}, [&](Character each) { return order(each.code); });
   }
 
-  // The character that two compose into, or 0.
+  // The character that two compose into, or 0 if they do not compose.
   u32 composite(u32 first, u32 second) const {
     const u64 pair = u64{first} << 32 | second;
     const auto found = std::ranges::lower_bound(pairs_, pair);
@@ -148,7 +149,7 @@ class Marks final : public Step {
   CodeTable traits_;
   std::span<const u32> decomposable_;
   Indices parts_, part_starts_;
-  std::span<const u64> pairs_;
+  std::span<const u64> pairs_;  // sorted; each is first << 32 | second
   Indices composites_;
 };
 

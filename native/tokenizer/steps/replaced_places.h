@@ -7,7 +7,7 @@
 
 namespace bitmill {
 
-// Where tokenizers takes the characters from its character map to stem from, within one piece.
+// Reproduces the source positions that tokenizers gives to a character map's output, in one piece.
 class ReplacedPlaces {
  public:
   // `written` and `places` end with the `replacement` of text[begin, end).
@@ -38,7 +38,8 @@ class ReplacedPlaces {
     }
   }
 
-  // It loses count of what it removes from the start, so all the rest lags by as much.
+  // tokenizers loses count of the characters that it removes from the start, so all later positions
+  // lag by that many.
   void shift(const u8* text, size_t begin, size_t end, std::span<u32> places) const {
     if (!lost_) return;
     std::vector<u32> starts;

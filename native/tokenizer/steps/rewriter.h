@@ -4,8 +4,8 @@
 
 namespace bitmill {
 
-// Reads a window's text from left to right, and writes the text that takes its place. If it
-// `Tracks`, it notes for each byte written the place of the one that it stems from.
+// Reads a window's text from left to right, and writes the text that replaces it. If `Tracks` is
+// true, it records for each byte written the position of the byte that it came from.
 template <bool Tracks>
 class Rewriter {
  public:
@@ -44,7 +44,8 @@ class Rewriter {
     ++bench.counters[Counters::kRewrittenWindows];
   }
 
-  // Calls `visit(position)` for each of `marks` before `end` that is still unread by then.
+  // Calls `visit(position)` for each set bit before `end`, skipping those that have been read by
+  // the time their turn comes.
   template <class Visit>
   void for_each_unread(const BitSet& marks, size_t end, Visit visit) {
     const u64* const words = marks.words();
@@ -117,7 +118,7 @@ class Rewriter {
     size_ += text.size();
   }
 
-  // For the last `count` bytes, in whole vectors.
+  // Records the sources `first`, `first + step`, ... for the last `count` bytes, in whole vectors.
   void note(size_t count, size_t first, u32 step) {
     u32* const to = places_ + size_ - count;
     for (size_t at = 0; at < count; at += 8) {

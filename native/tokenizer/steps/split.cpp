@@ -76,8 +76,8 @@ class ClassSplit final : public Step {
   CharFinder members_;
 };
 
-// Starts a piece where the script changes. Script 0 goes with any other, and is dropped at the
-// start.
+// Starts a piece where the script changes. Characters of script 0 join any other script, and are
+// dropped at the start of a piece.
 class ScriptSplit final : public Step {
  public:
   explicit ScriptSplit(const Image& image) : scripts_(image.section("scripts")) {}

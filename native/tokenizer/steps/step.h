@@ -21,7 +21,8 @@ struct Workbench {
   bool parse_special_tokens = true;
   bool finds_added_tokens = true;
 
-  // Whether the window's sources are kept up, and then its place in the caller's text.
+  // Whether the steps maintain `window.sources`. If so, the two counts give the window's start and
+  // length in the caller's text.
   bool tracks = false;
   i64 characters_before = 0, characters = 0;
 
@@ -41,7 +42,7 @@ struct Workbench {
     Workbench& bench_;
   };
 
-  // Marks the finder's characters in `candidates`, or says that there are none.
+  // Sets the bits of the finder's characters in `candidates`. Returns false if there are none.
   bool find(const Kernels& kernels, const CharFinder& finder) {
     return (finder.seeks_ascii || !window.is_ascii) &&
            kernels.find_chars(finder, window.text.view(), candidates);
@@ -62,7 +63,8 @@ class Step {
   virtual ~Step() = default;
   virtual void apply(Workbench& bench) const = 0;
 
-  // Whether a piece may be other than UTF-8 before the step, and whether one may be after it.
+  // Whether the step accepts pieces that are not valid UTF-8, and whether it may create such
+  // pieces.
   virtual bool takes_any_bytes() const { return false; }
   virtual bool splits_characters() const { return false; }
 

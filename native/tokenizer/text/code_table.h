@@ -4,13 +4,13 @@
 
 namespace bitmill {
 
-// A byte for every code point, in rows of 64 of which equal ones are stored once. A row holds the
-// characters that differ only in their last byte of UTF-8.
+// A two-level table with a byte for every code point. A row holds the 64 characters that differ
+// only in their last byte of UTF-8, and equal rows are stored once.
 class CodeTable {
  public:
   static constexpr u32 kCodePoints = 0x110000;
 
-  // Each value is below `limit`.
+  // Checks that each value is below `limit`.
   explicit CodeTable(const Image& image, size_t limit = 256) {
     const std::span<const u16> rows = image.array<u16>("rows", kCodePoints / 64);
     const Bytes values = image.array<u8>("values");

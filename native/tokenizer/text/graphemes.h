@@ -5,7 +5,8 @@
 
 namespace bitmill {
 
-// Extended grapheme clusters, except that flags are not paired: nothing here can tell.
+// Finds extended grapheme clusters, except that the regional indicators of flags are not paired. No
+// caller here could observe the difference.
 class Graphemes {
  public:
   explicit Graphemes(const Image& image)
@@ -37,7 +38,10 @@ class Graphemes {
   }
 
  private:
-  // A class is a kind, by which `joins_` is indexed, and these flags.
+  // A character's class byte:
+  //
+  //   bit 7    6             5             4          3 to 0
+  //   kLinks   kInConjunct   kPictograph   kExtends   its kind, which indexes `joins_`
   static constexpr size_t kKinds = 16;
   enum Flag : u8 { kExtends = 0x10, kPictograph = 0x20, kInConjunct = 0x40, kLinks = 0x80 };
   enum Join : u8 { kNever, kAlways, kAfterPictograph, kAfterLinker };

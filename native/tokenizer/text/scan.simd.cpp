@@ -31,7 +31,7 @@ bool find_chars(const CharFinder& finder, Bytes text, BitSet& found) {
     const simd::Block block(from);
     const u64 possible = block.in_set(first_bytes) & low_bits(text.size() - at);
     if (!(possible | was_two)) continue;
-    // The characters found so far that are at least so many bytes wide.
+    // The characters found so far that are at least two, three and four bytes wide.
     u64 two = 0, three = 0, four = 0;
     if (const u64 leads = possible & block.at_least(0xC0)) {
       const u64 from_three = block.at_least(0xE0), from_four = block.at_least(0xF0);

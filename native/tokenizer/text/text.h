@@ -15,7 +15,7 @@ struct Text {
   };
 
   const void* data;
-  size_t size;  // in units
+  size_t size;  // in code units of `form`
   Form form;
 
   template <class Unit>

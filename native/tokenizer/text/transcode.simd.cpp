@@ -1,4 +1,4 @@
-// Between UTF-8 and the fixed-width forms in which Python keeps a string.
+// Converts between UTF-8 and the fixed-width forms in which Python keeps a string.
 #include "core/simd/simd.h"
 #include "tokenizer/kernels.h"
 #include "tokenizer/text/utf8.h"

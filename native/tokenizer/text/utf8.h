@@ -1,4 +1,4 @@
-// One character of UTF-8 at a time.
+// Reads and writes UTF-8 one character at a time.
 #pragma once
 
 #include "core/types.h"
@@ -7,7 +7,7 @@ namespace bitmill::utf8 {
 
 inline bool is_continuation(u8 byte) { return (byte & 0xC0) == 0x80; }
 
-// The bytes of the character that begins with `first`.
+// The size in bytes of the character that begins with `first`.
 inline size_t width(u8 first) { return 1 + (first >= 0xC0) + (first >= 0xE0) + (first >= 0xF0); }
 
 // Reads the valid character at `text[at]` and steps over it.

@@ -5,7 +5,7 @@
 namespace bitmill {
 namespace {
 
-// One word of a set of 256, in which each member has been XORed with `label`.
+// Returns one 64-bit word of a 256-bit set, after each member has been XORed with `label`.
 u64 seen_from(const u64 (&set)[4], size_t word, u8 label) {
   constexpr u64 kLowHalves[]{0x5555555555555555, 0x3333333333333333, 0x0F0F0F0F0F0F0F0F,
                              0x00FF00FF00FF00FF, 0x0000FFFF0000FFFF, 0x00000000FFFFFFFF};
@@ -17,7 +17,7 @@ u64 seen_from(const u64 (&set)[4], size_t word, u8 label) {
   return bits;
 }
 
-// Hands out rows in blocks of 256, within which XOR with a byte stays.
+// Allocates rows in blocks of 256, so that a row's number XOR a byte stays in the same block.
 class Rows {
  public:
   Trie::Columns columns;
@@ -79,14 +79,14 @@ class Rows {
   std::vector<Block> blocks_;
 };
 
-// A key on its way down.
+// A key that is being inserted.
 struct Item {
   u32 at, end;  // what is left of it, in the keys' data
   u32 value;
   u32 next;  // the byte that was last read of it plus 1, or 0 if it had ended
 };
 
-// By `next`, keeping the order of equal ones.
+// Sorts stably by `next`.
 void sort_items(std::span<Item> items, std::vector<Item>& scratch) {
   if (items.size() < 32) {
     for (size_t i = 1; i < items.size(); ++i) {

@@ -8,12 +8,13 @@
 
 namespace bitmill {
 
-// Strings of bytes to values, as a double array. A node's child for a byte lies at the node's base
-// XOR that byte, and is known by its label, since no two nodes have one base. Each row is
+// A double-array trie from byte strings to values. A node's child for a byte is in the row (the
+// node's base XOR that byte). No two nodes share a base, so the label alone shows whether a row is
+// that child. A row has 5 or 9 bytes, without padding:
 //
 //   label   1 byte
 //   base    2 or 4 bytes; 0 if the node has no children
-//   value   as many; 0 if no key ends here, else the key's value plus 1
+//   value   2 or 4 bytes; 0 if no key ends here, else the key's value plus 1
 class Trie {
  public:
   static constexpr u32 kNone = ~u32{0};
@@ -33,12 +34,12 @@ class Trie {
     std::vector<u32> bases, values;
   };
 
-  // Row 0 is the root. Of equal keys the last counts, and an empty one never does. Gives nothing
-  // if it would take more than `max_rows`.
+  // Row 0 is the root. Of equal keys the last counts, and an empty key is ignored. Returns nullopt
+  // if the trie would take more than `max_rows`.
   static std::optional<Columns> build(Entries keys, std::span<const u32> chosen,
                                       std::span<const u32> values, size_t max_rows);
 
-  // Each value is below `limit`.
+  // Checks that each value is below `limit`.
   explicit Trie(const Image& image, size_t limit = kNone)
       : width_(image.scalar<u32>("width", 4)), mask_(width_ == 4 ? 0xFFFFFFFF : 0xFFFF) {
     const Bytes rows = image.array<u8>("rows");
@@ -63,7 +64,7 @@ class Trie {
     return true;
   }
 
-  // Where `text` leads; a node without children or value if nowhere.
+  // The node that `text` leads to, or a node without children or value if there is none.
   Node walk(Node node, Bytes text) const {
     for (const u8 byte : text) {
       if (!step(node, byte)) return {};

@@ -27,7 +27,8 @@ class Lattice {
     return at;
   }
 
-  // Finds their entries, and calls `met(id)` for each, or with 0.
+  // Finds the entries that begin at each character. Calls `met(id)` for each entry, and `met(0)`
+  // for each trie step that ends none.
   template <class Met>
   void search(Met met) {
     size_t most = 2;
@@ -61,7 +62,7 @@ class Lattice {
 
   Trie entries_;
   size_t longest_entry_, size_ = 0;
-  union {                     // which leaves them unset
+  union {                     // a union, so that the spans are not initialized
     Bytes rests_[kCapacity];  // as much of the text as an entry could take
   };
   u32 firsts_[kCapacity];

@@ -1,4 +1,4 @@
-// The entries whose scores have the highest sum, by Viterbi's algorithm.
+// Unigram: finds the entries whose scores have the highest sum, by Viterbi's algorithm.
 //
 // The references add scores from the start of a pre-token on, and how a near tie ends depends on
 // the rounding of that running sum. So a word whose best path wins by less than rounding can change
@@ -103,7 +103,7 @@ class Unigram final : public Model {
     lattice.search([scores = scores_.data()](u32 id) { prefetch(scores + id); });
   }
 
-  // For a text of any length. Returns the score at its end.
+  // Finds the best paths through a text of any length, and returns the score at its end.
   Score search(Bytes text, Score start, Scratch& scratch) const {
     Place* const places = scratch.start(text, start);
     for (size_t at = 0; at < text.size();) {
@@ -143,7 +143,7 @@ class Unigram final : public Model {
     }
   }
 
-  // Takes the first place's score off all that a path has reached.
+  // Subtracts the first place's score from the scores of all `places`.
   static void restart(std::span<Place> places) {
     const Score offset = places[0].best;
     for (Place& place : places) {
@@ -189,8 +189,8 @@ class Unigram final : public Model {
     return before - 1;
   }
 
-  // The score after `ids`, unless they do not tell: an id may stand in for unknown text, or the
-  // running score may have been restarted somewhere off the best path.
+  // The score after `ids`, or nullopt if they do not determine it: an id may stand in for unknown
+  // text, or the running score may have been restarted somewhere off the best path.
   std::optional<Score> add_up(Score score, std::span<const u32> ids) const {
     if (ids.empty()) return std::nullopt;
     for (const u32 id : ids) {
@@ -203,14 +203,15 @@ class Unigram final : public Model {
 
   std::span<const Score> scores_;  // by id
   Trie entries_;
-  size_t longest_entry_;  // or the longest character
+  size_t longest_entry_;  // in bytes, and at least 4, the size of the longest character
   const u32* byte_ids_;
   u32 unknown_id_;
   u32 first_stand_in_, last_stand_in_;  // the range of `byte_ids_`
   Score unknown_score_;
   double rounding_;       // by how much one addition can change the lead of a path
   double restart_above_;  // a running score of this size starts again from 0
-  double steady_below_;   // no place within an entry that starts at such a score is above that
+  // Below this score, no place within the next entry can exceed `restart_above_`.
+  double steady_below_;
 };
 
 }  // namespace
