@@ -1,3 +1,9 @@
+"""The C++ extension, whose bindings are in native/python.
+
+A list of byte strings travels as two arrays: string `i` is `data[starts[i]:starts[i + 1]]`. An
+argument called `arrays` holds the tables of an image.
+"""
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, overload
 
@@ -9,39 +15,109 @@ _U8: TypeAlias = NDArray[np.uint8]
 _U32: TypeAlias = NDArray[np.uint32]
 _I64: TypeAlias = NDArray[np.int64]
 
-def instruction_sets() -> list[str]: ...
-def pack_texts(texts: list[str], /) -> tuple[_U8, _U32]: ...
-def unpack_texts(data: _U8, starts: _U32, /) -> list[str]: ...
-def find_entries(data: _U8, starts: _U32, keys: Sequence[tuple[_U8, _U32]], /) -> list[_U32]: ...
-def read_json_ids(json: _U8, most: int, /) -> tuple[tuple[_U8, _U32], _U32] | None: ...
+def instruction_sets() -> list[str]:
+    """Return the instruction sets that can run on this CPU, widest first."""
+
+def pack_texts(texts: list[str], /) -> tuple[_U8, _U32]:
+    """Encode strings as UTF-8, and return their `data` and `starts`."""
+
+def unpack_texts(data: _U8, starts: _U32, /) -> list[str]:
+    """Decode each entry as UTF-8. Invalid bytes become U+FFFD."""
+
+def find_entries(data: _U8, starts: _U32, keys: Sequence[tuple[_U8, _U32]], /) -> list[_U32]:
+    """For each list of keys, return the index of each key's entry, or 2**32 - 1 if it has none."""
+
+def read_json_ids(json: _U8, most: int, /) -> tuple[tuple[_U8, _U32], _U32] | None:
+    """Read the tokens and ids of a well-formed JSON object `{"token": id, ...}`.
+
+    Return None if it has more than `most` items, or is not written in the usual way.
+    """
+
 def read_json_scores(
     json: _U8, most: int, /
-) -> tuple[tuple[_U8, _U32], NDArray[np.float64]] | None: ...
-def read_json_merges(json: _U8, most: int, /) -> tuple[_U8, _U32] | None: ...
-def are_texts(data: _U8, starts: _U32, /) -> bool: ...
-def count_characters(data: _U8, starts: _U32, /) -> _U32: ...
-def write_spaces(data: _U8, starts: _U32, marker: _U8, /) -> tuple[tuple[_U8, _U32], _U32, _U8]: ...
-def unspell(data: _U8, starts: _U32, alphabet: _U32, /) -> tuple[tuple[_U8, _U32], _U8]: ...
+) -> tuple[tuple[_U8, _U32], NDArray[np.float64]] | None:
+    """Read the tokens and scores of `[["token", score], ...]`. None is as for `read_json_ids`."""
+
+def read_json_merges(json: _U8, most: int, /) -> tuple[_U8, _U32] | None:
+    """Read a JSON list of merges, as the left and right token of each in turn.
+
+    None is as for `read_json_ids`.
+    """
+
+def are_texts(data: _U8, starts: _U32, /) -> bool:
+    """Return whether every entry is valid UTF-8."""
+
+def count_characters(data: _U8, starts: _U32, /) -> _U32:
+    """Return the number of UTF-8 characters in each entry."""
+
+def write_spaces(data: _U8, starts: _U32, marker: _U8, /) -> tuple[tuple[_U8, _U32], _U32, _U8]:
+    """Replace each occurrence of the non-empty `marker` with a space.
+
+    Return the new entries, the number of markers in each, and whether only spaces preceded them.
+    """
+
+def unspell(data: _U8, starts: _U32, alphabet: _U32, /) -> tuple[tuple[_U8, _U32], _U8]:
+    """Convert entries from the byte-level `alphabet` to the bytes that they stand for.
+
+    Also return a flag for each entry that has a character outside the alphabet, and is unchanged.
+    """
+
 def find_joints(
     data: _U8, starts: _U32, only_wide: bool, multiplier: int, least_bits: int, most_bits: int, /
-) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64]]: ...
+) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64]]:
+    """Find the pairs of neighbouring characters that occur inside entries, for the safe cuts.
+
+    Return three bit tables: of whole characters, of partial ones, and of ASCII pairs.
+    """
+
 def find_last_merges(
     data: _U8, starts: _U32, results: _U32, lefts: _U32, rights: _U32, /
-) -> tuple[_U32, _U32, _U32]: ...
+) -> tuple[_U32, _U32, _U32]:
+    """Find the last merge of each entry's own encoding. No other merge affects any result.
+
+    Return their indices in the given list, and their left and right parts, in no particular order.
+    """
+
 def build_pair_table(
     lefts: _U32, rights: _U32, merged: _U32, /
-) -> tuple[NDArray[np.uint16], NDArray[np.uint64]]: ...
+) -> tuple[NDArray[np.uint16], NDArray[np.uint64]]:
+    """Build a perfect hash from pairs of symbols to `merged`, and return its pilots and slots."""
+
 def find_halves(
     data: _U8, starts: _U32, chosen: _U32, most: int, /
-) -> tuple[_U32, _U32, _U32] | None: ...
+) -> tuple[_U32, _U32, _U32] | None:
+    """Find every way to spell one of the `chosen` entries by joining two others.
+
+    Return the left, right and whole entries, or None if there are more than `most` ways.
+    """
+
 def build_trie(
     data: _U8, starts: _U32, chosen: _U32, values: _U32, max_rows: int, /
-) -> tuple[_U8, _U32, _U32] | None: ...
-def encode_fold(data: _U8, starts: _U32, chosen: _U32, arrays: _Arrays, /) -> tuple[_U32, _U32]: ...
-def pack_fold(data: _U8, starts: _U32, chosen: _U32, ids: _U32, /) -> tuple[_U32, _U32]: ...
-def to_lists(ids: _U32, starts: _I64, /) -> list[list[int]]: ...
-def is_utf8(data: _U8, instruction_set: str, /) -> bool: ...
-def read_fields(lines: bytes, field: bytes, instruction_set: str, /) -> tuple[_U8, _I64, _I64]: ...
+) -> tuple[_U8, _U32, _U32] | None:
+    """Build a double-array trie of the `chosen` entries.
+
+    Return its labels, bases and values, or None if it would need more than `max_rows` rows.
+    """
+
+def encode_fold(data: _U8, starts: _U32, chosen: _U32, arrays: _Arrays, /) -> tuple[_U32, _U32]:
+    """Encode the `chosen` entries with the model in `arrays`, and return records as `pack_fold`."""
+
+def pack_fold(data: _U8, starts: _U32, chosen: _U32, ids: _U32, /) -> tuple[_U32, _U32]:
+    """Return the word cache's initial records for the `chosen` entries, and their hashes."""
+
+def to_lists(ids: _U32, starts: _I64, /) -> list[list[int]]:
+    """Return `ids[starts[i]:starts[i + 1]]` as a list for each `i`."""
+
+def is_utf8(data: _U8, instruction_set: str, /) -> bool:
+    """Return whether the bytes are valid UTF-8."""
+
+def read_fields(lines: bytes, field: bytes, instruction_set: str, /) -> tuple[_U8, _I64, _I64]:
+    """Extract one string field from each line of JSON Lines, which must end with a newline.
+
+    Return the values' `data` and `starts`, and the index and byte offset of each line that is
+    blank, broken or unusual. Those lines get an empty value, and are left for the caller to parse.
+    """
+
 def encode_framed_32(
     tokenizer: Encoder,
     starts: NDArray[np.int64],
@@ -50,12 +126,18 @@ def encode_framed_32(
     before: NDArray[np.uint32],
     after: NDArray[np.uint32],
     /,
-) -> tuple[NDArray[Any], NDArray[np.int64]]: ...
+) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """Encode each text, and put its ids between `before` and `after`.
+
+    Return all of the ids, and where each text's ids start. The name gives an id's width in bits.
+    """
 
 encode_framed_8 = encode_framed_32
 encode_framed_16 = encode_framed_32
 
 class Splitter:
+    """Runs the steps before the model: added tokens, normalizers and pre-tokenizers."""
+
     def __init__(
         self,
         arrays: _Arrays,
@@ -64,10 +146,14 @@ class Splitter:
         window_size: int,
         /,
     ) -> None: ...
-    def next_seam(self, text: str | bytes, start: int, /) -> int: ...
-    def split(self, text: str | bytes, parse_special: bool, /) -> list[str]: ...
+    def next_seam(self, text: str | bytes, start: int, /) -> int:
+        """Return the first seam at or after `start`, but never 0, or else the text's length."""
+    def split(self, text: str | bytes, parse_special: bool, /) -> list[str]:
+        """Return the pieces of the normalized text."""
 
 class Encoder:
+    """Runs a splitter and the model, with a word cache that all threads share."""
+
     def __init__(
         self,
         splitter: Splitter,
@@ -84,14 +170,16 @@ class Encoder:
         *,
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
-    ) -> list[int]: ...
+    ) -> list[int]:
+        """Encode a text to a list, as `Tokenizer.encode` does."""
     def encode_array(
         self,
         text: str | bytes,
         *,
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
-    ) -> _U32: ...
+    ) -> _U32:
+        """Encode a text to an array, as `Tokenizer.encode_array` does."""
     def encode_batch(
         self,
         texts: tuple[str | bytes, ...],
@@ -99,7 +187,8 @@ class Encoder:
         parse_special: bool | None,
         threads: int,
         /,
-    ) -> tuple[_U32, _I64]: ...
+    ) -> tuple[_U32, _I64]:
+        """Encode texts on several threads. Return all ids, and where each text's ids start."""
     def encode_columns(
         self,
         columns: Sequence[tuple[_I64, _U8]],
@@ -107,12 +196,16 @@ class Encoder:
         parse_special: bool | None,
         threads: int,
         /,
-    ) -> tuple[_U32, _I64]: ...
+    ) -> tuple[_U32, _I64]:
+        """Like `encode_batch`, but for the offsets and data of Arrow string arrays."""
     def encode_part(
         self, text: str | bytes, begin: int, end: int, parse_special: bool | None, /
-    ) -> _U32: ...
-    def counters(self) -> dict[str, int]: ...
+    ) -> _U32:
+        """Encode `text[begin:end]` without the template. Both ends must be seams."""
+    def counters(self) -> dict[str, int]:
+        """Return the encoder's statistics, by name."""
 
+# The base class of Tokenizer, which lets two calls reach C++ with no wrapper in Python.
 class EncodeMethods:
     def __init__(self, encoder: Encoder, /) -> None: ...
     def encode(
@@ -161,28 +254,48 @@ class EncodeMethods:
         """
 
 class Aligner:
+    """Encodes text without the template, and finds each token's place in the original."""
+
     def __init__(self, encoder: Encoder) -> None: ...
     def align(
         self, text: str | bytes, parse_special: bool, finds_added_tokens: bool, /
-    ) -> tuple[_U32, _I64, _I64, _I64]: ...
+    ) -> tuple[_U32, _I64, _I64, _I64]:
+        """Return the ids, their flattened offsets, their word indices, and where the ids end."""
     def align_batch(
         self, texts: tuple[str | bytes, ...], parse_special: bool, threads: int, /
-    ) -> tuple[_U32, _I64, _I64, _I64]: ...
+    ) -> tuple[_U32, _I64, _I64, _I64]:
+        """Like `align`, but for several texts on several threads. The results are concatenated."""
 
 class Pairs:
+    """The counts of adjacent tokens in a corpus's words, kept up to date as pairs are merged."""
+
     @property
-    def words(self) -> int: ...
-    def best(self) -> tuple[int, int, int] | None: ...
-    def merge_best(self, token_id: int, /) -> None: ...
+    def words(self) -> int:
+        """The number of distinct words."""
+    def best(self) -> tuple[int, int, int] | None:
+        """Return the most frequent pair's ids and its count, or None. The lowest ids win a tie."""
+    def merge_best(self, token_id: int, /) -> None:
+        """Replace the best pair with `token_id`, from left to right in each word."""
 
 class WordCounter:
+    """Counts the pieces that an encoder's splitter makes. Any number of threads may add text."""
+
     def __init__(self, encoder: Encoder, /) -> None: ...
-    def add_texts(self, texts: tuple[str | bytes, ...], /) -> None: ...
-    def add_column(self, starts: _I64, data: _U8, /) -> None: ...
-    def add_part(self, text: str | bytes, begin: int, end: int, /) -> None: ...
-    def finish(self, sizes: _U32, longest: int, /) -> Pairs: ...
+    def add_texts(self, texts: tuple[str | bytes, ...], /) -> None:
+        """Count the words of whole texts."""
+    def add_column(self, starts: _I64, data: _U8, /) -> None:
+        """Count the words of texts that lie end to end as UTF-8."""
+    def add_part(self, text: str | bytes, begin: int, end: int, /) -> None:
+        """Count the words of `text[begin:end]`. Both ends must be seams."""
+    def finish(self, sizes: _U32, longest: int, /) -> Pairs:
+        """Encode the distinct words, count their pairs, and empty the counter.
+
+        `sizes` has each id's length in bytes. Pairs of more than `longest` bytes are not counted.
+        """
 
 class Decoder:
+    """Decodes ids with the compiled table of each token's bytes."""
+
     def __init__(self, arrays: _Arrays, instruction_set: str, /) -> None: ...
     @overload
     def decode(
@@ -195,9 +308,16 @@ class Decoder:
     @overload
     def decode(
         self, ids: list[int] | _I64, skip_special: bool, skip_unknown: bool, output: Literal[2], /
-    ) -> str | None: ...
+    ) -> str | None:
+        """Decode ids to bytes if `output` is 0, and otherwise to a string.
+
+        With 1, invalid UTF-8 becomes U+FFFD. With 2, the rules for the start of a text apply, and
+        the result is None if the table does not cover that start or the bytes are not UTF-8.
+        """
 
 class _Scorer:
+    """Sums the leaves that rows reach. `way` is a value of `forest.compiled.Way`."""
+
     def __init__(self, arrays: _Arrays, instruction_set: str, way: int, /) -> None: ...
     def score(
         self,
@@ -207,16 +327,31 @@ class _Scorer:
         group_ends: NDArray[np.uint64] | None,
         tree_count: int,
         threads: int,
-    ) -> NDArray[np.floating[Any]]: ...
-    def rows_scored(self, way: int, /) -> int: ...
+    ) -> NDArray[np.floating[Any]]:
+        """Return the sums over the first `tree_count` trees, flattened row by row.
 
-class FloatScorer(_Scorer): ...
-class DoubleScorer(_Scorer): ...
+        `places` gives each feature's column of `matrix`. Higher numbers continue into `shared`.
+        """
+    def rows_scored(self, way: int, /) -> int:
+        """Return how many rows have been scored in this way so far."""
+
+class FloatScorer(_Scorer):
+    """A scorer that sums in float32."""
+
+class DoubleScorer(_Scorer):
+    """A scorer that sums in float64."""
 
 class CategorySets:
+    """One feature's category sets. Set `i` holds `codes[starts[i]:starts[i + 1]]`."""
+
     def __init__(self, starts: _U32, codes: _U32, code_count: int, /) -> None: ...
-    def chains(self, attempts: int, /) -> tuple[_U32, _U32]: ...
-    def count_exceptions(self, sets: _U32, slots: _U32, /) -> _U32: ...
+    def chains(self, attempts: int, /) -> tuple[_U32, _U32]:
+        """Arrange the sets in chains of nested sets, and return each set's chain and rank.
+
+        A set tries at most `attempts` existing chains before it starts a new one.
+        """
+    def count_exceptions(self, sets: _U32, slots: _U32, /) -> _U32:
+        """For each code, return the number of slots in which it differs from the default word."""
     def write_exceptions(
         self,
         sets: _U32,
@@ -227,7 +362,11 @@ class CategorySets:
         to_slots: NDArray[np.uint16] | _U32,
         to_words: _U32,
         /,
-    ) -> None: ...
+    ) -> None:
+        """Write each code's exceptions into `to_slots` and `to_words`, from `starts[code]` on."""
 
-def exp(values: NDArray[np.float64], /) -> None: ...
-def logf(value: float, /) -> float: ...
+def exp(values: NDArray[np.float64], /) -> None:
+    """Apply the C library's `exp` to each value, in place."""
+
+def logf(value: float, /) -> float:
+    """Return the C library's natural logarithm of a float32."""
