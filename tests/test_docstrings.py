@@ -51,11 +51,19 @@ def tok():
     return bitmill.load("openai-community/gpt2")
 
 
+def small_forest():
+    """The model that Forest's docstring makes."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    tree = DecisionTreeRegressor().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 2, 3])
+    return bitmill.forest.load(tree)
+
+
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_example_runs(name, tok, tmp_path, monkeypatch):
     """It may use `tok`, `bitmill`, `np` and `Path`, and write to the current folder."""
     monkeypatch.chdir(tmp_path)
-    names = {"tok": tok, "bitmill": bitmill, "np": np, "Path": Path}
+    names = {"tok": tok, "bitmill": bitmill, "np": np, "Path": Path, "model": small_forest()}
     test = doctest.DocTestParser().get_doctest(
         inspect.getdoc(PUBLIC[name]) or "", names, name, "", 0
     )

@@ -137,7 +137,7 @@ def test_what_is_refused():
     ]:
         with pytest.raises(UnsupportedError, match=cause):
             forest.load(estimator.fit(x, target))
-    with pytest.raises(InputError, match="no fitted model"):
+    with pytest.raises(InputError, match="not a fitted model"):
         forest.load(ensemble.RandomForestRegressor())
 
 

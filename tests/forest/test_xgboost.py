@@ -299,5 +299,5 @@ def test_what_is_refused():
     x, y = data()
     with pytest.raises(UnsupportedError, match="gblinear"):
         forest.load(train(x, y, types=None, booster="gblinear"))
-    with pytest.raises(InputError, match="no fitted model"):
+    with pytest.raises(InputError, match="not a fitted model"):
         forest.load(xgboost.XGBRanker())

@@ -1,4 +1,4 @@
-"""The columns of pandas, Polars and Arrow, none of which is imported here, as numbers."""
+"""Converts columns of pandas, Polars and Arrow to numbers, without importing those libraries."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,7 @@ from bitmill.errors import InputError
 from bitmill.forest.spec import Label, Labels
 
 _LARGEST_FLOAT_BITS = 1023
-_LEAST_INEXACT = 2**53  # of the integers as a float
+_LEAST_INEXACT = 2**53  # from here on, a float64 cannot hold every integer
 
 Name = str | tuple[Any, ...]  # a column of a pandas MultiIndex has a name for each level
 
@@ -31,7 +31,7 @@ class Column(NamedTuple):
         kind = type(dtype).__name__
         is_categorical = kind.startswith(("Categorical", "Enum", "Dictionary"))
         is_categorical |= kind == "ArrowDtype" and "dictionary" in str(dtype)
-        if kind == "DictionaryType":  # whose own conversion loses nulls
+        if kind == "DictionaryType":  # Arrow's own conversion of these loses nulls
             series = series.cast(series.type.value_type)
         try:
             values = series.to_numpy() if hasattr(series, "to_physical") else np.asarray(series)
@@ -64,7 +64,7 @@ class Column(NamedTuple):
 
 class Frame(NamedTuple):
     names: Sequence[Name]
-    columns: Callable[[list[int]], list[Column]]  # those at some places
+    columns: Callable[[list[int]], list[Column]]  # returns the columns at the given positions
     length: int
 
 
@@ -88,7 +88,7 @@ def _name(key: Any) -> Name:
 
 
 def _pandas_columns(X: Any, places: list[int]) -> list[Column]:
-    """To take one column costs pandas as much as to take all those of one type together."""
+    """Take the columns of each numeric dtype together, which costs pandas no more than one."""
     dtypes = X.dtypes.tolist()
     taken: dict[int, NDArray[Any]] = {}
     for dtype in {each for each in dtypes if isinstance(each, np.dtype) and each.kind in "biuf"}:
@@ -99,7 +99,7 @@ def _pandas_columns(X: Any, places: list[int]) -> list[Column]:
 
 
 def to_numbers(column: Column) -> NDArray[Any]:
-    """For a column that is not plain."""
+    """Convert a column whose dtype is not numeric. A categorical column is refused."""
     if column.is_categorical:
         raise InputError(
             "it is categorical, and the model has no labels to match; pass the numbers that it was "
@@ -118,12 +118,15 @@ def to_numbers(column: Column) -> NDArray[Any]:
 
 
 def own_codes(column: Column) -> NDArray[Any]:
-    """For a categorical feature whose labels the model lacks. Only pandas has dependable codes."""
+    """Return the codes of a categorical feature whose labels the model does not store.
+
+    Only pandas has category codes that can be relied on.
+    """
     if column.codes is not None:
         return np.where(column.codes < 0, np.nan, column.codes)
     if column.holds_labels:
         raise InputError(
-            "it holds labels, and the model stores none, as XGBoost before 3.1 does not; pass the "
+            "it holds labels, and the model stores none (XGBoost before 3.1 never does); pass the "
             "codes of training, or a pandas column with the categories of training in their order"
         )
     return to_numbers(column)
@@ -132,14 +135,14 @@ def own_codes(column: Column) -> NDArray[Any]:
 def to_codes(
     column: Column, labels: Labels, codes: Mapping[Label, int], *, strict: bool
 ) -> NDArray[np.float64]:
-    """A label that training did not see is missing, or if `strict` an error."""
+    """Map labels to codes. A label unseen in training is missing, or an error if `strict`."""
     if labels.garbled and _garbled(column.categories) == labels.garbled:
         codes = {label: code for code, label in enumerate(column.categories)}
     values = column.values.tolist()
     try:
         found = np.array([codes.get(value, math.nan) for value in values], np.float64)
     except TypeError as error:
-        raise InputError(f"it holds something that is no label ({error})") from None
+        raise InputError(f"it holds a value that cannot be a label ({error})") from None
 
     are_words = isinstance(labels.values[0], str) if labels.values else None
     for row in np.flatnonzero(np.isnan(found)).tolist():
@@ -164,7 +167,7 @@ def to_codes(
 
 
 def _garbled(categories: Sequence[Label]) -> tuple[str, ...]:
-    """Their UTF-8, cut where their characters would end."""
+    """Garble labels as XGBoost does, by cutting their UTF-8 at offsets that count characters."""
     words = list(map(str, categories))
     data = "".join(words).encode(errors="replace").decode("latin-1")
     return tuple(

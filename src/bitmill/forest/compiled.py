@@ -12,13 +12,13 @@ from bitmill.errors import FormatError
 from bitmill.forest.spec import Spec
 from bitmill.image.spec_codec import from_plain, to_plain
 
-# Raise it whenever a table changes its layout or meaning. Older images are then compiled again from
-# their Spec.
+# Increase this when a table changes its layout or meaning. Older images are then compiled again
+# from their Spec.
 TABLES_VERSION = 1
 
 
 class Way(IntEnum):
-    """How rows are scored, as forest/costs.h numbers it. It changes speed, never scores."""
+    """How rows are scored, numbered as in forest/costs.h. It affects speed, but never scores."""
 
     ROW_BY_ROW = 0
     DESCEND = 1
@@ -30,7 +30,7 @@ class Way(IntEnum):
 class Compiled(NamedTuple):
     spec: Spec
     tables: dict[str, NDArray[Any]]
-    tables_version: int = 1  # that of the first release, whose pickles do not say
+    tables_version: int = 1  # the default is for the first release's pickles, which omit it
 
     @staticmethod
     def from_sections(sections: dict[str, Any]) -> Compiled:

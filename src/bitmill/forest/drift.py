@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from bitmill.errors import FormatError
 
-# Raise one only after `make latest` has passed with that release. Patch releases count as tested.
+# Increase one only after `make latest` passes with that release. Patch releases count as tested.
 NEWEST_TESTED = {
     "LightGBM": (4, 7),
     "scikit-learn": (1, 10),
@@ -48,7 +48,7 @@ def of_fields(unknown: Iterable[str]) -> tuple[str, ...]:
 
 @contextmanager
 def explaining(doubts: tuple[str, ...]) -> Iterator[None]:
-    """What looks like damage may be the layout of a newer release, so say that too."""
+    """Add the doubts to a FormatError, since apparent damage may be a newer release's layout."""
     try:
         yield
     except FormatError as error:

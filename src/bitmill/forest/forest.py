@@ -20,21 +20,31 @@ from bitmill.forest.spec import Flag, Floats, Label, Output
 from bitmill.image.file import image_bytes, write_image
 from bitmill.pickles import restore
 
-_ROWS_OF_ONE_THREAD = 32  # no fewer are ever shared out
+_ROWS_OF_ONE_THREAD = 32  # by default, a call with at most this many rows uses one thread
 
 Iterations = int | Literal["best"] | None
 
 
 class Forest:
-    """Rows of features to scores. `bitmill.forest.load` makes one.
+    """Scores rows of features with a tree ensemble. `bitmill.forest.load` makes one.
 
-    It is immutable, and may be shared by threads, inherited by `fork`, and pickled.
+    It is immutable, and may be shared by threads, inherited by `fork`, and pickled. The examples of
+    its methods use this one:
+
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> tree = DecisionTreeRegressor().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 2, 3])
+    >>> model = bitmill.forest.load(tree)
+    >>> model.predict([[1, 0]]).tolist()
+    [2.0]
 
     `X` is a NumPy matrix, or a pandas, Polars or Arrow frame, whose columns are matched by name.
     Each call returns an array of shape (rows,) or (rows, outputs) in the model's own precision.
-    Classifiers give probabilities unless `raw`. `iterations` uses only the first so many boosting
-    rounds, or with "best" those up to the best one that early stopping recorded. Grouping and
-    `threads` change speed, never scores.
+    Three options are common to the methods that predict:
+
+    - `raw` returns the scores before the link function. Otherwise classifiers give probabilities.
+    - `iterations` is the number of boosting rounds to use, or "best" to stop at the best round that
+      early stopping recorded.
+    - `threads` limits the number of threads. Like grouping, it affects speed but never scores.
     """
 
     def __init__(self, compiled: Compiled, way: Way = Way.CHEAPEST) -> None:
@@ -69,7 +79,16 @@ class Forest:
         threads: int | None = None,
         iterations: Iterations = None,
     ) -> Floats:
-        """Score any rows. Columns that are constant are found and exploited."""
+        """Score any rows. Constant columns are detected, and make scoring faster.
+
+        >>> model.predict(np.array([[0.0, 1.0], [1.0, 1.0]])).tolist()
+        [1.0, 3.0]
+
+        Raises:
+            TypeError: `X` is not a dense matrix or a frame, or an option has the wrong type.
+            InputError: The columns do not match the model's features, a value cannot be used, or
+                the model does not have the `iterations` that are asked for.
+        """
         return self._score(self._arranger.rows(X), None, raw, threads, iterations)
 
     def predict_groups(
@@ -81,7 +100,16 @@ class Forest:
         threads: int | None = None,
         iterations: Iterations = None,
     ) -> Floats:
-        """Score consecutive groups of any sizes, each with its own constant columns."""
+        """Score consecutive groups of rows, each of which has its own constant columns.
+
+        >>> model.predict_groups([[0, 0], [0, 1], [1, 1]], group_sizes=[2, 1]).tolist()
+        [0.0, 1.0, 3.0]
+
+        Raises:
+            TypeError: The sizes are not a sequence of integers, or as for `predict`.
+            InputError: A size is negative, the sizes do not add up to the number of rows, or as for
+                `predict`.
+        """
         rows = self._arranger.rows(X)
         ends = _group_ends(group_sizes, len(rows.matrix))
         return self._score(rows, ends, raw, threads, iterations)
@@ -95,11 +123,20 @@ class Forest:
         threads: int | None = None,
         iterations: Iterations = None,
     ) -> Floats:
-        """Score consecutive groups of one size."""
+        """Score consecutive groups that all have `group_size` rows.
+
+        >>> model.predict_fixed([[0, 0], [0, 1], [1, 0], [1, 1]], group_size=2).tolist()
+        [0.0, 1.0, 2.0, 3.0]
+
+        Raises:
+            TypeError: `group_size` is not an int, or as for `predict`.
+            InputError: `group_size` is not a positive divisor of the number of rows, or as for
+                `predict`.
+        """
         rows = self._arranger.rows(X)
         count, size = len(rows.matrix), whole_number("group_size", group_size, least=1)
         if count % size:
-            raise InputError(f"{count:,} rows do not make groups of {size:,}")
+            raise InputError(f"{count:,} rows cannot be divided into groups of {size:,}")
         ends = np.arange(size, count + 1, size, dtype=np.uint64) if count else None
         return self._score(rows, ends, raw, threads, iterations)
 
@@ -112,10 +149,19 @@ class Forest:
         threads: int | None = None,
         iterations: Iterations = None,
     ) -> Floats:
-        """Score one request.
+        """Score the candidates of one request, which share the values of some features.
 
-        `context` gives each shared feature's value once, by its name or index. `candidates` has a
-        row a candidate, with the other features: by name in a frame, or in the model's order.
+        `context` gives each shared feature's value once, by its name or index. `candidates` has one
+        row for each candidate, with the other features: by name in a frame, or in the model's
+        order. Here feature 0 is 1 for both candidates:
+
+        >>> model.predict_candidates({0: 1}, [[0], [1]]).tolist()
+        [2.0, 3.0]
+
+        Raises:
+            TypeError: `context` is not a mapping, or as for `predict`.
+            InputError: The context has an unknown feature, a feature is given twice, or as for
+                `predict`.
         """
         rows = self._arranger.candidates(context, candidates)
         return self._score(rows, None, raw, threads, iterations)
@@ -156,35 +202,72 @@ class Forest:
 
     @property
     def feature_count(self) -> int:
+        """The number of features that the model takes.
+
+        >>> model.feature_count
+        2
+        """
         return self._compiled.spec.features.count
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
-        """None if the model was trained without names."""
+        """The names of the features in order, or None if the model was trained without names.
+
+        >>> model.feature_names is None
+        True
+        """
         return self._compiled.spec.features.names
 
     @property
     def category_labels(self) -> dict[int, tuple[Label, ...]]:
-        """By feature index, the labels that its codes stood for in training, where known."""
+        """The labels that each feature's codes stood for in training, by feature index.
+
+        Features whose labels are not known are left out.
+
+        >>> model.category_labels
+        {}
+        """
         labels = self._compiled.spec.features.labels
         return {e.feature: e.values for e in labels if e.feature is not None and not e.garbled}
 
     @property
     def rank_table_bytes(self) -> int:
-        """The memory of the tables that turn feature values into ranks."""
+        """The size of the tables that turn feature values into ranks.
+
+        >>> model.rank_table_bytes < 1000
+        True
+        """
         return self._compiled.bytes_of("ranks.")
 
     @property
     def slot_bits(self) -> int:
-        """The width of an exception's slot: 16, or 32 if a feature has over 65,536 slots."""
+        """The width of a rank table's slot numbers: 16, or 32 if a feature has over 65,536 slots.
+
+        >>> model.slot_bits
+        16
+        """
         return 8 * self._compiled.tables["ranks.exception_slots"].itemsize
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a compiled image, which `bitmill.forest.load` maps without compiling anything."""
+        """Write a compiled image, which `bitmill.forest.load` maps into memory without compiling.
+
+        >>> model.save("tree.bitmill")
+        >>> bitmill.forest.load("tree.bitmill")
+        <Forest: 1 trees on 2 features>
+
+        Raises:
+            OSError: The file cannot be written. An existing file is then left as it was.
+        """
         write_image(Path(path), self._compiled.to_sections())
 
     def describe(self) -> str:
-        """What really runs, for people to read."""
+        """Describe the model, and the tables that run it, for people to read.
+
+        >>> print(model.describe())  # doctest: +ELLIPSIS
+        reference:       scikit-learn
+        trees:           1 (4 leaves, 0 category sets)
+        ...
+        """
         spec, tables = self._compiled.spec, self._compiled.tables
         leaves, sets = (int(spec.trees.has(flag).sum()) for flag in (Flag.LEAF, Flag.CATEGORICAL))
         slots, exceptions = len(tables["ranks.defaults"]), len(tables["ranks.exception_words"])

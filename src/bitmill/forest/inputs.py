@@ -1,4 +1,4 @@
-"""Lines the caller's matrices and frames up with a model's features."""
+"""Matches the columns of the caller's matrices and frames to a model's features."""
 
 import operator
 from collections import Counter
@@ -28,7 +28,7 @@ _MOST_NAMES_SHOWN = 8
 
 class Rows(NamedTuple):
     matrix: Floats
-    places: U32 | None = None  # by feature: a column of `matrix`, or past those a shared value
+    places: U32 | None = None  # each feature's index into the columns of `matrix`, then `shared`
     shared: NDArray[np.float64] | None = None
 
 
@@ -89,14 +89,14 @@ class Arranger:
     def _shared(self, context: Mapping[Any, Any]) -> dict[int, Any]:
         if not hasattr(context, "items"):
             raise TypeError(
-                f"context must map feature names or indices to values, "
-                f"not be a {type(context).__name__}"
+                "context must map feature names or indices to values, "
+                f"but it is a {type(context).__name__}"
             )
         shared = {}
         for key, value in context.items():
             feature = self.index(key) if isinstance(key, str | tuple) else operator.index(key)
             if feature is None or not 0 <= feature < self._features.count:
-                raise InputError(f"the context has {key!r}, which is no feature of the model")
+                raise InputError(f"the context has {key!r}, which is not a feature of the model")
             if feature in shared:
                 raise InputError(f"the context has {self._name(feature)} twice")
             shared[feature] = value
@@ -133,13 +133,17 @@ class Arranger:
 
     def _check_width(self, found: int, width: int, has_context: bool) -> None:
         if found != width:
-            besides = " besides the context" * has_context
+            besides = " besides the context" if has_context else ""
             raise InputError(
                 f"the rows have {found:,} columns, and the model has {width:,} features{besides}"
             )
 
     def _matched(self, frame: Frame, own: list[int], shared: dict[int, Any]) -> dict[int, Column]:
-        """A model without names takes the columns in order, unless they have the stand-in names."""
+        """Find the frame's column for each feature in `own`.
+
+        A model without names takes the columns in order, unless they have its library's default
+        names, such as `f0`.
+        """
         places: dict[int, int] = {}
         for place, name in enumerate(frame.names):
             if (feature := self.index(name)) in places:
@@ -153,7 +157,8 @@ class Arranger:
         if absent := [feature for feature in own if feature not in places]:
             if self._features.names is not None:
                 others = ", ".join(f"{name!r:.40}" for name in frame.names[:20]) or "none"
-                others += ", ..." * (len(frame.names) > 20)
+                if len(frame.names) > 20:
+                    others += ", ..."
                 raise InputError(f"there is no column {self._listed(absent)}; there are {others}")
             self._check_width(len(frame.names), len(own), bool(shared))
             places = {feature: place for place, feature in enumerate(own)}
@@ -162,17 +167,18 @@ class Arranger:
     def _labels_for(
         self, columns: dict[int, Column], shared: dict[int, Any], named: set[int | None] | None
     ) -> dict[int, Labels]:
-        """The features that are given as labels: all that have some, if they come in a frame.
+        """Return the labels of each feature whose values are given as labels, and not as codes.
 
-        With a matrix only those that are words, or that the context has `named`.
+        In a frame, that is every feature that has labels. With a matrix, it is only those whose
+        values are strings, or that the context gives by name (`named`).
         """
         features = self._features
         if not features.labels:
             return {}
-        worded = [feature for feature, column in columns.items() if column.holds_labels]
-        worded += (feature for feature, value in shared.items() if isinstance(value, str))
-        if features.labels_in_order and len(worded) == len(features.labels):
-            in_order = dict(zip(sorted(worded), features.labels, strict=True))
+        labelled = [feature for feature, column in columns.items() if column.holds_labels]
+        labelled += (feature for feature, value in shared.items() if isinstance(value, str))
+        if features.labels_in_order and len(labelled) == len(features.labels):
+            in_order = dict(zip(sorted(labelled), features.labels, strict=True))
             if all(
                 labels.feature in (None, feature)
                 or could_hold(columns.get(feature) or Column.of_one(shared[feature]), labels)
@@ -180,14 +186,14 @@ class Arranger:
             ):
                 return in_order
         known = self._label_columns.known
-        if not self._label_columns.are_certain and (named is None or named or worded):
+        if not self._label_columns.are_certain and (named is None or named or labelled):
             given = columns | {feature: Column.of_one(value) for feature, value in shared.items()}
             if named is not None:
-                given = {f: column for f, column in given.items() if f in named or f in worded}
-            known = self._label_columns.settle(given, worded)
+                given = {f: column for f, column in given.items() if f in named or f in labelled}
+            known = self._label_columns.settle(given, labelled)
         if named is None or features.labels_in_matrices:
             return known
-        return {feature: each for feature, each in known.items() if feature in {*worded, *named}}
+        return {feature: each for feature, each in known.items() if feature in {*labelled, *named}}
 
     def _numbers(self, feature: int, column: Column, labels: Labels | None) -> NDArray[Any]:
         if self._features.reads_categories_as_values:
@@ -220,9 +226,8 @@ class Arranger:
 
     def _listed(self, features: Sequence[int]) -> str:
         more = len(features) - _MOST_NAMES_SHOWN
-        return ", ".join(map(self._name, features[:_MOST_NAMES_SHOWN])) + f" and {more} more" * (
-            more > 0
-        )
+        shown = ", ".join(map(self._name, features[:_MOST_NAMES_SHOWN]))
+        return f"{shown} and {more} more" if more > 0 else shown
 
 
 def _length(columns: dict[int, Column], frame: Frame | None) -> int:

@@ -1,7 +1,8 @@
 """Decides which of the caller's columns hold labels, where a model's file leaves that open.
 
 Only LightGBM's files do. Their reader gives each list of labels its likeliest feature, if there is
-one, and the rivals of that feature. The values to be scored settle the rest.
+one, and its *rivals*: the other features that it could belong to. The values to be scored settle
+the rest.
 """
 
 import warnings
@@ -33,18 +34,18 @@ class LabelColumns:
     def codes(self, labels: Labels) -> Mapping[Label, int]:
         return self._codes[id(labels)]
 
-    def settle(self, columns: Mapping[int, Column], worded: Sequence[int]) -> dict[int, Labels]:
-        """Return the labels by feature. The `worded` features hold labels beyond doubt."""
-        unclaimed = sorted(set(worded) - self.known.keys())
-        are_all_worded = len(unclaimed) == len(self._lists) - len(self.known)
+    def settle(self, columns: Mapping[int, Column], labelled: Sequence[int]) -> dict[int, Labels]:
+        """Return the labels by feature. The `labelled` features are known to hold labels."""
+        unclaimed = sorted(set(labelled) - self.known.keys())
+        are_all_labelled = len(unclaimed) == len(self._lists) - len(self.known)
         features = []
         for labels in self._lists:
             if labels.feature is None:
                 features.append(
-                    unclaimed.pop(0) if are_all_worded else self._only_fit(labels, columns)
+                    unclaimed.pop(0) if are_all_labelled else self._only_fit(labels, columns)
                 )
                 continue
-            if labels.rivals and labels.feature not in worded:
+            if labels.rivals and labels.feature not in labelled:
                 self._check_rivals(labels, labels.feature, columns)
             features.append(labels.feature)
         if features != sorted(set(features)):
@@ -58,7 +59,7 @@ class LabelColumns:
         return fitting[0]
 
     def _check_rivals(self, labels: Labels, feature: int, columns: Mapping[int, Column]) -> None:
-        """Refuse values that speak for a rival, and warn of those that would suit either."""
+        """Raise an error if the values fit a rival better, and warn if they fit it equally well."""
         evidence = {f: self._evidence(labels, columns.get(f)) for f in (feature, *labels.rivals)}
         rival = max(labels.rivals, key=evidence.__getitem__)
         if evidence[rival] > evidence[feature]:
@@ -75,7 +76,7 @@ class LabelColumns:
             )
 
     def _evidence(self, labels: Labels, column: Column | None) -> int:
-        """How many values can only be labels, less how many can only be codes."""
+        """Count the values that can only be labels, minus those that can only be codes."""
         values, codes = _distinct(column), self.codes(labels)
         numbers = (value for value in values if isinstance(value, int | float))
         code_count = sum(1 for number in numbers if 0 <= number < len(codes) and number % 1 == 0)
@@ -89,7 +90,10 @@ class LabelColumns:
 
 
 def could_hold(column: Column, labels: Labels) -> bool:
-    """Words that are none of the labels are likelier a fault in a column of numbers."""
+    """Whether the column is categorical, or holds at least one of the labels.
+
+    Strings that match no label are more likely to be mistakes in a numeric column.
+    """
     return column.is_categorical or not _distinct(column).isdisjoint(labels.values)
 
 

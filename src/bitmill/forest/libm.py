@@ -1,4 +1,4 @@
-"""The C library's functions of a float32, which XGBoost calls.
+"""The C library's float32 functions, which XGBoost calls.
 
 Their last bit often differs from that of NumPy's functions, and from that of a rounded float64.
 """

@@ -1,4 +1,4 @@
-"""From the sums of the leaves to scores."""
+"""Turns the sums of the leaves into scores."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ LEAST_GAP = np.float32(1e-6)  # between two of XGBoost's expectiles
 
 
 def finish(sums: Floats, output: Output, trees_per_output: int, *, raw: bool) -> Floats:
-    """`sums` has a row for each row scored, and is overwritten."""
+    """Average, offset and link the sums, which have one row per input row and are overwritten."""
     if output.average is Average.ALWAYS or (output.average is Average.UNLESS_RAW and not raw):
         sums /= max(trees_per_output, 1)
     if output.offset is not None:
@@ -33,7 +33,7 @@ def _linked(raw: Floats, output: Output) -> Floats:
             return 1 / (1 + exp(np.minimum(-raw, _LARGEST_EXPONENT)))
         case Link.SOFTMAX:
             powers = exp(raw - raw.max(axis=1, keepdims=True))
-            totals = powers.cumsum(axis=1, dtype=np.float64)[:, -1:]  # in order, as `sum` is not
+            totals = powers.cumsum(axis=1, dtype=np.float64)[:, -1:]  # unlike `sum`, in order
             return powers / totals.astype(raw.dtype)
         case Link.PAIRWISE_SOFTMAX:
             powers = exp(raw - raw.max(axis=1, keepdims=True))
@@ -60,7 +60,7 @@ def _linked(raw: Floats, output: Output) -> Floats:
 
 
 def _softplus(values: Floats) -> Floats:
-    """Exact to the last bit, since adding it to a negative output may cancel all the others."""
+    """Match XGBoost to the last bit, since adding a negative output may cancel the higher bits."""
     return np.maximum(values, 0) + libm.apply("log1pf", libm.apply("expf", -np.abs(values)))
 
 

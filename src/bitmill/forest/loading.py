@@ -1,4 +1,4 @@
-"""`forest.load`: the whole road from a file or an object to a Forest."""
+"""`forest.load`: turns a model's file or a fitted model into a Forest."""
 
 import os
 import sys
@@ -29,14 +29,29 @@ MAX_FILE_BYTES = 2**32
 def load(
     source: str | os.PathLike[str] | object, *, max_rank_table_bytes: int = 256 * 2**20
 ) -> Forest:
-    """Load a tree ensemble. A file's format is told by its content.
+    """Load a tree ensemble. A file's format is detected from its content.
 
-    A model from a release newer than those tested, or with unknown fields, gets a `UserWarning`.
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> tree = DecisionTreeRegressor().fit([[0], [1]], [10, 20])
+    >>> bitmill.forest.load(tree).predict([[1]]).tolist()
+    [20.0]
 
     Args:
         source: A model file of LightGBM (text), XGBoost (JSON or UBJSON) or Treelite, or a saved
-            image. Or a fitted model of LightGBM, XGBoost, scikit-learn or Treelite.
+            image. It can also be a fitted model of LightGBM, XGBoost, scikit-learn or Treelite.
         max_rank_table_bytes: Refuse a model whose rank tables would be larger.
+
+    Raises:
+        OSError: The file cannot be read.
+        TypeError: The source is neither a path nor a model of one of those libraries.
+        FormatError: The file is damaged, or of no known format.
+        UnsupportedError: The model needs something that bitmill cannot run exactly.
+        InputError: The model has not been fitted, or `max_rank_table_bytes` is negative.
+        LimitError: The model or its tables are too large.
+
+    Warns:
+        UserWarning: If the scores may differ from the library's own, as when the model has unknown
+            fields, or comes from a release newer than those tested.
     """
     limit = whole_number("max_rank_table_bytes", max_rank_table_bytes)
     if isinstance(source, str | os.PathLike):
@@ -59,7 +74,7 @@ def from_pickle(sections: dict[str, Any], state: dict[str, Any]) -> Forest:
 
 
 def _from_file(name: str, limit: int) -> Compiled:
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's can raise
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser can raise
     with path.open("rb") as file:
         head = file.read(len(MAGIC))
         if head == MAGIC and path.is_file():

@@ -32,16 +32,19 @@ class Flag(IntFlag):
 
 
 class Trees(Struct, frozen=True, eq=False):
-    """All nodes end to end. A tree's first is its root, and children count from there."""
+    """The nodes of all trees, end to end.
 
-    starts: U32  # of each tree, and the end of the last
-    outputs: U32  # by tree: the first to which it adds
+    A tree's first node is its root, and the indices of its children count from there.
+    """
+
+    starts: U32  # where each tree's nodes start, and where the last tree's end
+    outputs: U32  # for each tree, the first output that it adds to
     flags: NDArray[np.uint8]
     features: U32
     thresholds: NDArray[np.float64]  # NaN sends no number left
     lefts: U32
     rights: U32
-    set_starts: U32  # of each categorical node's members, and the end of the last
+    set_starts: U32  # the same for the `members` of each categorical node
     members: U32
     values: Floats  # `leaf_width` for each leaf, in the precision of the sums
     leaf_width: Count = 1
@@ -62,16 +65,16 @@ class Labels(Struct, frozen=True):
 class Features(Struct, frozen=True):
     count: Count
     names: tuple[str, ...] | None = None
-    stand_in: str = ""  # without names, the library calls a feature this and its index
-    rounds_to_float: bool = False  # each value, before any split sees it
-    rounds_integers: bool = False  # only those of a matrix of integers
+    stand_in: str = ""  # the prefix of the library's default names, as in "f0"
+    rounds_to_float: bool = False  # each value is rounded to float32 before any split sees it
+    rounds_integers: bool = False  # the same, but only for a matrix of integers
     missing_range: tuple[float, float] = (0.0, 0.0)
-    least_category: float = 0.0  # a category is a value from here up, without its fraction
+    least_category: float = 0.0  # values from here up are categories, once truncated
     labels: tuple[Labels, ...] = ()
     labels_in_order: bool = False  # they belong to a frame's label columns, whichever those are
-    labels_in_matrices: bool = False  # a matrix holds labels too, and not codes
-    reads_categories_as_values: bool = False  # a categorical column for a feature without labels
-    refuses_new_labels: bool = False  # or else they are missing
+    labels_in_matrices: bool = False  # a matrix also holds labels, rather than codes
+    reads_categories_as_values: bool = False  # a feature without labels takes a categorical column
+    refuses_new_labels: bool = False  # if not, labels unseen in training count as missing
     coded: tuple[Count, ...] = ()  # categorical without labels, so a pandas column gives its codes
 
 
@@ -97,16 +100,19 @@ class Average(StrEnum):
 
 
 class Output(Struct, frozen=True, eq=False):
-    """A score is the sum from `start` on, then averaged, then offset, then linked."""
+    """How leaves become scores.
+
+    They are added to `start`, and the sum is averaged, offset, and passed through the link.
+    """
 
     start: Floats  # by output
     round_ends: U32  # the number of trees after each iteration
     link: Link = Link.IDENTITY
     slope: float = 1.0  # of a sigmoid
-    numpy_exp: bool = False  # on some CPUs it rounds otherwise than C's
+    numpy_exp: bool = False  # use NumPy's exp, which on some CPUs rounds differently from C's
     average: Average = Average.NEVER
     offset: NDArray[np.float64] | None = None
-    best_iteration: Count | None = None  # so many count by default, and not all
+    best_iteration: Count | None = None  # if set, only this many iterations are used by default
     recorded_best: Count | None = None  # a best iteration that counts only when it is asked for
 
 
@@ -118,12 +124,12 @@ class Spec(Struct, frozen=True, eq=False):
     doubts: tuple[str, ...] = ()  # reasons to fear that the reader missed something; see drift.py
 
     def __post_init__(self) -> None:
-        """The shapes only. The compiler checks the trees as it walks them."""
+        """Check the shapes only. The compiler checks the trees' structure as it walks them."""
         features, trees, output = self.features, self.trees, self.output
         check_counts(features.count, len(output.start))
         for name in features.names or ():
             if not name.isascii() and name != name.encode(errors="replace").decode():
-                raise FormatError(f"the feature name {name!r} is no valid text")
+                raise FormatError(f"the feature name {name!r} is not valid Unicode")
         if features.names is not None and len(features.names) != features.count:
             raise FormatError(
                 f"there are {len(features.names)} names for {features.count} features"

@@ -1,1 +1,1 @@
-"""Learning a vocabulary: counting finds the words, and merging learns from them."""
+"""Trains a vocabulary: `counting` counts a corpus's words, and `merging` learns from them."""

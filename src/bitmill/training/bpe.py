@@ -1,4 +1,4 @@
-"""`bitmill.train_bpe`."""
+"""`bitmill.train_bpe`: trains a byte-level BPE tokenizer, or extends one."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -63,20 +63,36 @@ def train_bpe(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Tokenizer:
-    """Learn byte-level BPE: the merges that tokenizers' BpeTrainer would, for any `threads`.
+    """Train a byte-level BPE tokenizer.
+
+    It learns the same merges as the BpeTrainer of tokenizers, with any number of `threads`.
+
+    >>> trained = bitmill.train_bpe(["low lower lowest"], vocab_size=258)
+    >>> trained.encode_with_offsets("slow").tokens
+    ['s', 'low']
 
     Args:
         texts: Any iterable of texts, or of lists of them. It is read once.
         files: Files, folders, globs and URLs, as for `corpus.build`, which also explains `field`,
             `lines`, `separator`, `input_format` and `quoting`.
-        vocab_size: Of the result, with all its tokens. A small corpus may give fewer.
-        pattern: "gpt2" (the default), "cl100k", "llama3", "qwen", "o200k", "tekken", or a regex as
-            tokenizer.json has them.
-        special_tokens: They get the first new ids.
-        min_frequency: Stop at the first pair that is rarer.
-        max_token_length: New tokens have fewer bytes than this, or two.
-        extend: A byte-level BPE tokenizer, or its source, whose ids and rules all stay.
-        progress: Show bars. By default, only on a terminal.
+        vocab_size: The size of the result, counting bytes and special tokens. A small corpus may
+            give fewer tokens.
+        pattern: The split pattern: "gpt2" (the default), "cl100k", "llama3", "qwen", "o200k",
+            "tekken", or a regex in the syntax of tokenizer.json.
+        special_tokens: Special tokens, which get the first new ids.
+        min_frequency: Stop when the most frequent pair occurs fewer times than this.
+        max_token_length: New tokens have fewer bytes than this, but two are always allowed.
+        extend: A byte-level BPE tokenizer to add tokens to, or a source for `bitmill.load`. It
+            keeps all of its ids and rules.
+        progress: Whether to show progress bars. By default they appear only on a terminal.
+
+    Raises:
+        TypeError: `texts` is a single text or a whole table, or an argument has the wrong type.
+        InputError: Both or neither of `texts` and `files` are given, the corpus is empty or has a
+            bad record, `vocab_size` is too small, or another option has a wrong value.
+        OSError: A file cannot be read.
+        UnsupportedError: The tokenizer to extend is not byte-level BPE.
+        LimitError: `vocab_size` is above the limit on a vocabulary's entries.
     """
     layout = Layout(field, true_or_false("lines", lines), separator, input_format, quoting)
     layout.check()
@@ -139,7 +155,10 @@ def _checked(special_tokens: Iterable[str]) -> list[str]:
 
 
 def _untrained(pattern: str | None, specials: Sequence[str]) -> Tokenizer:
-    """As in tokenizers, special tokens come first, and their text in the corpus is only text."""
+    """Make a tokenizer with no merges.
+
+    As in tokenizers, the special tokens come first, and their text in the corpus is ordinary text.
+    """
     tokens = list(dict.fromkeys([*specials, *sorted(alphabet.CHARACTERS)]))
     no_merges = Merges(*np.empty((3, 0), np.uint32))
     model = ByteBpe(Vocabulary.of_spellings(tokens), no_merges, False, Missing.DROPPED)

@@ -22,7 +22,7 @@ Text = str | bytes
 Texts = Iterable[Text | Iterable[Text]]
 
 _TASK_SIZE = 2**19  # in characters
-_COST_OF_TEXT = 64
+_COST_OF_TEXT = 64  # the overhead of each text, as a number of characters
 
 
 def count_texts(core: Core, texts: Any, threads: int, progress: bool | None) -> _native.WordCounter:
@@ -43,7 +43,7 @@ def _flattened(texts: Iterable[Any]) -> Iterator[Text]:
         item = item.as_py() if hasattr(item, "as_py") else item  # of an Arrow array
         for text in item if isinstance(item, list | tuple) else [item]:
             if not isinstance(text, str | bytes):
-                remedy = "; for files, pass files=" * isinstance(text, os.PathLike)
+                remedy = "; for files, pass files=" if isinstance(text, os.PathLike) else ""
                 raise TypeError(f"text {number} must be str, not {type(text).__name__}{remedy}")
             try:
                 yield text if isinstance(text, str) else text.decode()
@@ -74,7 +74,7 @@ def _tasks(
 def count_files(
     core: Core, selection: Selection, layout: Layout, threads: int, progress: bool | None
 ) -> _native.WordCounter:
-    """This also notes in the selection how many files were read as each kind."""
+    """Count the files' words, and record in `selection` how many files were read as each kind."""
     counter, inputs = _native.WordCounter(core.encoder), selection.inputs
     Reader(layout).try_out(inputs)
     total = sum(source.size for source in inputs)
@@ -95,7 +95,7 @@ class _File:
             reader,
             file_range,
         )
-        self._lines = 0  # of the blocks that are done
+        self._lines = 0  # the number of lines in the finished blocks
 
     def count(self, ordered: OrderedPool) -> Kind:
         receipts: list[Receipt] = []

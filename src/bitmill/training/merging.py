@@ -1,4 +1,4 @@
-"""Grows a vocabulary by the most frequent pair, again and again."""
+"""Grows a vocabulary by repeatedly merging the most frequent pair."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from bitmill.tokenizer.vocabulary import U32, Vocabulary
 
 
 class Learner:
-    """Tokens are written in the byte-level alphabet."""
+    """A vocabulary in training. Its tokens are written in the byte-level alphabet."""
 
     def __init__(self, spec: Spec) -> None:
         assert isinstance(spec.model, ByteBpe)
@@ -23,7 +23,7 @@ class Learner:
         self.size = spec.vocab_size
 
     def id_for(self, token: str) -> int:
-        """The id that it has, or else the next."""
+        """Return the token's id. A new token gets the next free one."""
         number = self._ids.get(token, self._added.get(token, self.size))
         self.size = max(self.size, number + 1)
         self._ids[token], self._tokens[number] = number, token
@@ -46,7 +46,7 @@ class Learner:
                 advance(1)
 
     def model(self) -> ByteBpe:
-        """The old entries keep their places, and the old merges come first."""
+        """Return the trained model. Old entries keep their places, and old merges come first."""
         vocabulary = Vocabulary.of_spellings(list(self._tokens.values()), list(self._tokens))
         entries = np.zeros(self.size, np.uint32)
         entries[vocabulary.ids] = np.arange(len(vocabulary))

@@ -1,4 +1,4 @@
-"""Spec -> Image. Each module names the C++ file that reads its tables."""
+"""Compiles a Spec to an Image. Each module names the C++ file that reads its tables."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bitmill.image.tables import Image
 
 
 def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True) -> Compiled:
-    """Without `packing` each category set has a slot of its own, which tests use to make many."""
+    """Compile a forest. Tests turn `packing` off, so that each category set takes a whole slot."""
     trees, features = spec.trees, spec.features
     layout = lay_out(trees, features.count)
     is_leaf = trees.has(Flag.LEAF)
@@ -20,6 +20,11 @@ def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True)
 
     tests = ranks.tests
     tests[is_leaf, 1] = np.arange(np.count_nonzero(is_leaf))
+    # A node is three 32-bit words (forest/trees.h):
+    #
+    #           place               bound               left
+    #   split   slot << 5 | shift   the test's bound    its left child; the right one follows
+    #   leaf    0                   the leaf's number   its own index
     nodes = np.empty((len(layout.order), 3), np.uint32)
     nodes[:, :2], nodes[:, 2] = tests.take(layout.order, axis=0), layout.lefts
 

@@ -16,7 +16,7 @@ _WORD_BITS = 32
 class CategoryPlan(NamedTuple):
     ids: U32
     defaults: U32  # by slot
-    counts: U32  # by code: its exceptions
+    counts: U32  # the number of exceptions of each code
     # The test of each set.
     slots: U32
     shifts: U32
@@ -27,7 +27,7 @@ class CategoryPlan(NamedTuple):
     units: U32
 
     def write(self, starts: U32, slots: NDArray[Any], words: U32) -> None:
-        """Puts each code's exceptions at its start in the model's arrays."""
+        """Write each code's exceptions into the model's arrays, from `starts[code]` on."""
         self.sets.write_exceptions(
             self.distinct,
             self.slots[self.distinct],
@@ -42,7 +42,7 @@ class CategoryPlan(NamedTuple):
 def plan_categories(
     trees: Trees, numbers: U32, has_missing: NDArray[np.bool_], *, packing: bool
 ) -> CategoryPlan:
-    """Of the Spec's sets with these `numbers`."""
+    """Plan the Spec's category sets that have these `numbers`."""
     ids, sets = _coded(trees, numbers, has_missing)
     found, ranks = sets.chains(_CHAIN_ATTEMPTS if packing else 0)
 
@@ -58,6 +58,11 @@ def plan_categories(
 
     distinct = np.unique(chains << 32 | ranks, return_index=True)[1].astype(np.uint32)
     slots, offsets = slots[chains], offsets[chains]
+    # A word holds the ranks of several chains. A test shifts its own rank to the top, and compares
+    # the result with a bound that has ones in all of the lower bits:
+    #
+    #   word    | later chains | rank: `width` bits | earlier chains: `offset` bits |
+    #   bound   | the set's rank: `width` bits | 1 1 1 ... 1: `below` bits          |
     below = _WORD_BITS - widths[chains]  # the bits under a rank that has been shifted to the top
     return CategoryPlan(
         ids,
@@ -86,7 +91,7 @@ def _coded(
 
 
 def _packed(widths: U32) -> tuple[U32, U32]:
-    """The slot of each chain, and its lowest bit there."""
+    """Pack fields of these widths into words. Return the slot and the lowest bit of each."""
     positions, at = [], 0
     for width in widths.tolist():
         if at % _WORD_BITS + width > _WORD_BITS:

@@ -1,7 +1,7 @@
 """What each way of scoring costs for one tree of this model (forest/costs.h).
 
 The figures are nanoseconds, fitted to `python -m bench.forest ways` on AVX2. Only their ratios
-matter, and only to speed.
+matter, and they affect speed but never scores.
 """
 
 import math
@@ -14,7 +14,7 @@ from bitmill.image.tables import Tables
 
 _LONE_LEVEL = 3.2  # a level of one row's descent, whose nodes are seldom in the nearest cache
 _LEVEL = 2.1  # a level of a row's descent within a block
-_FETCH = 17.0  # for each level, to bring the tree's nodes near for a block
+_FETCH = 17.0  # for each level, to bring the tree's nodes into the cache for a block
 _BYTE_STEP, _WORD_STEP = 0.4, 1.2  # a split, applied to 32 rows
 _VISIT = 6.0  # a node, while pruning
 _ADDITION = 0.4
@@ -50,5 +50,5 @@ def cost_tables(layout: Layout, ranks: Ranks, leaf_width: int) -> Tables:
 
 
 def block_rows(slot_count: int) -> int:
-    """A block has a word for each slot and row."""
+    """Choose the number of rows in a block, whose scratch has a word for each slot and row."""
     return next((rows for rows in (256, 128, 64) if 4 * rows * slot_count <= _BLOCK_BYTES), 32)

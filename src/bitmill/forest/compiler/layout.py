@@ -1,4 +1,4 @@
-"""Checks that the trees are trees, and orders their nodes (forest/trees.h)."""
+"""Validates the structure of the trees, and orders their nodes (forest/trees.h)."""
 
 from typing import NamedTuple
 
@@ -14,10 +14,10 @@ Indices = NDArray[np.intp]
 
 
 class Layout(NamedTuple):
-    """Tree after tree, and in each level after level. What no root reaches is left out."""
+    """The nodes, tree by tree and in level order within each. Unreachable nodes are left out."""
 
-    order: Indices  # by place: the Spec's node
-    lefts: U32  # by place: that of the left child, or a leaf's own
+    order: Indices  # for each position, the node's index in the Spec
+    lefts: U32  # for each position, that of the left child; a leaf points to itself
     roots: U32
     mean_depth: float  # of the leaves
 

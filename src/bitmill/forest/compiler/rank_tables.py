@@ -1,4 +1,4 @@
-"""Turns every split into a test of one word, and builds what fills those (forest/rank_tables.h)."""
+"""Turns each split into a test of one word, and builds the rank tables (forest/rank_tables.h)."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from bitmill.forest.compiler.layout import Indices
 from bitmill.forest.spec import U32, Flag, Trees
 from bitmill.image.tables import Tables
 
-NARROW_SLOTS = 2**16  # so many of one feature can be told apart in 16 bits
+NARROW_SLOTS = 2**16  # a feature with at most this many slots can number them in 16 bits
 MAX_SLOTS = 2**27
 MAX_EXCEPTIONS = 2**32 - 1
 
-_CATEGORICAL, _MISSING_RANGE = 1 << 31, 1  # in an input's key, around its feature
+_CATEGORICAL, _MISSING_RANGE = 1 << 31, 1  # bits of an input's key; see `_by_input`
 
 
 class Input(NamedTuple):
@@ -32,16 +32,17 @@ class Input(NamedTuple):
 
 class Ranks(NamedTuple):
     tables: Tables
-    tests: U32  # by node of the Spec: its place and bound
+    tests: U32  # for each node of the Spec: `slot << 5 | shift`, and the bound
     split_counts: list[int]  # by input
     numeric_end: int
     slot_count: int
 
 
 def compile_ranks(trees: Trees, splits: Indices, max_bytes: int, *, packing: bool) -> Ranks:
-    """Every feature is planned before any exception is written.
+    """Build the rank tables, and the test of each split.
 
-    So the size and the width of the slots are known first, and nothing is ever copied.
+    Every feature is planned before any exception is written. The size of the tables and the width
+    of the slots are thus known in advance, and nothing is ever copied.
     """
     tests = np.zeros((len(trees.flags), 2), np.uint32)
     set_numbers = trees.has(Flag.CATEGORICAL).cumsum(dtype=np.uint32) - np.uint32(1)
@@ -68,6 +69,7 @@ def compile_ranks(trees: Trees, splits: Indices, max_bytes: int, *, packing: boo
             thresholds.append(distinct)
             size.add_numeric(len(distinct))
         size.check(max_bytes)
+        # The first word of a test:  | slot: bits 31 to 5 | shift: bits 4 to 0 |
         tests[nodes] = np.stack([(slots + inputs[-1].first_slot) << 5 | shifts, bounds], axis=1)
         split_counts.append(len(nodes))
     size.check(max_bytes)
@@ -102,7 +104,7 @@ def check_size(nbytes: int, max_bytes: int) -> None:
 
 
 class _Size:
-    """What the tables will hold."""
+    """Running totals of what the tables will hold."""
 
     def __init__(self) -> None:
         self.inputs = self.thresholds = self.ids = self.codes = self.exceptions = 0
@@ -132,7 +134,10 @@ class _Size:
 
 
 def _by_input(trees: Trees, splits: Indices) -> Iterator[tuple[int, Indices]]:
-    """The numeric inputs come first. The splits of each keep their order."""
+    """Group the splits by input, numeric inputs first. The splits of an input keep their order."""
+    # One sort of 64-bit numbers does this. The upper half of each is the input's key:
+    #
+    #   | 63: categorical | 62 to 33: feature | 32: missing range | 31 to 0: index of the split |
     keys = trees.features[splits] << 1 | trees.has(Flag.MISSING_RANGE)[splits]
     keys |= trees.has(Flag.CATEGORICAL)[splits] * np.uint32(_CATEGORICAL)
     pairs = np.sort(keys.astype(np.uint64) << 32 | np.arange(len(splits), dtype=np.uint64))

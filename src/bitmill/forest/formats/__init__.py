@@ -1,4 +1,4 @@
-"""Hands a file or an object to the reader of its library. Quirks of a format end there."""
+"""Passes a file or an object to its library's reader. Only the readers know a format's quirks."""
 
 import re
 from typing import Any
@@ -13,7 +13,7 @@ _REFUSED = {
     rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]": (
         "this is a pickle, which can run code; unpickle it yourself and pass the object"
     ),
-    rb"\x1f\x8b|PK\x03\x04": "this is a compressed archive; unpack it first",
+    rb"\x1f\x8b|PK\x03\x04": "this is a compressed archive; decompress it first",
     rb"binf": "XGBoost's old binary format is not supported; save the model as .json or .ubj",
     rb'\s*\{\s*"name"\s*:\s*"tree"': "this is LightGBM's dump_model; write it with save_model",
     rb'\s*(\[\s*\{\s*"nodeid"|booster\[0\])': "this is XGBoost's dump_model; use save_model",
@@ -37,13 +37,16 @@ def read_file(data: bytes) -> Spec:
     if not data:
         raise FormatError("the file is empty")
     raise FormatError(
-        f"the format is unknown (the file begins {data[:24]!r}); it is no model of LightGBM, "
-        "XGBoost or Treelite, and no compiled image"
+        f"the format is unknown (the file begins {data[:24]!r}); expected a model of LightGBM, "
+        "XGBoost or Treelite, or a compiled image"
     )
 
 
 def read_object(model: Any) -> Spec:
-    """LightGBM's and XGBoost's estimators derive from scikit-learn's, so that is asked last."""
+    """Read a fitted model.
+
+    scikit-learn is tried last, since LightGBM's and XGBoost's estimators derive from its classes.
+    """
     libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     for reader in (lightgbm, xgboost, treelite, sklearn):
         if reader.__name__.rpartition(".")[2] in libraries:

@@ -1,4 +1,4 @@
-"""Reads LightGBM's text, as its Booster predicts from it."""
+"""Reads LightGBM's text format into a Spec that predicts as its Booster does."""
 
 import re
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ Fields = dict[str, str]
 def read_object(model: Any) -> Spec:
     booster = getattr(model, "_Booster", model)
     if not hasattr(booster, "model_to_string"):
-        raise InputError("it is no fitted model")
+        raise InputError("it is not a fitted model")
     if getattr(model, "_other_params", {}).get("pred_early_stop"):
         raise UnsupportedError("pred_early_stop is not supported")
     spec = read_text(booster.model_to_string(num_iteration=-1).encode())
@@ -94,7 +94,10 @@ def read_text(data: bytes) -> Spec:
 
 
 def _split_after_trees(text: str) -> tuple[str, str]:
-    """Up to LightGBM 2.1 nothing marks the end of the trees, and the importances follow at once."""
+    """Split the text where the trees end.
+
+    Up to LightGBM 2.1 there is no line that says so, and the feature importances follow at once.
+    """
     body, end, trailer = text.partition(_END)
     if not end and _fields(text.partition("\nTree=")[0]).get("version") == "v2":
         body, end, trailer = text.partition("\nfeature importances:")
@@ -108,7 +111,10 @@ def _split_after_trees(text: str) -> tuple[str, str]:
 def _output(
     header: Fields, tree_count: int, outputs: int, *, is_oldest: bool
 ) -> tuple[Output, tuple[str, ...]]:
-    """Up to LightGBM 2.2.2, a random forest applied its link to each leaf during training."""
+    """Return how the sums become scores, and any doubts about that.
+
+    Up to LightGBM 2.2.2, a random forest applied its link to each leaf during training.
+    """
     link, slope = _link(header.get("objective", "custom"))
     output = Output(np.zeros(outputs), even_rounds(tree_count, outputs), link, slope)
     if "average_output" not in header:
@@ -122,7 +128,7 @@ def _output(
 
 
 def _doubts(header: Fields, trees: list[Fields], trailer: str) -> tuple[str, ...]:
-    """A file tells the version of its format, and not the release that wrote it."""
+    """List what is unfamiliar. A file gives its format's version, but not LightGBM's release."""
     doubts = drift.of_fields(_unknown_fields(header, trees, trailer))
     if (version := header.get("version", "v4").strip()) in _FORMAT_VERSIONS:
         return doubts
@@ -137,7 +143,7 @@ def _unknown_fields(header: Fields, trees: list[Fields], trailer: str) -> Iterat
     for option in header.get("objective", "").split()[1:]:
         if option.partition(":")[0] not in ("num_class", "sigmoid", "sqrt"):
             yield option
-    sections = re.findall(r"(?m)^(\w+):(?!.*=\d+$)", trailer)  # but no feature's importance
+    sections = re.findall(r"(?m)^(\w+):(?!.*=\d+$)", trailer)  # skips features' importances
     yield from set(sections) - {"feature_importances", "parameters", "parser", "pandas_categorical"}
 
 
@@ -157,7 +163,7 @@ def _link(objective: str) -> tuple[Link, float]:
 
 
 def _tree(fields: Fields, number: int, output: int) -> Tree:
-    """The splits come first here, and then the leaves."""
+    """Read one tree. Its splits are numbered first, and then its leaves."""
 
     def array(name: str, size: int, dtype: type = np.int64) -> Array:
         found: Array = (

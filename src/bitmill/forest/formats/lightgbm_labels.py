@@ -44,7 +44,7 @@ def read_labels(infos: list[str], trailer: str) -> tuple[Labels, ...]:
     def placed(values: _Values, chosen: list[int], others: list[int]) -> Labels:
         if len(chosen) != 1:
             return Labels(values, None, rivals=tuple(others))
-        if _are_words(values):
+        if _are_strings(values):
             others = []
         elif _is_categorical(infos[chosen[0]], values):
             others = [feature for feature in others if _has_every_code(infos[feature], values)]
@@ -70,8 +70,8 @@ def _candidates(infos: list[str], lists: list[_Values], fits: _Fits) -> list[lis
     ]
 
 
-def _are_words(values: _Values) -> bool:
-    """Words in the wrong column are noticed, and numbers are not."""
+def _are_strings(values: _Values) -> bool:
+    """Whether all labels are strings. Unlike numbers, those get noticed in the wrong column."""
     return all(isinstance(label, str) for label in values)
 
 
@@ -85,7 +85,7 @@ def _has_every_code(info: str, values: _Values) -> bool:
 
 def _is_likely(info: str, values: _Values) -> bool:
     return _is_categorical(info, values) or (
-        _has_every_code(info, values) and not _are_words(values)
+        _has_every_code(info, values) and not _are_strings(values)
     )
 
 
@@ -94,6 +94,6 @@ def _is_plausible(info: str, values: _Values) -> bool:
 
 
 def _is_possible(info: str, values: _Values) -> bool:
-    """Training need not have seen every label of an ordered column."""
+    """The loosest test, which allows for an ordered column whose labels were not all used."""
     codes = re.fullmatch(r"\[\d+:(\d+)\]", info)
     return int(codes[1]) < len(values) if codes else _is_plausible(info, values)

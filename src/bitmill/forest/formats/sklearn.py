@@ -57,14 +57,14 @@ def _read(model: Any) -> Spec:
     if "BaseHistGradientBoosting" in kinds:
         return _histogram_boosting(model)
     raise UnsupportedError(
-        "of scikit-learn, only decision trees, random forests, extra trees, GradientBoosting and "
-        "HistGradientBoosting are supported"
+        "the supported models of scikit-learn are decision trees, random forests, extra trees, "
+        "GradientBoosting and HistGradientBoosting"
     )
 
 
 def _fitted(model: Any, attribute: str) -> Any:
     if not hasattr(model, attribute):
-        raise InputError("it is no fitted model")
+        raise InputError("it is not a fitted model")
     return getattr(model, attribute)
 
 
@@ -78,7 +78,7 @@ def _link(model: Any) -> tuple[Link, float, bool]:
     if (name := type(model._loss.link).__name__) not in _LINKS:
         raise UnsupportedError(f"the link {name} is not supported")
     if name == "MultinomialLogit" and hasattr(model, "estimators_"):
-        return Link.PAIRWISE_SOFTMAX, 1.0, True  # NumPy adds scores that lie row by row in pairs
+        return Link.PAIRWISE_SOFTMAX, 1.0, True  # NumPy sums contiguous rows pairwise
     return _LINKS[name]
 
 
@@ -153,7 +153,7 @@ def _boosting(model: Any) -> Spec:
 
 
 def _histogram_boosting(model: Any) -> Spec:
-    """Its trees see the categorical features first, and as the codes of an encoder."""
+    """Read HistGradientBoosting, whose trees see the categorical features first, as codes."""
     stages = _fitted(model, "_predictors")
     labels = tuple(_labels(model, "encoder"))
     labelled = [each.feature for each in labels]

@@ -1,4 +1,4 @@
-"""Reads Treelite's models, as its GTIL predicts from input of the model's own precision."""
+"""Reads Treelite's models, to predict as its GTIL does from input of the model's own precision."""
 
 import contextlib
 import pickle
@@ -34,7 +34,7 @@ _SECONDS, _BYTES_A_SECOND = 20, 10**6
 
 
 def read_checkpoint(data: bytes) -> Spec:
-    """In a process of its own, since Treelite can crash or hang on a damaged one."""
+    """Read a checkpoint in a child process, since Treelite can crash or hang on a damaged one."""
     need("treelite", "treelite")
     command = [sys.executable, "-c", _CHILD.format(__name__), *sys.path]
     timeout = _SECONDS + len(data) / _BYTES_A_SECOND
@@ -69,7 +69,7 @@ def _serve() -> None:
 
 def read_object(model: Any) -> Spec:
     if not hasattr(model, "get_header_accessor"):
-        raise UnsupportedError("of Treelite, only a Model of version 4.1 or later is supported")
+        raise UnsupportedError("only a Model of Treelite 4.1 or later is supported")
     header = model.get_header_accessor().get_field
     if (link := _LINKS.get(header("postprocessor"))) is None:
         raise UnsupportedError(f"the postprocessor {header('postprocessor')!r} is not supported")
@@ -117,7 +117,10 @@ def _doubts(model: Any) -> tuple[str, ...]:
 
 
 def _period(outputs: Array) -> int:
-    """Treelite has no iterations. They are taken to be the shortest cycle of the trees' outputs."""
+    """Return the length of the shortest cycle in the trees' outputs.
+
+    Treelite does not record iterations, so each cycle is taken to be one.
+    """
     count = len(outputs)
     cycles = (
         n for n in range(1, count + 1) if count % n == 0 and (outputs[n:] == outputs[:-n]).all()
@@ -126,7 +129,7 @@ def _period(outputs: Array) -> int:
 
 
 def _tree(field: Any, width: int) -> Tree:
-    """The arrays are views into the model, of which `join` makes copies."""
+    """Read one tree. Its arrays are views into the model, which `join` later copies."""
     kinds, comparisons = field("node_type"), field("cmp")
     is_leaf, is_categorical = kinds == _LEAF, kinds == _CATEGORICAL
     if ((kinds == _NUMERIC) & (comparisons == _EQUAL)).any():

@@ -1,4 +1,4 @@
-"""What the readers share: one tree in any library's numbers, and all of them joined."""
+"""What the readers share: a common form for one tree, and the joining of trees into a Spec's."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ _NONE = np.zeros(0, np.int64)
 
 
 class Tree(NamedTuple):
-    """Arrays by node. A flag may also be one bool for all."""
+    """One tree, as arrays with an item for each node. A flag may also be one bool for all nodes."""
 
     is_leaf: Array
     features: Array
@@ -42,7 +42,7 @@ def join(trees: Iterable[Tree], precision: type, leaf_width: int = 1) -> Trees:
         )
 
     def indices(arrays: Iterable[Array]) -> U32:
-        """One that does not fit becomes the largest, which is out of every range."""
+        """Convert to uint32. A value that does not fit becomes 2**32 - 1, which is never valid."""
         return np.minimum(joined(arrays, np.int64).view(np.uint64), 2**32 - 1).astype(np.uint32)
 
     return Trees(
@@ -95,7 +95,7 @@ def _starts(sizes: ArrayLike, what: str) -> U32:
 
 
 def just_below(thresholds: Array) -> Array:
-    """Thresholds for `<=` that stand for these with `<`."""
+    """Convert thresholds for `<` into the equivalent thresholds for `<=`."""
     wide = thresholds.astype(np.float64)
     return np.where(wide == -np.inf, np.nan, np.nextafter(wide, -np.inf))
 
@@ -114,13 +114,13 @@ def set_bits(words: Array, ends: Sequence[int] | Array) -> tuple[Array, Array]:
 
 def even_rounds(tree_count: int, trees_per_round: int) -> U32:
     if trees_per_round < 1 or tree_count % trees_per_round:
-        raise FormatError(f"{tree_count} trees do not make iterations of {trees_per_round}")
+        raise FormatError(f"{tree_count} trees cannot form iterations of {trees_per_round}")
     return np.arange(trees_per_round, tree_count + 1, trees_per_round).astype(np.uint32)
 
 
 @contextmanager
 def damage_to(what: str) -> Iterator[None]:
-    """A file's field that is absent, or of the wrong kind or size, ends as a FormatError."""
+    """Turn the errors from a missing, mistyped or wrongly sized field into a FormatError."""
     try:
         with np.errstate(all="ignore"):
             yield

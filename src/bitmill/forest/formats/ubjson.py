@@ -1,4 +1,4 @@
-"""Universal Binary JSON, with each typed array as a view for NumPy."""
+"""Decodes Universal Binary JSON. Each typed array becomes a NumPy view of the data."""
 
 from typing import Any
 

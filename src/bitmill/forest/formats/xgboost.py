@@ -1,4 +1,4 @@
-"""Reads XGBoost's JSON and UBJSON, as its Booster predicts from them."""
+"""Reads XGBoost's JSON and UBJSON into a Spec that predicts as its Booster does."""
 
 import json
 import math
@@ -39,7 +39,7 @@ Json = dict[str, Any]
 
 
 def read_json(data: bytes) -> Spec:
-    """The standard parser, since XGBoost writes NaN and Infinity."""
+    """Use the standard library's parser, which accepts the NaN and Infinity that XGBoost writes."""
     with damage_to("the model"):
         try:
             return _read(json.loads(data))
@@ -56,7 +56,7 @@ def read_object(model: Any) -> Spec:
     """Unlike a Booster, an estimator stops at its best iteration and has a missing value."""
     booster = getattr(model, "_Booster", model)
     if not hasattr(booster, "save_raw"):
-        raise InputError("it is no fitted model")
+        raise InputError("it is not a fitted model")
     file = ubjson.decode(bytes(booster.save_raw("ubj")))
     if booster is model:
         return _read(file)
@@ -68,7 +68,7 @@ def read_object(model: Any) -> Spec:
 def _read(file: Json, *, missing: float = math.nan, in_place: bool = False) -> Spec:
     file = file.get("Model", file)  # a Booster's whole state also has its "Config"
     if "learner" not in file:
-        raise FormatError("this is no model of XGBoost, as it holds no learner")
+        raise FormatError("this is not an XGBoost model, as it holds no learner")
     release = tuple(map(int, file.get("version", ())))
     doubts = drift.of_release("XGBoost", release) + drift.of_fields(unknown_fields(file))
     with drift.explaining(doubts), damage_to("the model"):
@@ -108,7 +108,7 @@ def _read_learner(learner: Json, release: drift.Release, missing: float, *, in_p
         parallel = int(model["gbtree_model_param"].get("num_parallel_tree", 1))
         round_ends = even_rounds(len(trees), parallel * outputs // width)
     if [0, *round_ends][-1] != len(trees):
-        raise FormatError("the model is damaged: it has not the trees that it lists")
+        raise FormatError("the model is damaged: its trees are not the ones that it lists")
     labels = tuple(_labels(model.get("cats", {}).get("enc", [])))
     features = Features(
         count,
@@ -135,7 +135,7 @@ def _has_changed_meaning(objective: str, trees: list[Tree], release: drift.Relea
 
 
 def _categorical_features(learner: Json, trees: list[Tree]) -> tuple[int, ...]:
-    """A model need not list the types of its features, so its splits are asked too."""
+    """Find the categorical features from their types, which are optional, and from the splits."""
     features = {at for at, kind in enumerate(learner.get("feature_types", ())) if kind == "c"}
     for tree in trees:
         features.update(tree.features[tree.is_categorical & ~tree.is_leaf].tolist())
@@ -199,7 +199,7 @@ def _tree(fields: Json, width: int) -> Tree:
     if not (in_order and np.array_equal(array("categories_segments"), sizes.cumsum() - sizes)):
         raise ValueError("its category sets are out of order")
     if sizes.sum() != len(array("categories")) or sizes.max(initial=0) > sizes.sum():
-        raise ValueError("it has not the categories that it lists")
+        raise ValueError("its categories are not the ones that it lists")
     is_categorical = np.zeros(len(lefts), bool)
     is_categorical[nodes] = True
     return Tree(
@@ -230,11 +230,14 @@ def _labels(columns: list[Json]) -> Iterator[Labels]:
             if is_sound:
                 yield Labels(tuple(data[first:last].decode() for first, last in spans), feature)
             else:
-                yield _words(data, spans, feature)
+                yield _string_labels(data, spans, feature)
 
 
-def _words(data: bytes, spans: list[tuple[int, int]], feature: int) -> Labels:
-    """From pandas, XGBoost up to 3.4 counts characters for bytes, and garbles all but ASCII."""
+def _string_labels(data: bytes, spans: list[tuple[int, int]], feature: int) -> Labels:
+    """Read the string labels of XGBoost up to 3.4.
+
+    For pandas columns it used character counts as byte offsets, which garbles all but ASCII.
+    """
     stored = [data[first:last] for first, last in spans]
     try:
         words = tuple(word.decode() for word in stored)

@@ -20,7 +20,7 @@ _OBJECTIVE_PARAMETERS = {
     "tweedie_regression_param": "tweedie_variance_power",
 }
 
-# By the name of an object, or of a list of objects. "attributes" is the user's, and may hold any.
+# The fields of each object, or list of objects. "attributes" is left out, since users fill it.
 _NAMES = {
     "model file": "learner version",
     "learner": (
