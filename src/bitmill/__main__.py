@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m bitmill`."""
+
 from bitmill.cli import main
 
 main()

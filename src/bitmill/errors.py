@@ -43,7 +43,7 @@ class InputError(BitmillError, ValueError):
 
 
 class LimitError(BitmillError):
-    """The call would pass a documented limit on size or work.
+    """The call would exceed a documented limit on size or work.
 
     >>> bitmill.load("openai-community/gpt2", max_table_bytes=1000)  # doctest: +ELLIPSIS
     Traceback (most recent call last):

@@ -7,11 +7,11 @@ from bitmill.errors import UnsupportedError
 
 
 class MissingExtraError(UnsupportedError, ImportError):
-    pass
+    """An optional package is not installed, or cannot be imported."""
 
 
 def need(module: str, extra: str) -> Any:
-    """The module, or an error that says how to install it."""
+    """Import a module, or raise an error that names the extra that installs it."""
     package = module.partition(".")[0]
     try:
         return import_module(module)

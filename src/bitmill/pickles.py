@@ -12,7 +12,7 @@ from typing import Any
 from bitmill.errors import UnsupportedError
 from bitmill.image.file import read_image
 
-# By the kind of image: the module whose `from_pickle` makes the object.
+# For each kind of image, the module whose `from_pickle` rebuilds the object.
 _RESTORERS = {
     "tokenizer": "bitmill.tokenizer.loading",
     "encoding": "bitmill.tokenizer.encoding",
@@ -29,7 +29,7 @@ _MOVED = {
 
 
 def restore(image: bytes, state: dict[str, Any]) -> Any:
-    """Make an object again from its image, and from what an image does not hold.
+    """Rebuild an object from its image, and from the `state` that an image does not hold.
 
     The image is checked as a saved one is, and compiled again if its tables are outdated.
     """

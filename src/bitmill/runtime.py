@@ -22,7 +22,7 @@ def instruction_set() -> str:
 
 
 def thread_count(requested: int | None = None) -> int:
-    """The caller's wish, else BITMILL_THREADS, else the CPUs that this process may use."""
+    """Return `requested`, or else BITMILL_THREADS, or else the number of usable CPUs."""
     if requested is not None:
         return min(whole_number("threads", requested, least=1), MAX_THREADS)
     if setting := os.environ.get("BITMILL_THREADS", "").strip():
@@ -41,7 +41,7 @@ def cpu_quota(root: Path = Path("/")) -> int:
         for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
             try:
                 quota, period = map(int, " ".join((folder / f).read_text() for f in files).split())
-            except (OSError, ValueError):  # the other version's files, or "max"
+            except (OSError, ValueError):  # the other cgroup version's files, or no limit ("max")
                 continue
             if quota > 0 and period > 0:
                 limits.append(math.ceil(quota / period))
@@ -49,7 +49,10 @@ def cpu_quota(root: Path = Path("/")) -> int:
 
 
 def _control_groups(root: Path) -> Iterator[Path]:
-    """The process's CPU groups and their ancestors. A container mounts its own as the top one."""
+    """Yield the folders of the process's CPU cgroups and of their ancestors.
+
+    A container mounts its own cgroup at the top of the hierarchy.
+    """
     try:
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:

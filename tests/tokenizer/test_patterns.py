@@ -252,7 +252,7 @@ def test_runaway_backtracking_is_stopped(monkeypatch):
         ("*a", bitmill.FormatError, "nothing to repeat"),
         ("[z-a]", bitmill.FormatError, "backwards"),
         ("a\\", bitmill.FormatError, "ends too early"),
-        (r"\x{110000}", bitmill.FormatError, "no character"),
+        (r"\x{110000}", bitmill.FormatError, "not a valid code point"),
         (r"\1", bitmill.FormatError, "no earlier group"),
         (r"\p{Klingon}", bitmill.UnsupportedError, "Klingon"),
         (r"\X", bitmill.UnsupportedError, r"escape \\X"),

@@ -97,7 +97,7 @@ def test_shapes():
         ({"truncation": False, "max_length": 8}, "max_length does nothing"),
         ({"truncation": False, "max_length": 4, "padding": "max_length"}, "a row has 8 tokens"),
         ({"max_length": 2}, "leaves no room beside 2 special tokens"),
-        ({"max_length": 6, "pad_to_multiple_of": 4}, "no multiple of pad_to_multiple_of"),
+        ({"max_length": 6, "pad_to_multiple_of": 4}, "not a multiple of pad_to_multiple_of"),
         ({"pad_to_multiple_of": 0}, "pad_to_multiple_of must be at least 1"),
         ({"pad_id": -1}, "pad_id must be at least 0"),
         ({"pad_id": 2**32}, "pad_id must be below"),
@@ -134,7 +134,7 @@ def test_a_model_with_no_config():
     tok = support.load(support.config())
     with pytest.raises(bitmill.InputError, match="no padding token; pass pad_id"):
         tok.prepare(["ab", "abab"])
-    with pytest.raises(bitmill.InputError, match="no largest length; pass max_length"):
+    with pytest.raises(bitmill.InputError, match="no maximum length; pass max_length"):
         tok.prepare(["ab"], padding="max_length")
     assert tok.prepare(["ab"], truncation=True)["input_ids"].tolist() == [[256]]
     assert tok.prepare(["ab", "abab"], pad_id=7)["input_ids"].tolist() == [[256, 7], [256, 256]]

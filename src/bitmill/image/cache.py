@@ -1,4 +1,4 @@
-"""The folder of compiled images. Nothing that goes wrong in it is an error."""
+"""The on-disk cache of compiled images. Failures to read or write it are ignored."""
 
 import contextlib
 import hashlib
@@ -56,7 +56,7 @@ class CacheEntry:
             self._shrink()
 
     def _shrink(self) -> None:
-        """Remove the entries that were used longest ago, and never a file of anyone else's."""
+        """Evict the least recently used entries, but never a file that bitmill did not write."""
         entries = []
         for path in self._folder.glob(_ENTRIES + "*"):
             with contextlib.suppress(OSError):  # another process may be doing the same
@@ -78,7 +78,7 @@ class CacheEntry:
 
 def _folder() -> Path:
     if setting := os.environ.get("BITMILL_CACHE"):
-        return Path(os.path.expanduser(setting))  # noqa: PTH111 - Path's raises for an unknown user
+        return Path(os.path.expanduser(setting))  # noqa: PTH111 - Path.expanduser can raise
     import platformdirs
 
     return platformdirs.user_cache_path("bitmill")
@@ -93,7 +93,7 @@ def _max_bytes() -> int:
 
 @cache
 def _installation() -> bytes:
-    """Changes with any file of the package, which a version number does not do."""
+    """Return a signature that, unlike the version, changes with any file of the package."""
     paths = [_native.__file__]
     for folder, folders, names in os.walk(_PACKAGE):
         folders[:] = sorted(set(folders) - {"__pycache__"})

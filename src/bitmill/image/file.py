@@ -18,7 +18,10 @@ from bitmill.files.atomic import write_atomically
 MAGIC = b"\x89bitmill"
 VERSION = 1
 
-# Magic, version, the JSON's size, the file's size, and the checksum of all that follows.
+# The file is a header, the JSON, the arrays at multiples of 64 bytes, and a tail. The header is:
+#
+#   bytes 0 to 7   8 to 11   12 to 15    16 to 23    24 to 39
+#   magic          version   JSON size   file size   checksum of all that follows
 _HEADER = struct.Struct("<8sIIQ16s")
 _ALIGNMENT = 64
 _TAIL = 256  # zeros, since kernels read whole vectors
@@ -27,12 +30,12 @@ _REMEDY = "copy or compile it again"
 
 
 def write_image(path: Path, sections: Mapping[str, object]) -> None:
-    """A section is anything that JSON can hold, and NumPy arrays of one dimension."""
+    """Write an image atomically. A section may hold JSON values and one-dimensional arrays."""
     write_atomically(path, _parts(sections))
 
 
 def image_bytes(sections: Mapping[str, object]) -> bytes:
-    """What `write_image` would write."""
+    """Return the bytes that `write_image` would write."""
     return b"".join(_parts(sections))
 
 
@@ -58,7 +61,7 @@ def _parts(sections: Mapping[str, object]) -> list[bytes | memoryview]:
 
 
 def digest(section: object) -> str:
-    """The same for a section as for what is read back of it."""
+    """Hash a section. The hash is the same after the section has been written and read back."""
 
     def refer(array: Any) -> list[str]:
         return [array.dtype.str[1:], xxhash.xxh3_128_hexdigest(array.ravel().data)]
@@ -67,7 +70,7 @@ def digest(section: object) -> str:
 
 
 def read_image(data: bytes | mmap.mmap) -> dict[str, Any]:
-    """The sections. Their arrays lie in `data`, and keep it alive."""
+    """Return an image's sections. Their arrays are views of `data`, and keep it alive."""
     import numpy as np
 
     view = memoryview(data)
@@ -79,7 +82,7 @@ def read_image(data: bytes | mmap.mmap) -> dict[str, Any]:
             return fields
         dtype, offset, count = fields["array"]
         if dtype not in _DTYPES or offset % _ALIGNMENT or min(offset, count) < 0:
-            raise ValueError("an array is not as it should be")
+            raise ValueError("an array has an invalid type, offset or size")
         return np.frombuffer(arrays, "<" + dtype, count, offset)
 
     try:
@@ -108,7 +111,7 @@ def _checked_json_size(image: memoryview) -> int:
 
 
 def map_file(file: BinaryIO) -> bytes | mmap.mmap:
-    """The whole of a regular file, shared with every process that maps it."""
+    """Map the whole of a regular file into memory, which other processes that map it share."""
     if os.fstat(file.fileno()).st_size == 0:
         return b""
     return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bitmill.errors import LimitError
 
-# Tables as a compiler writes them. Nesting becomes dotted names, and a number an array of one.
+# Tables as a compiler writes them. Nesting becomes dotted names, and a number a one-item array.
 Tables = Mapping[str, "NDArray[Any] | int | float | Tables"]
 
 
@@ -27,7 +27,7 @@ class Image:
         return self._max_bytes - self.nbytes
 
     def check_room(self, nbytes: int) -> None:
-        """Raise LimitError unless so many more bytes fit. Call it before building a large table."""
+        """Raise LimitError unless `nbytes` more fit. Call it before building a large table."""
         if nbytes > self.room:
             raise LimitError(
                 f"the tables need at least {self.nbytes + nbytes:,} bytes, and max_table_bytes is "
@@ -49,6 +49,6 @@ class Image:
 
 
 def indices(values: ArrayLike) -> NDArray[np.uint16] | NDArray[np.uint32]:
-    """16 bits wide if all fit, and otherwise 32, as `Indices` in core/image.h reads them."""
+    """Store values in 16 bits if all fit, and otherwise in 32, for `Indices` in core/image.h."""
     wide = np.asarray(values).astype(np.uint32)
     return wide.astype(np.uint16) if wide.max(initial=0) < 2**16 else wide

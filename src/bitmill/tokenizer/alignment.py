@@ -16,12 +16,12 @@ Text = str | bytes
 
 
 class Aligned(NamedTuple):
-    """Of several texts, end to end."""
+    """The tokens of several texts, end to end."""
 
     ids: NDArray[np.uint32]
     offsets: I64  # n x 2, in characters
     words: I64
-    ends: I64  # of each text's tokens
+    ends: I64  # where each text's tokens end
 
 
 class Aligner:
@@ -30,7 +30,7 @@ class Aligner:
         self._native = _native.Aligner(encoder)
 
     def final_offsets(self, aligned: Aligned, text: Text) -> I64:
-        """Those of one text, as the file's post-processor leaves them."""
+        """Return the offsets of one text, trimmed as the model's post-processor trims them."""
         if not (trims := self._compiled.trims):
             return aligned.offsets
         is_first = np.arange(len(aligned.ids)) == 0
@@ -50,7 +50,7 @@ class Aligner:
         return self._compiled.parses_special_tokens if parse is None else parse
 
     def spaces(self, aligned: Aligned, texts: Sequence[Text]) -> I64:
-        """n x 2: how many each token begins and ends with."""
+        """Count the leading and the trailing spaces of each token, as an n x 2 array."""
         spaces = self._spaces.take(aligned.ids, axis=0)
         stripping = np.flatnonzero(spaces[:, 0] < 0)  # these may have taken spaces from the text
         owners = np.searchsorted(aligned.ends, stripping, side="right").tolist()
@@ -71,7 +71,10 @@ class Aligner:
 
 
 def trimmed(offsets: I64, spaces: I64, is_first: NDArray[np.bool_], trims: Sequence[bool]) -> I64:
-    """Each of `trims` takes the spaces off. If true, it spares one that begins a text."""
+    """Remove each token's leading and trailing spaces from its offsets, once for each of `trims`.
+
+    A trim that is true keeps a single space at the start of a text.
+    """
     (begins, ends), (leading, trailing) = offsets.T, spaces.T
     for spares in trims:
         spared = (leading == 1) & (is_first | (begins == 0)) if spares else False

@@ -15,7 +15,7 @@ def spell(data: bytes) -> str:
 
 
 def read(spelling: str) -> bytes | None:
-    """None if a character is not of the alphabet."""
+    """Return the bytes that `spelling` stands for, or None if it is not all in the alphabet."""
     try:
         return codecs.charmap_encode(spelling, "strict", _TO_BYTES)[0]
     except UnicodeEncodeError:

@@ -1,4 +1,4 @@
-"""Arrow arrays in and out, without copying. PyArrow is needed only by those who use them."""
+"""Reads and makes Arrow arrays without copying. PyArrow is needed only when they are used."""
 
 import sys
 from typing import Any

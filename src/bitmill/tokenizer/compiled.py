@@ -1,7 +1,7 @@
 """What the compiler hands to a Tokenizer, and how that is saved.
 
-Encoding and decoding need no Spec, and to import its classes would double the time of a load from
-the cache. So a Spec travels as plain values, and is made again only when something asks for it.
+Encoding and decoding need no Spec, and importing its classes would double the time of a load from
+the cache. So a Spec is kept as plain values, and is rebuilt only when something asks for it.
 """
 
 from __future__ import annotations
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
     from bitmill.tokenizer.spec import Spec
 
-# Raise it whenever a table changes its layout or meaning. Older images are then compiled again from
-# their Spec.
+# Increase this when a table changes its layout or meaning. Older images are then compiled again
+# from their Spec.
 TABLES_VERSION = 2
 
 _PARTS = {
@@ -36,7 +36,7 @@ Plain = Any  # dicts, lists, strings, numbers and arrays
 
 class Decoding(StrEnum):
     BYTES = "bytes"  # the table's bytes are the text
-    TABLE = "table"  # they are too, unless the native decoder declines
+    TABLE = "table"  # the same, except where the native decoder returns None
     TOKENS = "tokens"  # the decoders must run on the tokens
 
 
@@ -50,14 +50,14 @@ class Compiled(NamedTuple):
     parses_special_tokens: bool
     decoding: Decoding
     normalized_tokens: dict[int, str]  # the added tokens that the normalizer changes, by id
-    space: str  # what the normalizer would have made of spaces, had the model not seen to that
+    space: str  # the model's marker for a space, if the step that writes it was fused away, or " "
     templates: Sequence[Sequence[TemplateSlot]]  # for a text, and for a pair
     trims: Sequence[bool]
     # For people to read.
     family: str
     vector_steps: Sequence[str]
     portable_steps: Sequence[str]
-    tables_version: int = 2  # that of the first release, whose pickles do not say
+    tables_version: int = 2  # the default is for the first release's pickles, which omit it
 
     @staticmethod
     def from_sections(sections: dict[str, Any]) -> Compiled:
@@ -99,7 +99,7 @@ class Compiled(NamedTuple):
                 "the tokenizer's template for pairs does not hold each text once"
             )
         if any((slot.text or 0) > is_pair for slot in slots):
-            raise FormatError("the image is damaged: its template for one text holds another")
+            raise FormatError("the image is damaged: its single template refers to a second text")
         return [slot for slot in slots if slot.text is not None or (with_ids and slot.ids)]
 
     def bytes_by_part(self) -> dict[str, int]:

@@ -82,8 +82,10 @@ class Encoding:
 
         spans = list(islice(self._spans(), _NOTEBOOK_SPANS))
         shown, total = sum(len(span.ids) for span in spans), len(self)
-        count = f"{total:,} token{'s' * (total != 1)}"
-        return html.fragment(spans, f"the first {shown:,} of " * (shown < total) + count)
+        caption = "1 token" if total == 1 else f"{total:,} tokens"
+        if shown < total:
+            caption = f"the first {shown:,} of {caption}"
+        return html.fragment(spans, caption)
 
     def _spans(self) -> Iterator[Span]:
         for slot in self._slots:
@@ -148,7 +150,7 @@ class Encoding:
 
 
 def character_starts(text: Text) -> I64:
-    """The byte at which each character begins, and the last one ends."""
+    """Return the byte offset of each character, followed by the length in bytes."""
     data = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
     begins = np.append(np.frombuffer(data, np.uint8) >> 6 != 0b10, True)
     begins[0] = True
@@ -156,7 +158,7 @@ def character_starts(text: Text) -> I64:
 
 
 def _characters(text: Text) -> str:
-    """As offsets count them, also where the bytes are no UTF-8."""
+    """Decode a text to the characters that offsets count, even if it is not valid UTF-8."""
     if isinstance(text, str):
         return text
     try:

@@ -10,9 +10,9 @@ GROWTH_MARGIN = 2**16
 
 
 class Allowance:
-    """How many characters may still be added to the tokens that have been given so far.
+    """A budget of characters that may be added to tokens. It grows with each token given.
 
-    Once it is overdrawn it stays so, since the work that it refused was left half done.
+    Once it is overdrawn it stays overdrawn, since the work that it refused was left half done.
     """
 
     def __init__(self, spender: str) -> None:

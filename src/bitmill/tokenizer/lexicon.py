@@ -60,7 +60,7 @@ class Lexicon:
 
     @cached_property
     def _added(self) -> dict[int, str]:
-        """Of two names for one id, the first counts."""
+        """The text of each added token, by id. If two share an id, the first wins."""
         return {token.id: token.text for token in reversed(self.spec.added_tokens)}
 
     @cached_property

@@ -1,4 +1,4 @@
-"""`bitmill.load`: the whole road from a name to a Tokenizer."""
+"""`bitmill.load`: turns a name, a file or a live object into a Tokenizer."""
 
 import contextlib
 import os

@@ -24,7 +24,7 @@ class _Part(Struct, frozen=True, tag=True):
 
 
 class Dialect(StrEnum):
-    LITERAL = "literal"  # no regex: the text stands for itself
+    LITERAL = "literal"  # not a regex: the text matches itself
     ONIGURUMA = "oniguruma"  # tokenizers
     RUST = "rust"  # tiktoken
     LLAMA_CPP = "llama.cpp"  # as tiktoken's, with the properties of Unicode 15.1
@@ -39,7 +39,7 @@ class AddedToken(Struct, frozen=True, omit_defaults=True):
     text: Annotated[str, Meta(min_length=1)]
     id: Id
     special: bool = True
-    normalized: bool = False  # sought after the normalizer, not before it
+    normalized: bool = False  # matched after the normalizer runs, not before
     single_word: bool = False
     lstrip: bool = False
     rstrip: bool = False
@@ -49,7 +49,7 @@ class AddedToken(Struct, frozen=True, omit_defaults=True):
 
 
 class Unicode(_Part, frozen=True):
-    """A normalization form, by Unicode 9."""
+    """A normalization form, as Unicode 9 defines it."""
 
     composed: bool
     compatible: bool
@@ -82,15 +82,15 @@ class LlamaCppBert(_Part, frozen=True):
 
 
 class LlamaCppLowercase(_Part, frozen=True):
-    """One character for each, by Unicode 15.1."""
+    """Maps each character to a single lowercase character, as Unicode 15.1 defines it."""
 
 
 class LlamaCppNfc(_Part, frozen=True):
-    """Normalization form C, by Unicode 16."""
+    """Normalization form C, as Unicode 16 defines it."""
 
 
 class ByteLevel(_Part, frozen=True):
-    """Writes each byte as its character of the byte-level alphabet. As a decoder, reads that."""
+    """Writes each byte as its character of the byte-level alphabet. As a decoder, undoes that."""
 
 
 class Replace(_Part, frozen=True):
@@ -118,10 +118,10 @@ class SentencePiece(_Part, frozen=True, eq=False):
 
     char_map: U8
     protected: tuple[str, ...] = ()  # never replaced
-    space: Char = " "  # how one is written
+    space: Char = " "  # the character that a space is written as
     adds_prefix: bool = False
     adds_suffix: bool = False
-    collapses: bool = False  # drops spaces at both ends, and after another
+    collapses: bool = False  # drops leading, trailing and repeated spaces
 
 
 Normalizer = (
@@ -172,7 +172,10 @@ class Prepends(StrEnum):
 
 
 class Metaspace(_Part, frozen=True):
-    """Writes spaces as `marker`, and gives one to a piece without. As a decoder, undoes that."""
+    """Writes spaces as `marker`, and prepends one to a piece that lacks it.
+
+    As a decoder, it undoes that.
+    """
 
     marker: Char
     prepends: Prepends
@@ -185,7 +188,7 @@ class Scripts(_Part, frozen=True):
 
 
 class Symbols(_Part, frozen=True):
-    """Tokens that are sought as they stand, in the normalized text."""
+    """Tokens that are matched literally in the normalized text."""
 
     tokens: tuple[AddedToken, ...]
 
@@ -196,7 +199,7 @@ PreTokenizer = Split | PrefixSpace | Metaspace | Scripts | Symbols | ByteLevel
 
 
 class Merges(Struct, frozen=True, eq=False):
-    """Best first, as indices of vocabulary entries. Of a repeated merge, the last counts."""
+    """The merges, best first, as indices of entries. If one is repeated, the last counts."""
 
     lefts: U32
     rights: U32
@@ -248,7 +251,7 @@ class CharBpe(_Part, frozen=True, eq=False):
 
 
 class WholeNewlinesBpe(CharBpe, frozen=True, eq=False):
-    """Its `whole_words` holds only for runs of newlines, as in llama.cpp's Gemma 4."""
+    """A CharBpe whose `whole_words` covers only runs of newlines, as in llama.cpp's Gemma 4."""
 
 
 class ScoredBpe(_Part, frozen=True, eq=False):
@@ -256,14 +259,14 @@ class ScoredBpe(_Part, frozen=True, eq=False):
 
     vocabulary: Vocabulary
     scores: NDArray[np.float32]
-    usable: NDArray[np.bool_]  # the others are never made
-    unused: NDArray[np.bool_]  # these are made, and in the end taken apart again
+    usable: NDArray[np.bool_]  # the entries that merges may produce
+    unused: NDArray[np.bool_]  # merges produce these, but they are split again at the end
     unknown_id: Id | None  # for a run of missing characters
     byte_fallback: bool
 
 
 class Unigram(_Part, frozen=True, eq=False):
-    """An entry's id is its index."""
+    """A unigram language model. An entry's id is its index."""
 
     vocabulary: Vocabulary
     scores: NDArray[np.float64]
@@ -288,7 +291,7 @@ class WordLevel(_Part, frozen=True, eq=False):
 
 
 class LongestMatch(_Part, frozen=True, eq=False):
-    """RWKV's: the longest entry at each place, in any bytes."""
+    """RWKV's model, which takes the longest entry at each place. The text may be any bytes."""
 
     vocabulary: Vocabulary
     unknown_id: Id | None
@@ -305,7 +308,7 @@ Model = (
     | LongestMatch
 )
 
-# Decoders, of which each turns a list of tokens into another. The last list is joined.
+# Decoders. Each turns a list of tokens into another, and the last list is joined into the text.
 
 
 class Spaced(_Part, frozen=True):
@@ -319,11 +322,11 @@ class Fuse(_Part, frozen=True):
 class ByteFallback(_Part, frozen=True):
     """Reads each run of `<0x..>` tokens. If it is not UTF-8, each of its bytes becomes U+FFFD."""
 
-    keeps_valid: bool = False  # or only those that are part of no character
+    keeps_valid: bool = False  # replace only the bytes that are not part of a valid character
 
 
 class Trim(_Part, frozen=True):
-    """Removes up to so many of a character from the ends of each token."""
+    """Removes up to `start` leading and `stop` trailing copies of `char` from each token."""
 
     char: Char
     start: Count
@@ -331,7 +334,7 @@ class Trim(_Part, frozen=True):
 
 
 class JoinParts(_Part, frozen=True):
-    """WordPiece's: a token without the prefix begins a word."""
+    """WordPiece's decoder: a token without the prefix begins a word."""
 
     prefix: str
     cleanup: bool
@@ -350,7 +353,7 @@ class Ctc(_Part, frozen=True):
 
 
 class Pieces(_Part, frozen=True):
-    """SentencePiece's, but for its bytes."""
+    """SentencePiece's decoder, apart from its handling of byte tokens."""
 
     unknown: str
     unknown_text: str
@@ -385,10 +388,10 @@ class Spec(Struct, frozen=True, eq=False):
     parses_special_tokens: bool = True  # by default
     prefix: tuple[Id, ...] = ()  # the ids that add_special_tokens puts around a text
     suffix: tuple[Id, ...] = ()
-    # The same with its types, and for a pair. None: as `prefix` and `suffix` imply.
+    # The templates with their type ids. If None, they are derived from `prefix` and `suffix`.
     single_template: tuple[TemplateSlot, ...] | None = None
     pair_template: tuple[TemplateSlot, ...] | None = None  # empty: pairs are not supported
-    trims: tuple[bool, ...] = ()  # each takes spaces off the offsets; if true, not a text's first
+    trims: tuple[bool, ...] = ()  # passes that trim spaces from offsets; see alignment.trimmed
     max_length: Count | None = None
     pads_left: bool = False
     truncates_left: bool = False
@@ -404,7 +407,7 @@ class Spec(Struct, frozen=True, eq=False):
         return 1 + max([highest, *(token.id for token in self.added_tokens)])
 
     def templates(self) -> tuple[tuple[TemplateSlot, ...], tuple[TemplateSlot, ...]]:
-        """For a text, and for a pair."""
+        """Return the template for one text, and the template for a pair."""
         first = (TemplateSlot(self.prefix), TemplateSlot((), 0), TemplateSlot(self.suffix))
         second = (
             TemplateSlot(self.prefix, None, 1),

@@ -22,7 +22,7 @@ from bitmill.tokenizer.core import Core, Tuning
 from bitmill.tokenizer.cutting.budgets import Counter, truncate
 from bitmill.tokenizer.encoding import Encoding
 
-# These import the Spec's classes, which a load from the cache does without.
+# These import the Spec's classes, which a load from the cache does not need.
 if TYPE_CHECKING:
     from bitmill.tokenizer.chat.encoding import ChatEncoder
     from bitmill.tokenizer.cutting.chunks import Chunk
@@ -648,7 +648,7 @@ class Tokenizer(_native.EncodeMethods):
 
 
 def core_of(tokenizer: Tokenizer) -> Core:
-    """For the rest of bitmill, which needs more than the public methods."""
+    """Return a tokenizer's Core, for internal code that needs more than the public methods."""
     return tokenizer._core
 
 

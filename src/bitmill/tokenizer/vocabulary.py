@@ -54,7 +54,7 @@ class Vocabulary(Struct, frozen=True, eq=False):
 
     @staticmethod
     def of_spellings(tokens: Sequence[str], ids: Sequence[int] | None = None) -> Vocabulary:
-        """From tokens that are written in the byte-level alphabet, if they can be."""
+        """Build from tokens in the byte-level alphabet. Any other token becomes a literal entry."""
         if (data := alphabet.read("".join(tokens))) is not None:
             return _assemble(*_pack(data, tokens), ids, False)
         foreign = re.compile(f"[^{re.escape(alphabet.CHARACTERS)}]").search
@@ -78,7 +78,7 @@ class Vocabulary(Struct, frozen=True, eq=False):
         return (data[start:stop] for start, stop in pairwise(self.starts.tolist()))
 
     def token(self, entry: int | np.integer) -> str:
-        """How an entry is written."""
+        """Return an entry as tokenizer.json would write it."""
         return _written(self[entry], self.literal[entry])
 
     def tokens(self) -> list[str]:
@@ -87,7 +87,7 @@ class Vocabulary(Struct, frozen=True, eq=False):
         return list(map(_written, self, self.literal.tolist()))
 
     def find(self, token: str) -> int | None:
-        """The last entry that is written so."""
+        """Return the index of the last entry that is written as `token`, or None."""
         for data in (token.encode(errors="replace"), alphabet.read(token)):
             entries = np.flatnonzero(self.sizes == len(data or b""))
             for at, byte in enumerate(data or b""):

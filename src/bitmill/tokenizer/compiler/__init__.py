@@ -1,4 +1,4 @@
-"""Spec -> Image. Every decision is made here, so that no kernel has one to make."""
+"""Compiles a Spec to an Image. Every decision is made here, so that the kernels make none."""
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def compile_spec(spec: Spec, max_table_bytes: int) -> Compiled:
 
 
 def _compile_model(model: Model, space: str, image: Image) -> CompiledModel:
-    """`image` tells each how much room there is."""
+    """Compile a model of any family. `image` is passed only for its limit on size."""
     match model:
         case ByteBpe():
             return compile_byte_bpe(model, image)

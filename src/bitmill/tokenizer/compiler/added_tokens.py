@@ -14,7 +14,7 @@ from bitmill.tokenizer.unicode.charset import CharSet
 
 
 def added_tokens_step(tokens: Sequence[AddedToken], *, longest_first: bool = False) -> Step:
-    """A step that seeks each token's `text` as it stands."""
+    """Make a step that matches each token's `text` literally."""
     strip_left, strip_right = any(t.lstrip for t in tokens), any(t.rstrip for t in tokens)
     words = tuple(token.text for token in tokens if token.single_word)
     whitespace = unicode.named("whitespace")
@@ -26,6 +26,7 @@ def added_tokens_step(tokens: Sequence[AddedToken], *, longest_first: bool = Fal
     if longest_first:
         tokens = sorted(tokens, key=lambda token: -len(token.text.encode()))
     texts = [token.text.encode() for token in tokens]
+    # A token's flags:  | 3: rstrip | 2: lstrip | 1: single_word | 0: special |
     flags = [t.special | t.single_word << 1 | t.lstrip << 2 | t.rstrip << 3 for t in tokens]
     tables: Tables = {
         "in_turn": longest_first,

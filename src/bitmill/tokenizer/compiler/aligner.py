@@ -1,4 +1,4 @@
-"""How much of the text each token covers (aligner.h)."""
+"""Compiles the tables that say how much of the text each token covers (aligner.h)."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from bitmill.tokenizer.spec import (
     WordPiece,
 )
 
-# The values of `sizes` that are no size.
+# Values in `sizes` that have a special meaning, and are not a size in bytes.
 _ONE_UNIT, _WHOLE_PIECE, _UNKNOWN_RUN, _BYTE_OF_RUN, _LONG = range(251, 256)
 
 
@@ -38,7 +38,7 @@ def compile_aligner(model: Model, vocab_size: int, space: str) -> Tables:
         sizes[model.unknown_id : model.unknown_id + 1] = kind
 
     if isinstance(model, ByteBpe) and np.count_nonzero((lengths == 1)[_of_bytes(model)]) == 256:
-        lengths[sizes != _LONG] = 0  # every byte has a token, so sizes tell all
+        lengths[sizes != _LONG] = 0  # every byte has a token, so the sizes are enough
     ends = lengths.cumsum()
     shifts = firsts - ends + lengths
     spellings = data[: lengths.sum()]

@@ -85,7 +85,11 @@ def _effective_merges(model: ByteBpe, byte_entries: NDArray[np.intp]) -> tuple[U
 
 
 def _number_symbols(ids: U32) -> tuple[U32, U32]:
-    """A rising symbol for each merge, and the table of ids from symbol 256 on."""
+    """Number the merges in increasing order. Return their symbols, and the table of their ids.
+
+    The table starts at symbol 256. If the ids increase too, it holds only the first, and the
+    symbols keep the spacing of the ids.
+    """
     if len(ids) and (ids[:-1] < ids[1:]).all() and ids[-1] + 256 <= _MAX_SYMBOL:
         return ids - ids[0] + np.uint32(256), ids[:1]
     return 256 + np.arange(len(ids), dtype=np.uint32), ids

@@ -31,9 +31,9 @@ _PREFIXED, _SUFFIXED = 1, 2
 class _Extras(Struct):
     """What only SentencePiece's BPE has."""
 
-    usable: Mask | None = None  # by entry; None is all
-    ranks: ArrayLike | None = None  # by merge; None is their order
-    written_as: dict[int, list[int]] = {}  # entries that are not their id
+    usable: Mask | None = None  # for each entry; None means that all are usable
+    ranks: ArrayLike | None = None  # for each merge; None means that they rank in order
+    written_as: dict[int, list[int]] = {}  # entries that are output as other ids than their own
     fused_id: int = NO_ID
 
 
@@ -42,7 +42,10 @@ def compile_char_bpe(model: CharBpe, space: str, image: Image) -> CompiledModel:
 
 
 def compile_scored_bpe(model: ScoredBpe, space: str, image: Image) -> CompiledModel:
-    """As a CharBpe with a merge for each way to halve an entry, of which equal scores tie."""
+    """Compile it as a CharBpe with a merge for each way to split an entry in two.
+
+    Merges with equal scores have equal ranks.
+    """
     if not len(model.scores) == len(model.usable) == len(model.unused) == len(model.vocabulary):
         raise FormatError("the scores do not fit the vocabulary")
     longest_entry(model.vocabulary)
@@ -76,7 +79,7 @@ def compile_scored_bpe(model: ScoredBpe, space: str, image: Image) -> CompiledMo
 
 
 def _with_stray_characters(model: ScoredBpe) -> tuple[Vocabulary, range]:
-    """A character that is no entry may still join into one, so it gets an entry of its own."""
+    """Add an entry for each character that occurs only in longer entries, so that it can merge."""
     vocabulary = model.vocabulary
     is_single = character_counts(vocabulary) == 1
 
@@ -97,7 +100,7 @@ def _with_stray_characters(model: ScoredBpe) -> tuple[Vocabulary, range]:
 def _take_apart(
     model: ScoredBpe, vocabulary: Vocabulary, usable: Mask, written_as: dict[int, list[int]]
 ) -> None:
-    """An unused entry is written as the two parts from which its own text would join into it."""
+    """Record in `written_as` that an unused entry is output as the two parts of its last merge."""
     unused = sorted(np.flatnonzero(model.unused).tolist(), key=lambda entry: len(vocabulary[entry]))
     entries = (
         {text: entry for entry, text in enumerate(vocabulary) if usable[entry]} if unused else {}
@@ -125,7 +128,7 @@ def _check_merges(count: int, image: Image) -> None:
 
 
 def _compile(name: str, model: CharBpe, extras: _Extras, space: str, image: Image) -> CompiledModel:
-    """The model takes a space for the character `space`."""
+    """Compile either kind of BPE. A space in the text is read as the character `space`."""
     vocabulary, merges = model.vocabulary, model.merges
     affix_bytes = len((model.prefix + model.suffix).encode())
     if affix_bytes > MAX_AFFIX_BYTES:
@@ -134,9 +137,8 @@ def _compile(name: str, model: CharBpe, extras: _Extras, space: str, image: Imag
         )
     _check_merges(len(merges.lefts), image)
     pairs = merges.lefts.astype(np.uint64) << np.uint64(32) | merges.rights
-    kept = (
-        len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]
-    )  # the last of repeated ones
+    # If a merge is repeated, keep only the last.
+    kept = len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]
     kept.sort()
     pilots, slots = _native.build_pair_table(
         merges.lefts[kept], merges.rights[kept], np.arange(len(kept), dtype=np.uint32)
@@ -175,7 +177,7 @@ def _compile(name: str, model: CharBpe, extras: _Extras, space: str, image: Imag
     by_id = np.argsort(vocabulary.ids)
     fold = encoded_fold(words, by_id[usable[by_id]], tables)
 
-    # A cut must not change a word's edges, or part symbols that are no longer the text's own.
+    # A cut must not change a word's edges, or separate symbols that stand in for missing text.
     falls_back = NO_ID not in fallback
     stands_in = np.zeros(len(vocabulary), bool)
     stands_in[fallback[fallback != NO_ID]] = stands_in[unknown] = True
@@ -194,7 +196,7 @@ def _compile(name: str, model: CharBpe, extras: _Extras, space: str, image: Imag
 
 
 def _whole_entries(model: CharBpe) -> NDArray[np.int64]:
-    """The entries that answer a pre-token which spells them, whatever the merges say."""
+    """Return the entries that match a whole pre-token directly, whatever the merges say."""
     if not model.whole_words:
         return np.arange(0)
     if isinstance(model, WholeNewlinesBpe):
@@ -203,16 +205,14 @@ def _whole_entries(model: CharBpe) -> NDArray[np.int64]:
 
 
 def _characters(model: CharBpe, usable: Mask) -> dict[bytes, int]:
-    """The entry of each character, after a byte that says which affixes it bears."""
+    """Map each character to its entry. A key is a byte of affix flags, and then the UTF-8."""
     vocabulary, found = model.vocabulary, {}
     counts = character_counts(vocabulary)
-    for form in {
-        0,
-        _PREFIXED * bool(model.prefix),
-        _SUFFIXED * bool(model.suffix),
-        3 * bool(model.prefix and model.suffix),
-    }:
-        prefix, suffix = model.prefix * (form & _PREFIXED), model.suffix * bool(form & _SUFFIXED)
+    prefixed = _PREFIXED if model.prefix else 0
+    suffixed = _SUFFIXED if model.suffix else 0
+    for form in sorted({0, prefixed, suffixed, prefixed | suffixed}):
+        prefix = model.prefix if form & _PREFIXED else ""
+        suffix = model.suffix if form & _SUFFIXED else ""
         start, stop = prefix.encode(), suffix.encode()
         for entry in np.flatnonzero(usable & (counts == len(prefix + suffix) + 1)).tolist():
             if (text := vocabulary[entry]).startswith(start) and text.endswith(stop):

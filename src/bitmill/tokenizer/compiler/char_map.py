@@ -1,7 +1,8 @@
 """Compiles SentencePiece's table of replacements (steps/char_map.cpp).
 
-The table is the size of a trie in 4 bytes, the trie as darts-clone lays it out, and the
-replacements, each ended by a zero byte. That trie is a double array like ours, in other fields.
+The table holds a trie's size in 4 bytes, then the trie as darts-clone lays it out, and then the
+replacements, each ended by a zero byte. That trie is a double array like ours, but its fields are
+packed differently.
 """
 
 from typing import NamedTuple
@@ -65,7 +66,7 @@ def precompiled_step(normalizer: Precompiled) -> Step:
 def sentencepiece_step(normalizer: SentencePiece) -> Step:
     keys = _read(normalizer.char_map)
     protected = normalizer.protected
-    if not keys.suspects.any():  # then only its spaces can keep a symbol from being left alone
+    if not keys.suspects.any():  # then only a symbol that holds a space needs protection
         protected = protected if any(" " in symbol for symbol in protected) else ()
     unstable = CharSet.where(keys.suspects)
     keys.suspects[[ord(symbol[0]) for symbol in protected]] |= _OPENS
@@ -108,6 +109,11 @@ def _read(char_map: U8) -> _Keys:
     size = int.from_bytes(data[:4], "little")
     if not 0 < size <= len(data) - 4 or size % 1024:
         raise FormatError("the precompiled character map is truncated or damaged")
+    # A unit of darts-clone is 32 bits. A node's base is its own index XOR its offset.
+    #
+    #          31   30 to 10   9                    8                7 to 0
+    #   node   0    offset     shift offset by 8    a key ends here  label
+    #   leaf   1    the position of the replacement, in bits 30 to 0
     units = np.frombuffer(data, "<u4", size // 4, 4)
     labels = units.astype(np.uint8)
     bases = np.arange(len(units), dtype=np.uint32) ^ (units >> 10 << ((units >> 9 & 1) * 8))
@@ -141,7 +147,10 @@ def _replacements(data: bytes, offsets: U32) -> Tables:
 
 
 def _walk(labels: U8, bases: U32, is_node: Mask, ends_key: Mask) -> tuple[U8, Mask]:
-    """Follows all keys at once, a byte a round. Returns the suspects, and the nodes that it met."""
+    """Follow all keys at once, one byte in each round.
+
+    Return flags for the code points that may take part in a match, and the nodes that were reached.
+    """
     nodes = np.flatnonzero(is_node)[int(is_node[0]) :]
     nodes = nodes[np.argsort(nodes ^ labels[nodes], kind="stable")]  # by the base of their parent
     first_child = np.searchsorted(nodes ^ labels[nodes], np.arange(len(bases) + 1))
@@ -149,7 +158,8 @@ def _walk(labels: U8, bases: U32, is_node: Mask, ends_key: Mask) -> tuple[U8, Ma
     child_counts[0] = 0
 
     suspects, reached = np.zeros(CODE_POINTS, np.uint8), np.zeros(len(bases), bool)
-    # Each path's node, the bits of its last character, the bytes which that lacks, and its length.
+    # For each path: its node, the bits of its last character so far, the number of bytes that this
+    # character still lacks, and the path's length in characters.
     at, codes, lacking, characters = (np.zeros(1, np.int64) for _ in range(4))
     paths = 0
     for _ in range(MAX_KEY_BYTES):
@@ -175,7 +185,8 @@ def _walk(labels: U8, bases: U32, is_node: Mask, ends_key: Mask) -> tuple[U8, Ma
 
 
 def _grapheme_tables() -> Tables:
-    """As text/graphemes.h reads them."""
+    """Build the tables of grapheme clusters that text/graphemes.h reads."""
+    # A class:  | 7: linker | 6: conjunct | 5: pictograph | 4: extend | 3 to 0: kind |
     flags = {0x10: "extend", 0x20: "pictograph", 0x40: "conjunct", 0x80: "linker"}
     kinds = np.zeros(CODE_POINTS, np.uint8)
     for kind, name in enumerate([*_KINDS[1:], "control"], 1):

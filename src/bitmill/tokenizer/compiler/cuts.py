@@ -14,7 +14,7 @@ from bitmill.tokenizer.vocabulary import Vocabulary
 _MULTIPLIER = 0x9E3779B97F4A7C15
 _LEAST_HASH_BITS, _MOST_HASH_BITS = 19, 22
 
-# Text of any script has one of these every so often, and few entries go on over them.
+# Text of any script has one of these every so often, and few entries continue across them.
 _SEAM_MARKERS = " \n▁。，"
 
 
@@ -28,9 +28,10 @@ NO_CUTS: Tables = {"scope": Scope.NOWHERE}
 
 
 def cut_tables(vocabulary: Vocabulary, scope: Scope, known: CharSet | None = None) -> Tables:
-    """Every entry counts, reachable or not, so a pre-token that is an entry is never cut.
+    """Build the tables of safe cuts.
 
-    Give the characters that are `known` if a run of unknown ones is one token.
+    Every entry counts, reachable or not, so a pre-token that is an entry is never cut. If the model
+    fuses a run of unknown characters into one token, pass the `known` characters.
     """
     only_wide = scope is Scope.WIDE_CHARACTERS
     whole, partial, joined_ascii = _native.find_joints(

@@ -102,8 +102,8 @@ def _as_texts(vocabulary: Vocabulary, added: list[str]) -> Vocabulary:
 
 class _Spelled(NamedTuple):
     later: Vocabulary  # each token in the middle of a text
-    lacking: U32  # how many bytes fewer it has at the start
-    is_tail: Mask  # whether those are its first bytes
+    lacking: U32  # how many bytes it loses at the start of a text
+    is_tail: Mask  # whether the bytes that it loses are its first ones
 
 
 def _run(decoders: Sequence[Tokenwise], tokens: list[str]) -> _Spelled:
@@ -119,7 +119,7 @@ def _run(decoders: Sequence[Tokenwise], tokens: list[str]) -> _Spelled:
 
 
 def _run_on_bytes(decoders: Sequence[Tokenwise], tokens: Vocabulary) -> _Spelled | None:
-    """The same without a string for each token, if they only write a marker as a space."""
+    """A faster `_run` for decoders that only turn a marker into a space. Otherwise return None."""
     match decoders:
         case [Metaspace(marker, Prepends.FIRST | Prepends.ALWAYS)]:
             return _Spelled(*with_spaces(tokens, marker))
@@ -131,8 +131,10 @@ def _run_on_bytes(decoders: Sequence[Tokenwise], tokens: Vocabulary) -> _Spelled
 
 
 def _spell(decoders: Sequence[Decoder], tokens: Vocabulary) -> tuple[Vocabulary, U8 | None]:
-    """What each token adds in the middle of a text; and, if that is all there is to the decoders,
-    how many of those bytes it lacks at the start."""
+    """Return each token's bytes in the middle of a text, and how many it loses at the start.
+
+    The second result is None if such a table cannot describe the decoders.
+    """
     tokenwise: list[Tokenwise] = []
     rest = list(decoders)
     while rest and isinstance(rest[0], Tokenwise):
@@ -170,7 +172,7 @@ def _spell(decoders: Sequence[Decoder], tokens: Vocabulary) -> tuple[Vocabulary,
 
 
 def _with_bytes(spelled: Vocabulary) -> Vocabulary:
-    """Each `<0x..>` as its byte."""
+    """Replace each `<0x..>` token with the byte that it stands for."""
     candidates = np.flatnonzero(spelled.sizes == len("<0x00>"))
     candidates = candidates[spelled.data[spelled.starts[candidates]] == ord("<")].tolist()
     found = {at: byte for at in candidates if (byte := byte_of(spelled.token(at))) is not None}
@@ -183,6 +185,12 @@ def _with_bytes(spelled: Vocabulary) -> Vocabulary:
 
 
 def _rows(spec: Spec, vocabulary: Vocabulary, added: list[bytes]) -> Tables:
+    # Each id has a 16-byte row. An offset and a size give a token's place in "overflow".
+    #
+    #                   bytes 0 to 3   bytes 4 to 7   bytes 8 to 14   byte 15
+    #   short token     the token's own bytes, up to 15 of them       its size
+    #   long or added   offset         size           unused          _LONG or _SPECIAL
+    #   unknown id      unused                                        _UNKNOWN
     rows = np.zeros((spec.vocab_size, ROW_BYTES), np.uint8)
     rows[:, -1] = _UNKNOWN
     padded = np.concatenate([vocabulary.data, np.zeros(ROW_BYTES, np.uint8)])
@@ -191,7 +199,7 @@ def _rows(spec: Spec, vocabulary: Vocabulary, added: list[bytes]) -> Tables:
     rows.view(row)[:, 0][vocabulary.ids] = windows[vocabulary.starts[:-1]]
     rows[vocabulary.ids, -1] = np.minimum(vocabulary.sizes, _LONG)
 
-    # Longer entries lie apart, and so do added tokens. Of two names for one id, the first counts.
+    # Long entries and added tokens go to "overflow". If two share an id, the first wins.
     is_long = vocabulary.sizes >= _LONG
     tokens = {
         t.id: (text, t.special)

@@ -9,12 +9,13 @@ from bitmill.tokenizer.spec import ByteBpe
 from bitmill.tokenizer.unicode.charset import Mask
 from bitmill.tokenizer.vocabulary import U32, Vocabulary
 
+# An exception's id:  | 31: a safe cut could also produce this word | 30 to 0: the id |
 _AMBIGUOUS = 2**31
 _MAX_ENCODED = 2**16  # rarer entries are met too seldom to repay their place in each cache
 
 
 def encoded_fold(words: Vocabulary, likeliest: ArrayLike, model: Tables) -> Tables:
-    """For any model: what it makes of some words, most of which will be one token."""
+    """Build the fold of any model by encoding its likeliest words, most of which are one token."""
     image = Image()
     image.add({"model": model})
     chosen = np.asarray(likeliest, np.uint32)[:_MAX_ENCODED]
@@ -40,7 +41,7 @@ def byte_bpe_fold(model: ByteBpe, reachable: Mask) -> Tables:
 
 
 def _tables(seeds: tuple[U32, U32], words: list[bytes], ids: U32) -> Tables:
-    """`words` are the exceptions."""
+    """Lay out the fold. `words` are the exceptions, which only the whole-word rule can reach."""
     return {
         "seeds": seeds[0],
         "hashes": seeds[1],

@@ -24,12 +24,12 @@ from bitmill.tokenizer.spec import (
 
 class Fused(NamedTuple):
     spec: Spec
-    space: str = " "  # the character for which the model is to take a space
+    space: str = " "  # the model reads a space in the text as this character
 
 
 def fuse(spec: Spec) -> Fused:
     if any(token.normalized for token in spec.added_tokens):
-        return Fused(spec)  # these are sought in the text as the normalizers leave it
+        return Fused(spec)  # these are matched in the text as the normalizers leave it
     return _leave_spaces(_isolate_chinese(spec))
 
 
@@ -39,9 +39,9 @@ def _isolate_chinese(spec: Spec) -> Spec:
     match spec.normalizers, splits:
         case [*earlier, Bert(pad_chinese=True) as bert], [
             (blanks, Behavior.REMOVED),
-            (marks, Behavior.ISOLATED),
+            (punctuation, Behavior.ISOLATED),
         ] if blanks == unicode.named("whitespace"):
-            isolated = Split(class_pattern(marks | BERT_CHINESE))
+            isolated = Split(class_pattern(punctuation | BERT_CHINESE))
             return replace(
                 spec,
                 normalizers=(*earlier, replace(bert, pad_chinese=False)),
@@ -52,7 +52,10 @@ def _isolate_chinese(spec: Spec) -> Spec:
 
 
 def _leave_spaces(spec: Spec) -> Fused:
-    """Where only the model sees the character that replaces spaces, it can read spaces as that."""
+    """Skip the replacement of spaces by a marker, if only the model would see that marker.
+
+    The model then reads each space as the marker.
+    """
     match spec.model:
         case CharBpe(whole_words=False, prefix="", suffix="") | ScoredBpe():
             pass

@@ -81,7 +81,7 @@ _LLAMA_CPP_CLASSES = _CLASSES | {
 
 
 def grammar_for(steps: Sequence[PreTokenizer]) -> Grammar | None:
-    """The grammar that does just what the first of `steps` do, however those are spelled."""
+    """Find a grammar that is equivalent to the leading `steps`, however they are written."""
     if not isinstance(steps[0], Split):
         return None
     first = steps[0].pattern
@@ -109,7 +109,7 @@ def _isolates(step: PreTokenizer, theirs: Pattern) -> bool:
 
 
 def grammar_step(grammar: Grammar) -> Step:
-    """It goes before the steps that it replaces, which also speak for it about cuts."""
+    """Make a grammar's step. It precedes the steps that it replaces, which decide the seams."""
     tables: Tables = {
         "grammar": grammar.kernel,
         "single_digits": grammar.single_digits,
@@ -123,7 +123,7 @@ def grammar_step(grammar: Grammar) -> Step:
 
 
 def _class_tables(grammar: Grammar) -> Tables:
-    """As split/grammar_classes.h reads them."""
+    """Build the tables of character classes that split/grammar_classes.h reads."""
     texts = (_LLAMA_CPP_CLASSES if grammar.dialect is _LLAMA_CPP else _CLASSES)[grammar.kernel]
     sets = {flag: parse(Pattern(text, grammar.dialect)) for flag, text in texts.items()}
     classes = flags_by_code(cast(dict[int, CharSet], sets))

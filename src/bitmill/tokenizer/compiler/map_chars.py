@@ -33,7 +33,11 @@ def map_step(
     padded: CharSet = _NOTHING,
     common: str = " ",
 ) -> Step:
-    """`replaced` become `common`, and `padded` get it on both sides. `dropped` goes before all."""
+    """Make a step that rewrites single characters.
+
+    `listed` maps characters to strings. Those in `replaced` become `common`, and those in `padded`
+    get it on both sides. `dropped` takes precedence over all of these.
+    """
     listed = listed or {}
     actions = np.zeros(CODE_POINTS, np.uint8)
     actions[list(map(ord, listed))] = _Action.LISTED
@@ -46,7 +50,7 @@ def map_step(
     becomes = (Becomes(known, common),) if len(common) == 1 else ()
     unstable = CharSet.where(actions) - (known if becomes else _NOTHING)
 
-    # ASCII that becomes ASCII is translated where it lies, a vector at a time.
+    # ASCII that becomes ASCII is translated in place, a vector at a time.
     ascii_table = np.arange(128, dtype=np.uint8)
     for code, action in enumerate(actions[:128].tolist()):
         result = {_Action.COMMON: common, _Action.LISTED: listed.get(chr(code))}.get(action)
@@ -57,7 +61,7 @@ def map_step(
     tables: Tables = {
         **_lists(common, {char.encode(): result for char, result in listed.items()}),
         "actions": char_finder(actions),
-        "ascii": ascii_table[: 128 * bool(translated)],
+        "ascii": ascii_table if translated else ascii_table[:0],
         "translated": byte_set(translated),
     }
     return Step(

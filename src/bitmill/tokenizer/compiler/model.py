@@ -37,7 +37,7 @@ class CompiledModel(Struct, frozen=True, eq=False):
     fold: Tables
     cuts: Tables
     seams: ModelCuts | None = None
-    reachable: Mask | None = None  # by entry: what plain text can encode to, if that is known
+    reachable: Mask | None = None  # the entries that ordinary text can encode to, if known
 
 
 def id_or_none(token_id: int | None) -> int:
@@ -52,7 +52,7 @@ def longest_entry(vocabulary: Vocabulary) -> int:
 
 
 def byte_entries(vocabulary: Vocabulary) -> U32:
-    """By byte: its entry `<0x..>`, or NO_ID."""
+    """Return the `<0x..>` entry of each byte, or NO_ID if it has none."""
     candidates = np.flatnonzero(vocabulary.sizes == 6)
     candidates = candidates[vocabulary.data[vocabulary.starts[candidates]] == ord("<")]
     found = {vocabulary[entry]: entry for entry in candidates.tolist()}
@@ -60,7 +60,10 @@ def byte_entries(vocabulary: Vocabulary) -> U32:
 
 
 def with_spaces(vocabulary: Vocabulary, marker: str) -> tuple[Vocabulary, U32, Mask]:
-    """The entries with a space for each `marker`; how many each had; and if they opened it."""
+    """Replace each `marker` in the entries with a space.
+
+    Also return the number of markers in each entry, and whether only spaces preceded them.
+    """
     (data, starts), counts, leading = _native.write_spaces(
         vocabulary.data, vocabulary.starts, text_array(marker)
     )

@@ -26,7 +26,7 @@ from bitmill.tokenizer.unicode.charset import CharSet
 
 
 def pre_tokenizer_steps(pre_tokenizers: Sequence[PreTokenizer]) -> Iterator[Step]:
-    covered = 0  # by the last grammar
+    covered = 0  # the pre-tokenizers before this index are covered by a grammar
     for index, pre_tokenizer in enumerate(pre_tokenizers):
         match pre_tokenizer:
             case Split():
@@ -70,9 +70,9 @@ def _metaspace_step(metaspace: Metaspace) -> Step:
     always = metaspace.prepends is Prepends.ALWAYS
 
     def cutting(codes: Codes) -> Cutting:
-        marked = pairs(right=(markers | separators if always else markers).holds(codes))
-        harmless = marked if always or metaspace.collapses else np.ones_like(marked)
-        return Cutting(harmless, marked & metaspace.splits)
+        at_marker = pairs(right=(markers | separators if always else markers).holds(codes))
+        harmless = at_marker if always or metaspace.collapses else np.ones_like(at_marker)
+        return Cutting(harmless, at_marker & metaspace.splits)
 
     return Step(
         Kind.METASPACE,

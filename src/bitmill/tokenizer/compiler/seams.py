@@ -18,11 +18,15 @@ class ModelCuts(NamedTuple):
     """Where the model itself allows a cut."""
 
     before: CharSet
-    joined: Mask  # except where this says so, by the low bytes of the two characters
+    joined: Mask  # the exceptions, indexed by the low bytes of the two characters
 
 
 def seam_tables(steps: Sequence[Step], model: ModelCuts | None) -> Tables:
-    """A seam is harmless to each step, up to one that ends a piece there anyway, or to them all."""
+    """Build the tables of seams.
+
+    A cut is a seam if it is harmless to each step up to one that ends a piece there anyway, or if
+    it is harmless to all steps and the model allows it.
+    """
     steps = list(_cautious(steps))
     distinctions: list[CharSet | Partition] = [_SURROGATES, *([model.before] if model else [])]
     for step in steps:
@@ -31,7 +35,8 @@ def seam_tables(steps: Sequence[Step], model: ModelCuts | None) -> Tables:
     if len(partition.examples()) > 256:  # too many for a byte: do without seams
         partition, steps, model = Partition.by([]), [], None
 
-    # A class has a view for each character that it may be by the time a step sees it.
+    # Steps rewrite characters. So a class has a "view" for each character that it may have become
+    # by the time a step sees it.
     codes = examples = partition.examples()
     owners = np.arange(len(codes))
     stable = ~_SURROGATES.holds(codes)
@@ -62,7 +67,7 @@ def seam_tables(steps: Sequence[Step], model: ModelCuts | None) -> Tables:
 
 
 def _cautious(steps: Sequence[Step]) -> Iterator[Step]:
-    """Each step with what the later ones ask of it."""
+    """Yield each step, with the further restrictions that the later steps require."""
     for index, step in enumerate(steps):
         later = steps[index + 1 :]
         if any(other.knows_start for other in later):  # a piece must not begin right at a seam
@@ -75,7 +80,7 @@ def _cautious(steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def _after(step: Step, codes: Codes) -> tuple[Codes, Codes]:
-    """The views that a step leaves: from which one each comes, and its character."""
+    """Return the views after a step: the earlier view that each comes from, and its character."""
     views, changed = [np.arange(len(codes))], [codes.copy()]
     for chars, char, surely in step.becomes:
         affected = np.flatnonzero(chars.holds(codes))
@@ -88,7 +93,10 @@ def _after(step: Step, codes: Codes) -> tuple[Codes, Codes]:
 
 
 def _with_tokens(joined: Mask, steps: Sequence[Step]) -> Mask:
-    """By the low bytes of two of the caller's characters: whether a token may need both."""
+    """Add to `joined` the pairs of input characters that an added token may depend on.
+
+    It is indexed by the low bytes of the two characters.
+    """
     for step in reversed(steps):
         for chars, char, _ in step.becomes:
             lows = [code & 0xFF for a, b in chars.spans() for code in range(a, min(b, a + 256))]

@@ -20,7 +20,7 @@ from bitmill.tokenizer.patterns.syntax import Repeat
 from bitmill.tokenizer.spec import Behavior, Replace, Split
 from bitmill.tokenizer.unicode.charset import CODE_POINTS, CharSet
 
-# By whether the previous span is a match, then whether this one is: do the two make one piece?
+# Whether two spans form one piece, indexed by [the first is a match][the second is a match].
 _JOINS = {
     Behavior.ISOLATED: [[0, 0], [0, 0]],
     Behavior.REMOVED: [[0, 0], [0, 0]],
@@ -31,7 +31,7 @@ _JOINS = {
 
 
 def class_split(split: Split) -> tuple[CharSet, Behavior] | None:
-    """The class and the behavior, if the split does to each character of a class what that says."""
+    """Express a split as a behavior on single characters of one class, or return None."""
     if split.invert or split.bytewise:
         return None
     match parse(split.pattern), split.behavior:
@@ -57,7 +57,9 @@ def _class_split_step(chars: CharSet, behavior: Behavior) -> Step:
 
     def cutting(codes: Codes) -> Cutting:
         matched = chars.holds(codes).astype(int)
-        forced = ~joins[np.ix_(matched, matched)] | (np.outer(matched, matched) * drops > 0)
+        forced = ~joins[np.ix_(matched, matched)]
+        if drops:
+            forced |= np.outer(matched, matched) > 0
         return Cutting(np.ones_like(forced), forced)
 
     label = "bitstream (character class)"
@@ -120,6 +122,8 @@ def _automaton_tables(automaton: Automaton, bytewise: bool) -> Tables:
     return {
         "classes": classes,
         "starts": indices(automaton.starts * width),
+        # A state is stored as the offset of its row. A move is:
+        #   | higher bits: the next state's row | bit 0: a match ends before this character |
         "moves": indices(automaton.moves * width * 2 + automaton.accepts),
         "looks_behind": len(set(automaton.starts)) > 1,
         "bytewise": bytewise,

@@ -35,7 +35,7 @@ class Kind(IntEnum):
 
 
 class Cutting(NamedTuple):
-    """What a step makes of a cut between two characters: rows are left, and columns right."""
+    """How a step treats a cut. Rows are the character before it, and columns the one after."""
 
     harmless: Mask  # the step does to the two sides what it would have done to the whole
     forced: Mask  # and a piece ends there anyway, so that no later step can tell
@@ -57,11 +57,11 @@ class Step(Struct, frozen=True, eq=False):
     replaces: int = 0  # how many of the next steps it stands in for, where it can run
 
     # The rest is for the proof of seams.
-    # Characters that none of these tell apart are alike to `cutting`, which is given one of each.
+    # These divide the characters into classes, and `cutting` is given one example of each class.
     distinctions: list[CharSet | Partition] = []
     cutting: Callable[[Codes], Cutting] | None = None  # None: no cut is known to be harmless
     becomes: tuple[Becomes, ...] = ()
-    unstable: CharSet = CharSet()  # changes otherwise, or changes a neighbour
+    unstable: CharSet = CharSet()  # characters that change in other ways, or change a neighbour
     looks_ahead: bool = False  # an unstable character may change the one before it
     knows_start: bool = False  # it asks whether the window's first piece began in an earlier one
     tokens: tuple[str, ...] = ()  # strings that no cut may divide
@@ -73,7 +73,7 @@ def never_forced(harmless: Mask) -> Cutting:
 
 
 def pairs(left: Mask | None = None, right: Mask | None = None) -> Mask:
-    """The cuts with one of `left` before them and one of `right` after; None is any."""
+    """Select the cuts between a character of `left` and one of `right`. None means any."""
     anything = np.ones_like(left if right is None else right, bool)
     return np.outer(anything if left is None else left, anything if right is None else right)
 

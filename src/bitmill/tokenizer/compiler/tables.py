@@ -32,7 +32,7 @@ def _by_code(partition: Partition, by_range: ArrayLike) -> NDArray[np.uint8]:
 
 
 def dense_code_table(values: NDArray[np.uint8]) -> Tables:
-    """A byte for each code point, as text/code_table.h reads it."""
+    """Compress a byte for each code point into the table that text/code_table.h reads."""
     rows = values.reshape(-1, 64)
     # Most rows repeat the one before, and only the others are worth a look.
     words = rows.view(np.uint64)
@@ -50,7 +50,7 @@ def dense_code_table(values: NDArray[np.uint8]) -> Tables:
 
 
 def char_finder(values: NDArray[np.uint8]) -> Tables:
-    """Seeks the code points whose value is not 0, as text/char_finder.h reads it."""
+    """Build the tables with which text/char_finder.h finds code points whose value is not 0."""
     rows = np.bitwise_or.reduce(values.view(np.uint64).reshape(-1, 8), axis=1)
     firsts = {
         chr(64 * row).encode(errors="surrogatepass")[0] for row in 2 + np.flatnonzero(rows[2:])
@@ -60,7 +60,7 @@ def char_finder(values: NDArray[np.uint8]) -> Tables:
 
 
 def strings(texts: Sequence[str]) -> Tables:
-    """As text/strings.h reads them."""
+    """Lay out a list of strings for text/strings.h."""
     encoded = [text.encode() for text in texts]
     data = np.frombuffer(b"".join(encoded) + bytes(_SLACK), np.uint8)
     return {"data": data, "starts": indices(np.cumsum([0, *map(len, encoded)]))}
@@ -75,7 +75,8 @@ def bit_table(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
 
 
 def byte_set(members: Iterable[int]) -> NDArray[np.uint8]:
-    """As Block::in_set takes it."""
+    """Lay out a set of bytes for Block::in_set."""
+    # A member's bits:  | 7: which half of the table | 6 to 4: which bit | 3 to 0: which byte |
     table = np.zeros(32, np.uint8)
     for byte in members:
         table[byte // 128 * 16 + byte % 16] |= 1 << byte // 16 % 8
@@ -83,7 +84,7 @@ def byte_set(members: Iterable[int]) -> NDArray[np.uint8]:
 
 
 def openings(texts: Iterable[bytes]) -> NDArray[np.uint8]:
-    """The texts' first bytes and second bytes, as find_byte_pairs takes them."""
+    """Return the sets of the texts' first bytes and second bytes, for find_byte_pairs."""
     pairs = {text[:2] for text in texts}
     seconds = range(256) if min(map(len, pairs)) == 1 else {pair[1] for pair in pairs}
     return np.concatenate([byte_set({pair[0] for pair in pairs}), byte_set(seconds)])

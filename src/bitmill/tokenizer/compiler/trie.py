@@ -14,13 +14,13 @@ _MAX_ROWS = 2**31
 
 
 def trie_of(keys: Sequence[bytes], values: ArrayLike | None = None) -> Tables:
-    """A key's value is its index, unless given."""
+    """Build a trie. Without `values`, each key's value is its index."""
     entries = Vocabulary.of_bytes(keys)
     return entry_trie(entries, entries.ids, entries.ids if values is None else values, Image())
 
 
 def entry_trie(entries: Vocabulary, chosen: ArrayLike, values: ArrayLike, image: Image) -> Tables:
-    """Of the `chosen` entries. It stops growing where it would not fit into `image`."""
+    """Build a trie of the `chosen` entries. Raise LimitError once it would not fit in `image`."""
     max_rows = min(image.room // _LEAST_ROW_BYTES, _MAX_ROWS)
     chosen, values = np.asarray(chosen, np.uint32), np.asarray(values, np.uint32)
     columns = _native.build_trie(entries.data, entries.starts, chosen, values, max_rows)
@@ -30,6 +30,8 @@ def entry_trie(entries: Vocabulary, chosen: ArrayLike, values: ArrayLike, image:
 
 
 def trie_tables(labels: U8, bases: U32, values: U32) -> Tables:
+    # A row:  | label: 1 byte | base: `width` bytes | value plus 1, or 0: `width` bytes |
+    # A spare row at the end lets the kernel read a narrow field as a wide one.
     width = 2 if max(bases.max(), values.max()) < 2**16 else 4
     rows = np.zeros(
         len(labels) + 1, [("label", "u1"), ("base", f"<u{width}"), ("value", f"<u{width}")]

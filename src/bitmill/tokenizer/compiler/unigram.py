@@ -66,7 +66,10 @@ def compile_unigram(model: Unigram, image: Image) -> CompiledModel:
 
 
 def _never_unknown(model: Unigram) -> CharSet:
-    """The unknown token may be an entry too, and then fuses like any unknown character."""
+    """Return the characters that never encode to the unknown token.
+
+    The unknown token may be a usable entry too, and then fuses like any unknown character.
+    """
     vocabulary = model.vocabulary
     singles = np.repeat(model.usable & (character_counts(vocabulary) == 1), vocabulary.sizes)
     known = set(vocabulary.data[singles].tobytes().decode(errors="ignore"))

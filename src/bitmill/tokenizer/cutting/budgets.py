@@ -13,7 +13,7 @@ _LARGEST_PART = 2**20  # in characters
 
 
 class Counter:
-    """Counts with one set of options."""
+    """Counts tokens with one set of options."""
 
     def __init__(self, core: Core, add_special_tokens: bool, parse: bool | None) -> None:
         self.core, self.parse = core, parse
@@ -31,7 +31,10 @@ class Counter:
         return counted if limit is None else min(counted, limit + 1)
 
     def running_counts(self, text: str | bytes, limit: int | None) -> Iterator[tuple[int, int]]:
-        """At some seams, the count up to there. The first is about where `limit` may be passed."""
+        """Yield some of the seams, each with the number of tokens up to it.
+
+        The first is near the place where the count may pass `limit`.
+        """
         size = _LARGEST_PART if limit is None else min(4 * limit + 16, _LARGEST_PART)
         begin, counted = 0, self.added
         while (end := self.core.splitter.next_seam(text, begin + size)) > begin:
@@ -40,10 +43,10 @@ class Counter:
             begin, size = end, min(max(size, end), _LARGEST_PART)
 
     def room_in(self, max_tokens: int) -> int:
-        """How many of them are left to the text."""
+        """Return how many of `max_tokens` are left for the text after the special tokens."""
         if whole_number("max_tokens", max_tokens) < self.added:
             raise InputError(
-                f"max_tokens is {max_tokens}, and the special tokens alone are {self.added}"
+                f"max_tokens is {max_tokens}, but the special tokens alone are {self.added}"
             )
         return max_tokens - self.added
 

@@ -27,7 +27,7 @@ _SENTENCE = regex.compile(
     rf"|{_STOP}(?!{_STOP}|{_DECIMAL_POINT})[{_CLOSING}]{{0,3}}+"
 )
 _LINE = regex.compile(r"\n")
-# The last two are Tibetan's dot between syllables, and the space of no width.
+# The last two are Tibetan's dot between syllables, and the zero-width space.
 _WORD = regex.compile(r"(?V1)\s++|[[\p{Terminal_Punctuation}--\p{ASCII}]\u0f0b\u200b]")
 
 
@@ -89,9 +89,9 @@ class Chunker:
         )
 
     def _fitting_end(self, start: int, covered: int, cut: Callable[[int, int], int]) -> int | None:
-        """A place past `covered` up to which the chunk fits. `cut` chooses one in a range.
+        """Find an end after `covered` at which the chunk fits. `cut` chooses a place in a range.
 
-        The whole text's tokens are only a guide, since a part alone may have more.
+        The whole text's tokens are only a guide, since a part may have more when encoded alone.
         """
         tokens, end = self._room, len(self._text) + 1
         while (limit := min(self._reach(start, tokens), end - 1)) > covered:
@@ -108,7 +108,10 @@ class Chunker:
         return None
 
     def _best_boundary(self, after: int, limit: int) -> int:
-        """An early one is taken only if that keeps whole what follows it."""
+        """Choose the last paragraph, sentence, line or word boundary, in that order of preference.
+
+        One in the first half of the range is taken only if what follows it then fits in one chunk.
+        """
         if limit == len(self._text):
             return limit
         for boundary in (_PARAGRAPH, _SENTENCE, _LINE, _WORD):
@@ -129,7 +132,7 @@ class Chunker:
         return reach == len(self._text) or bool(boundary.search(self._text, start, reach + 1))
 
     def _next_start(self, start: int, end: int) -> int:
-        """The first word, or else token, from which on no more than the overlap is shared."""
+        """Start at the earliest word, or else token, that shares at most `overlap` tokens."""
         if not self._overlap:
             return end
         last = self._token_at(end)
@@ -155,7 +158,7 @@ class Chunker:
         return bisect_right(self._ends, place)
 
     def _reach(self, start: int, tokens: int) -> int:
-        """Where the text is left after so many tokens."""
+        """Return the position that lies `tokens` tokens after `start`."""
         index = self._token_at(start) + max(tokens, 0)
         return self._begins[index] if index < len(self._begins) else len(self._text)
 

@@ -1,4 +1,4 @@
-"""Cuts a text that arrives in pieces into parts that can be encoded apart."""
+"""Cuts a text that arrives gradually into parts that can be encoded separately."""
 
 from collections.abc import Iterable, Iterator
 from copy import copy
@@ -9,7 +9,7 @@ from bitmill.errors import LimitError
 
 MAX_HELD = 2**26  # in characters
 
-_CONTEXT = 12  # a seam is told by three characters, which take at most so many bytes
+_CONTEXT = 12  # three characters determine a seam, and they take at most this many bytes
 
 
 class Part(NamedTuple):
@@ -27,9 +27,9 @@ class Cutter:
         self._splitter = splitter
         self._empty: Any = empty
         self._held: list[Any] = []
-        self._size = 0  # of all that is held
-        self._begin = 0  # where in that the next part begins
-        self._recent: Any = empty  # the end of it
+        self._size = 0  # the length of the held text
+        self._begin = 0  # where the next part begins in the held text
+        self._recent: Any = empty  # the last few characters of the text
 
     def copy(self) -> "Cutter":
         twin = copy(self)
@@ -37,7 +37,7 @@ class Cutter:
         return twin
 
     def ready(self, new: str | bytes) -> Part | None:
-        """The part that this would complete. Nothing changes before `take`."""
+        """Return the part that `new` would complete, if any. Only `take` changes the state."""
         seam = self._last_seam(self._recent + new) - len(self._recent)  # it may lie before `new`
         if seam > -len(self._recent) and self._size + seam > self._begin:
             return Part(self._empty.join([*self._held, new]), self._begin, self._size + seam)
@@ -48,7 +48,7 @@ class Cutter:
         return None
 
     def take(self, new: str | bytes, part: Part | None) -> None:
-        if part:  # one unit stays before the seam, to say that the text began earlier
+        if part:  # keep one character or byte before the seam, to show that the text began earlier
             self._held, self._begin = [part.text[part.end - 1 :]], 1
             self._size = len(self._held[0])
         elif new:

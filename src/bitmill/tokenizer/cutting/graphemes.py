@@ -2,7 +2,7 @@
 
 import regex
 
-# A flag before another is matched apart, since \X would count all the flags before each.
+# A flag that precedes another is matched separately, since \X would recount all earlier flags.
 _CLUSTER = regex.compile(r"\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|\X")
 # No rule of segmentation looks back past such a character, so it is all the context that is needed.
 _LAST_BASE = regex.compile(r"(?r)[^\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=Regional_Indicator}]")

@@ -91,7 +91,7 @@ class EncodeStream:
         return ids if part.begin else [*self._prefix, *ids]
 
     def _decoded(self, text: str | bytes) -> tuple[Any, bytes]:
-        """What can be held, and the start of a character that cannot yet."""
+        """Return the complete characters, and the bytes of an unfinished one."""
         if not isinstance(text, str | bytes):
             raise TypeError(f"a text must be str or bytes, not {type(text).__name__}")
         if isinstance(self._empty, bytes):

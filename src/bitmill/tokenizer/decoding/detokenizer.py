@@ -1,4 +1,4 @@
-"""Ids to text: by the compiled table where that is exact, and by the decoders where it is not."""
+"""Decodes ids with the compiled table where that is exact, and otherwise with the decoders."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Detokenizer:
         return self._by_tokens(ids, skip_special)
 
     def to_tokens(self, ids: _Ids, skip_special: bool) -> list[str]:
-        """What the decoders are given. Unknown ids are left out."""
+        """Return the tokens that the decoders take as input. Unknown ids are left out."""
         token_of, normalized = self._lexicon.token_of, self._compiled.normalized_tokens
         hidden = self._lexicon.special_ids if skip_special else frozenset()
         found = (normalized.get(n, token_of(n)) for n in map(int, ids) if n not in hidden)
@@ -84,7 +84,7 @@ class Detokenizer:
 
 
 def as_ids(ids: Any) -> _Ids:
-    """One of the two forms that the native decoder reads."""
+    """Convert ids to a list or an int64 array, the two forms that the native decoder reads."""
     if isinstance(ids, list):
         return ids
     if isinstance(ids, str | bytes | bytearray | Mapping) or not isinstance(ids, Iterable):

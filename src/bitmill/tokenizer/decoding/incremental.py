@@ -1,4 +1,4 @@
-"""The decoders of decoders.py, run on tokens that arrive one at a time.
+"""The decoders of rules.py, run on tokens that arrive one at a time.
 
 Some decoders join tokens: `Fuse` makes one of the whole text. So that such a token need not be
 complete before any of it is shown, each stage hands its tokens to the next in parts.
@@ -58,11 +58,11 @@ class DecoderChain:
 
     @property
     def held(self) -> int:
-        """How many characters, or bytes of one, wait for what follows."""
+        """The number of characters, or bytes of an unfinished one, that are being held back."""
         return sum(stage.held for stage in self._stages)
 
     def push(self, tokens: list[str]) -> str:
-        """The text that these tokens decide."""
+        """Take more tokens, and return the text that is now certain."""
         if self._may_multiply:
             self._allowance.earn(tokens)
         return self._run([(token, True) for token in tokens], is_last=False)
@@ -72,7 +72,7 @@ class DecoderChain:
         return self._run([], is_last=True)
 
     def peek(self) -> str:
-        """What `finish` would give, but for an unfinished character."""
+        """Return what `finish` would, without any unfinished character, and change nothing."""
         twin = deepcopy(self)
         for stage in twin._stages:
             if isinstance(stage, _ReadingBytes):
@@ -118,7 +118,7 @@ class _Stage:
         raise NotImplementedError
 
     def finish(self) -> _Parts:
-        """No token follows, and the last one has ended."""
+        """Yield what is still held. It is called after the last token has ended."""
         yield from ()
 
 
@@ -178,7 +178,7 @@ class _Replacing(_Stage):
 
 
 class _Gathering(_Stage):
-    """A stage that can do nothing with less than a whole token."""
+    """A stage that collects a token's parts, since it needs the whole token."""
 
     def __init__(self) -> None:
         self._parts: list[str] = []
@@ -202,7 +202,7 @@ class _Gathering(_Stage):
 
 
 class _Metering(_Gathering):
-    """Goes before a decoder of whole tokens, and pays for what that will add to each."""
+    """Precedes a decoder of whole tokens, and charges the allowance for what that will add."""
 
     def __init__(self, decoder: Decoder, allowance: Allowance) -> None:
         super().__init__()

@@ -29,11 +29,11 @@ from bitmill.tokenizer.spec import (
 if TYPE_CHECKING:
     from bitmill.tokenizer.patterns.backtracking import BacktrackingMatcher
 
-# Each of these treats all tokens alike, but perhaps the first and the last.
+# Each of these treats all tokens alike, except perhaps the first and the last.
 Tokenwise = Replace | Metaspace | Spaced | Trim | JoinParts | EndWords | Pieces
 
 _CLEANUPS = {
-    **{f" {mark}": mark for mark in ".?!,"},
+    **{f" {sign}": sign for sign in ".?!,"},
     " ' ": "'",
     " n't": "n't",
     " 'm": "'m",
@@ -93,7 +93,8 @@ def _run(decoder: Decoder, tokens: list[str]) -> list[str]:
         case ByteFallback(keeps_valid):
             return list(_read_bytes(tokens, keeps_valid))
         case EndWords(suffix):
-            return [t.replace(suffix, " " * (at < len(tokens))) for at, t in enumerate(tokens, 1)]
+            last = [token.replace(suffix, "") for token in tokens[-1:]]
+            return as_later(decoder, tokens[:-1]) + last
         case Ctc(pad, word_delimiter, cleanup):
             tokens = [token.replace(pad, "") for token, _ in groupby(tokens)]
             if cleanup:
@@ -145,6 +146,7 @@ def as_first(decoder: Tokenwise, tokens: list[str]) -> list[str]:
 
 
 def leaves_at_start(decoder: Pieces, token: str) -> bool:
+    """Whether the token decodes to nothing at the start, so that the next one counts as first."""
     return (
         not decoder.unknown_text
         if token == decoder.unknown
@@ -175,7 +177,7 @@ def _trim(token: str, char: str, start: int, stop: int) -> str:
 
 
 def _cleaned(tokens: list[str]) -> list[str]:
-    # No cleanup applies to nearly all of them.
+    # Nearly all tokens need no cleanup, so test for that first.
     return [token if token[1:].isalnum() or " " not in token else _clean(token) for token in tokens]
 
 

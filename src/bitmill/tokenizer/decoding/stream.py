@@ -103,7 +103,7 @@ class DecodeStream:
         return text
 
     def _without_prompt(self, text: str) -> str:
-        """Where later ids have changed the end of the prompt, the new form is new text."""
+        """Remove the prompt's held text. Any of it that later ids have changed counts as new."""
         prompt, shared = self._held_prompt, 0
         while shared < min(len(text), len(prompt)) and text[shared] == prompt[shared]:
             shared += 1

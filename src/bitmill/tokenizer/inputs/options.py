@@ -38,7 +38,7 @@ class PrepareOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The same with their defaults. None leaves a choice to the model's config."""
+    """The options with their defaults. None leaves a choice to the model's config."""
 
     max_length: int | None = None
     truncation: bool | Strategy | Literal["do_not_truncate"] | None = None

@@ -97,14 +97,14 @@ def _truncation(spec: Spec, options: Options, slots: Sequence[TemplateSlot]) -> 
     if strategy == "only_second" and 1 not in texts:
         raise InputError("truncation is only_second, and there are no pairs")
     if options.max_length is None and spec.max_length is None:
-        return None  # a model without a largest length takes any, as in transformers
+        return None  # a model without a maximum length takes any, as in transformers
     max_length = _max_length(spec, options)
     if max_length <= added:
         raise InputError(
             f"max_length is {max_length}, and leaves no room beside {added} special tokens"
         )
     if max_length % _multiple(options):
-        raise InputError(f"max_length is {max_length}, and no multiple of pad_to_multiple_of")
+        raise InputError(f"max_length is {max_length}, not a multiple of pad_to_multiple_of")
     overflows = options.return_overflowing_tokens
     return Truncation(
         strategy, max_length - added, is_left, options.stride, overflows, texts == [1, 0]
@@ -115,7 +115,7 @@ def _max_length(spec: Spec, options: Options) -> int:
     if options.max_length is not None:
         return whole_number("max_length", options.max_length)
     if spec.max_length is None:
-        raise InputError("the model's config gives no largest length; pass max_length")
+        raise InputError("the model's config gives no maximum length; pass max_length")
     return spec.max_length
 
 
@@ -140,7 +140,7 @@ def _is_left(name: str, side: End | None, default: bool) -> bool:
 
 
 def _side(core: Core, texts: Any, options: Options) -> Side:
-    """One text, or one list of words, counts as a batch of one."""
+    """Encode the first or the second texts. One text, or one list of words, is a batch of one."""
     if isinstance(texts, Mapping) or hasattr(texts, "columns"):
         raise TypeError(f"prepare takes texts, not a {type(texts).__name__}; pass one column")
     is_one = isinstance(texts, str | bytes)

@@ -1,4 +1,4 @@
-"""Texts or pairs as a model's rows: truncated and in their template, and then padded."""
+"""Turns texts or pairs into a model's rows: truncates them, applies the template, and pads."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,14 +14,14 @@ from bitmill.tokenizer.template import TemplateSlot
 
 
 class Side(NamedTuple):
-    """The first or the second text of each sample. Only `ids` and `ends` need be there."""
+    """The first or the second text of each sample. Only `ids` and `ends` are always filled in."""
 
     aligned: Aligned
     spaces: I64 | None = None  # if offsets are trimmed
 
 
 class Rows:
-    """Each array but `samples` and `lengths` has all rows end to end."""
+    """Unpadded rows. Each array except `samples` and `lengths` holds all rows end to end."""
 
     def __init__(
         self,
@@ -75,8 +75,8 @@ class Rows:
     def sequence_ids(self) -> I64:
         return self._by_token([-1 if slot.text is None else slot.text for slot in self._slots])
 
-    def _by_token(self, by_piece: list[int]) -> I64:
-        return np.tile(np.array(by_piece, np.int64), len(self.samples)).repeat(self._sizes.ravel())
+    def _by_token(self, by_slot: list[int]) -> I64:
+        return np.tile(np.array(by_slot, np.int64), len(self.samples)).repeat(self._sizes.ravel())
 
     def _gathered(self, template: NDArray[Any], sides: list[NDArray[Any]]) -> NDArray[Any]:
         is_uncut = len(self.samples) == len(self._sides[0].aligned.ends)
@@ -108,7 +108,7 @@ class PaddedRows:
         self.starts: I64 = np.append(0, self.lengths.cumsum())
 
     def column(self, name: str) -> NDArray[Any]:
-        """By its name in transformers, with -1 for None."""
+        """Return the column that has this name in transformers, with -1 in place of None."""
         rows = self._rows
         match name:
             case "input_ids":
@@ -128,7 +128,7 @@ class PaddedRows:
         raise KeyError(name)
 
     def matrix(self, name: str) -> I64:
-        """A column whose rows all have one length."""
+        """Return a column as a matrix. All rows must have the same length."""
         column, width = self.column(name), self.lengths.max(initial=self._padding.width)
         return column.astype(np.int64).reshape(len(self.lengths), width, *column.shape[1:])
 
@@ -147,7 +147,7 @@ class PaddedRows:
 
 
 def _stretches(ends: list[I64], truncation: Truncation | None) -> tuple[I64, I64, I64]:
-    """By row: its sample, and for each text the first token and the count."""
+    """Return each row's sample, and the first token and the token count of each of its texts."""
     lengths = np.stack([np.diff(each, prepend=0) for each in ends], axis=1)
     firsts = np.stack(ends, axis=1) - lengths
     if truncation is None:

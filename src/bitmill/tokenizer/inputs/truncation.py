@@ -11,7 +11,7 @@ Strategy = Literal["longest_first", "only_first", "only_second"]
 
 class Truncation(NamedTuple):
     strategy: Strategy
-    room: int  # for the tokens of the texts
+    room: int  # how many tokens the texts may take in a row, without the template's
     from_left: bool
     stride: int
     overflows: bool
@@ -44,7 +44,7 @@ class Truncation(NamedTuple):
                 f"the {('second', 'first')[target]} text alone fills max_length, "
                 f"so {self.strategy} cannot make the pair fit; use longest_first"
             )
-        return [length - excess * (number == target) for number, length in enumerate(lengths)]
+        return [size - excess if at == target else size for at, size in enumerate(lengths)]
 
     def _windows(self, length: int, most: int) -> list[range]:
         firsts = range(1)

@@ -1,1 +1,1 @@
-"""Split patterns: text -> syntax tree -> automaton, or a backtracking matcher where none can be."""
+"""Compiles split patterns to automata, or to backtracking matchers where that is impossible."""

@@ -32,7 +32,7 @@ class Automaton(Struct, frozen=True, eq=False, dict=True):
     """Finds the match that a backtracking engine would prefer, at one place in the text.
 
     Reading class `c` in state `s` leads to `moves[s, c]`. `accepts[s, c]` says that a match ends
-    *before* that character, which is how one character of look-ahead is had. The last match seen
+    *before* that character, which provides one character of look-ahead. The last match seen
     before the dead state is the preferred one.
     """
 
@@ -47,7 +47,7 @@ class Automaton(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def always_matches(self) -> Mask:
-        """By class: whether a match surely starts at such a character, whatever is around it."""
+        """For each class, whether a match always starts at such a character, in any context."""
         fails = np.arange(len(self.moves)) == DEAD
         while True:
             wider = (fails[self.moves] & ~self.accepts).any(axis=1)
@@ -83,7 +83,7 @@ class Automaton(Struct, frozen=True, eq=False, dict=True):
 
 @lru_cache(maxsize=64)
 def automaton_of(pattern: Pattern) -> Automaton | None:
-    """None if the pattern needs backtracking."""
+    """Build a pattern's automaton, or return None if the pattern needs backtracking."""
     try:
         return _Builder(Program.of(parse(pattern))).build()
     except NeedsBacktrackingError:
@@ -105,7 +105,7 @@ class _Builder:
             raise NeedsBacktrackingError
         members = np.array([chars.holds(examples) for chars in program.sets], bool)
         columns = members.reshape(-1, len(examples)).T
-        # A class is known by the sets that hold it; none holds the edge.
+        # A class is identified by the sets that contain it. No set contains the edge.
         self.classes = [*(frozenset(np.flatnonzero(c).tolist()) for c in columns), frozenset()]
         self.behind = {i.chars for i in program.instructions if isinstance(i, Check) and i.behind}
         self.states: list[_State] = [((), frozenset())]

@@ -1,4 +1,4 @@
-"""Runs the patterns that no automaton can hold, on the `regex` package."""
+"""Uses the `regex` package to run the patterns that have no automaton."""
 
 from bitmill.errors import LimitError, UnsupportedError
 from bitmill.tokenizer import alphabet
@@ -45,7 +45,7 @@ class BacktrackingMatcher:
         return [(offsets[start], offsets[stop]) for start, stop in spans]
 
     def find_all(self, text: str) -> list[tuple[int, int]]:
-        """As the references search: an empty match that touches the last match does not count."""
+        """Find the matches. As in the references, an empty one right after another is skipped."""
         spans: list[tuple[int, int]] = []
         at = 0
         try:
@@ -66,7 +66,7 @@ class BacktrackingMatcher:
 
 
 def _unrolled_size(node: Node) -> int:
-    """`regex` copies a repeat's body for each required turn."""
+    """Estimate the compiled size, given that `regex` copies a body for each required repetition."""
     match node:
         case Concat(parts) | Choice(parts):
             return 1 + sum(map(_unrolled_size, parts))
@@ -91,11 +91,12 @@ def _spell(node: Node) -> str:
         case Choice(options):
             return f"(?:{'|'.join(map(_spell, options))})"
         case Repeat(body, least, most, lazy):
-            return f"(?:{_spell(body)}){{{least},{'' if most is None else most}}}{'?' * lazy}"
+            greedy = f"(?:{_spell(body)}){{{least},{'' if most is None else most}}}"
+            return f"{greedy}?" if lazy else greedy
         case Atomic(body):
             return f"(?>{_spell(body)})"
         case Look(body, behind, negated):
-            return f"(?{'<' * behind}{'!' if negated else '='}{_spell(body)})"
+            return f"(?{'<' if behind else ''}{'!' if negated else '='}{_spell(body)})"
         case Group(body):
             return f"({_spell(body)})"
         case Backreference(group):

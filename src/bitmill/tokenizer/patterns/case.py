@@ -1,4 +1,4 @@
-"""Matching without case."""
+"""Case-insensitive matching."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -41,7 +41,7 @@ def with_longer_folds(chars: CharSet) -> Node:
 
 
 def fold_literal(codes: Sequence[int]) -> Iterator[Node]:
-    """A string as Oniguruma matches it without case: `ß` matches `ss`, and `ss` matches `ß`."""
+    """A string as Oniguruma matches it ignoring case: `ß` matches `ss`, and `ss` matches `ß`."""
     at = 0
     while at < len(codes):
         node, width = with_longer_folds(either_case(codes[at])), 1

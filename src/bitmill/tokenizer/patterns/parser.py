@@ -88,7 +88,9 @@ class _Parser(Scanner):
                 yield self._quantified(self._atom())
 
     def _skip_comments(self) -> int:
-        spaces = r"|[ \t\r\n]|#[^\n]*" + r"|\f" * self.oniguruma if self.flags.extended else ""
+        spaces = ""
+        if self.flags.extended:
+            spaces = r"|[ \t\r\n]|#[^\n]*" + (r"|\f" if self.oniguruma else "")
         self.take(rf"(\(\?#[^)]*\){spaces})*")
         return self.at
 
@@ -120,9 +122,9 @@ class _Parser(Scanner):
         if max(least, most or 0) > MAX_REPEAT:
             raise self.error(f"a count is above the limit of {MAX_REPEAT:,}", LimitError)
         if most is not None and most < least:
-            raise self.unsupported("a count that runs backwards")
+            raise self.unsupported("a count whose maximum is below its minimum")
 
-        # After a count, Oniguruma reads + as another repeat, and so ? after an exact count.
+        # After a count, Oniguruma reads + as another repeat, and likewise ? after an exact count.
         lazy = not (self.oniguruma and counted and exact) and bool(self.take(r"\?"))
         node: Node = Repeat(body, least, most, lazy)
         if not (self.oniguruma and (counted or lazy)) and self.take(r"\+"):
@@ -179,7 +181,7 @@ class _Parser(Scanner):
 
     def _backreference(self, name: str) -> Node:
         if self.flags.caseless:
-            raise self.unsupported("a backreference without case")
+            raise self.unsupported("a case-insensitive backreference")
         if name in self.group_names:
             return Backreference(self.group_names.index(name) + 1)
         if name.isdecimal() and 0 < int(name) <= len(self.group_names):

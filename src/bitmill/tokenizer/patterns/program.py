@@ -21,7 +21,7 @@ MAX_NODES = 20_000  # with the repeats written out
 
 
 class NeedsBacktrackingError(Exception):
-    """No automaton of a reasonable size holds the pattern."""
+    """The pattern has no automaton of a reasonable size."""
 
 
 class Consume(NamedTuple):
@@ -30,7 +30,10 @@ class Consume(NamedTuple):
 
 
 class Check(NamedTuple):
-    """Go on if the next (or last) character is in the set (or is not, or there is none)."""
+    """Tests whether the next character, or with `behind` the previous one, is in a set.
+
+    If `negated`, it passes when the character is not in the set, or when there is no character.
+    """
 
     chars: int
     behind: bool
@@ -85,7 +88,7 @@ class Program(Struct):
             case Look():
                 return self._lower(_simpler(node), then)
             case Atomic(body) if then == ACCEPT or isinstance(body, CharSet):
-                return self._lower(body, then)  # nothing could ask it to give back
+                return self._lower(body, then)  # nothing can backtrack into it
             case Atomic(Repeat(CharSet() as chars, lazy=False) as repeat):
                 # A possessive repeat may stop early only where no more can be taken.
                 return self._repeat(repeat, then, self._lower(Look(chars, negated=True), then))

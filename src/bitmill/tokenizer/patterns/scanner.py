@@ -59,14 +59,14 @@ class Scanner:
         return unicode.named(f"{self.dialect}:{name}")
 
     def character(self) -> int:
-        """One character, as itself or escaped."""
+        """Read one literal or escaped character, and return its code point."""
         if self.oniguruma and (found := self.take(r"(\\x[89a-fA-F][0-9a-fA-F])+")):
             return self._spelled_in_utf8(found)
         braces = r"\\x\{([0-9a-fA-F]{1,8})\}" if self.oniguruma else r"\\[xuU]\{([0-9a-fA-F]+)\}"
         if found := self.take(braces + r"|\\x([0-9a-fA-F]{2})|\\u([0-9a-fA-F]{4})"):
             code = int(found[1] or found[2] or found[3], 16)
             if code >= CODE_POINTS:
-                raise self.error(f"{found[0]} is no character")
+                raise self.error(f"{found[0]} is not a valid code point")
             return code
         if self.oniguruma and (found := self.take(r"\\(0[0-7]{0,2}|1[0-7]{2})")):
             return int(found[1], 8)
@@ -117,7 +117,7 @@ class Scanner:
         return ~chars if negated else chars
 
     def bracketed(self, *, caseless: bool) -> CharSet:
-        """A class, from after its `[`. Oniguruma folds case once, Rust at every level."""
+        """Read a class, starting after its `[`. Oniguruma folds case once, Rust at every level."""
         with self.nested():
             negated = bool(self.take(r"\^"))
             inner_caseless = caseless and not self.oniguruma

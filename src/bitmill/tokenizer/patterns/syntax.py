@@ -25,7 +25,7 @@ class Repeat(Struct, frozen=True):
 
 
 class Atomic(Struct, frozen=True):
-    """Gives back nothing once it has matched. A possessive repeat is an atomic repeat."""
+    """A group that is never backtracked into. A possessive repeat is an atomic repeat."""
 
     body: Node
 

@@ -12,7 +12,7 @@ LLAMA3 = rf"{_CONTRACTION}|{_PREFIX}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}
 
 QWEN = LLAMA3.replace("{1,3}", "")
 
-# In tiktoken's dialect only. It is Llama 3's but for whitespace that ends the text.
+# In tiktoken's dialect only. It differs from Llama 3's only on whitespace that ends the text.
 CL100K = (
     r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+"
     r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
@@ -37,7 +37,7 @@ DEEPSEEK = (
 
 
 def _as_in_llama_cpp(pattern: str) -> str:
-    """There only ASCII has case."""
+    """Rewrite a pattern to match as it does in llama.cpp, where only ASCII letters have case."""
     return (
         pattern.replace(_CONTRACTION, "(?:'[sStTmMdD]|'[rRvV][eE]|'[lL][lL])")
         .replace(_UPPER, r"[\p{L}\p{M}--a-z]")

@@ -10,7 +10,7 @@ Codes = tuple[int, ...]
 
 
 class CaseFold(NamedTuple):
-    orbit: Codes  # characters that match each other without case
+    orbit: Codes  # characters that match each other when case is ignored
     longer: Codes  # the string of several characters that they fold to, if there is one
 
 
@@ -51,7 +51,7 @@ def numbered(prefix: str) -> list[CharSet]:
 
 @cache
 def mapping(name: str) -> dict[str, str]:
-    """What each character becomes, of those that change. The names are those in mappings.txt."""
+    """Return a mapping from mappings.txt by its name. It lists only the characters that change."""
     rows = _rows("mappings", f"{name};")
     return {chr(int(code, 16)): "".join(map(chr, _codes(result))) for _, code, result in rows}
 

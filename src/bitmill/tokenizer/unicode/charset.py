@@ -83,7 +83,7 @@ class Partition(Struct, frozen=True, eq=False):
 
     @staticmethod
     def by(distinctions: Iterable[CharSet | Partition]) -> Partition:
-        """The fewest classes that tell apart whatever one of `distinctions` does."""
+        """Make the coarsest partition that separates whatever any of `distinctions` separates."""
         parts = [Partition._of(d) if isinstance(d, CharSet) else d for d in distinctions]
         # Without the counts, np.unique would import numpy.ma, which is a tenth of a first load.
         starts, _ = np.unique(np.concatenate([[0], *(p.starts for p in parts)]), return_counts=True)
