@@ -1,7 +1,10 @@
+"""The profiles, fixtures and hooks that all tests share."""
+
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.tallies import Comparisons, Outcomes
 
 from bitmill import _native
 from tools.downloads import UnavailableError
@@ -31,8 +34,26 @@ def pytest_runtest_setup():
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    return (yield from _skip_without_download())
+def pytest_runtest_call(item):
+    result = yield from _skip_without_download()
+    for value in getattr(item, "funcargs", {}).values():
+        if isinstance(value, Comparisons | Outcomes):
+            value.check()
+    return result
+
+
+@pytest.fixture
+def comparisons(request):
+    """Counts a loop's comparisons. Any that are left out add a skip to the test's own result."""
+    yield (tally := Comparisons())
+    if omissions := tally.omissions():
+        pytest.skip(f"{request.node.nodeid} left out {omissions}")
+
+
+@pytest.fixture
+def outcomes():
+    """Counts damaged inputs. The test fails unless some are used and some are refused."""
+    return Outcomes()
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """A damaged file or a senseless pattern gives a result or one of bitmill's errors, and no other.
 
-`--hypothesis-profile thorough` makes these a fuzzer.
+For each kind of input, some damaged copies must load and work, and some must be refused.
+`--hypothesis-profile thorough` makes these tests a fuzzer.
 """
 
 import base64
@@ -33,6 +34,8 @@ _SYNTAX = r"""
     {2} {1,3} {,9} {99999} \h \R \Q \E (?# \0 \cA ß
 """
 TEXT = "ab  aB <s>é中 12\n'S ▁ " + "a" * 70
+FOREST_KINDS = ["lightgbm", "xgboost-json", "xgboost-ubjson"]
+COPIES = 4  # of a file for each seed, so that even the `brief` profile meets both outcomes
 
 
 def spoiled_bytes(rng, content):
@@ -50,7 +53,7 @@ def spoiled_bytes(rng, content):
 
 
 def spoiled_value(rng, value):
-    """With one of its parts replaced or dropped."""
+    """Return a copy of the value with one of its parts replaced or dropped."""
     if isinstance(value, np.ndarray):
         return _spoiled_array(rng, value)
     if not (isinstance(value, dict | list | tuple) and value) or rng.random() < 0.08:
@@ -110,41 +113,55 @@ def gguf(rng):
         return write(Path(folder), kind, tokens, **values).read_bytes()
 
 
-def lines(rng):
-    rwkv = "1 'a' 1\n2 '\\n' 1\n3 b'\\xe4' 1\n4 \"中'\" 4\n".encode()
-    return rng.choice(
-        [rwkv, b"[PAD]\n[UNK]\n[CLS]\n[SEP]\na\n##b\n", rank_file({b"a": 0, b"b": 1})]
-    )
+def rwkv(_rng):
+    return "1 'a' 1\n2 '\\n' 1\n3 b'\\xe4' 1\n4 \"中'\" 4\n".encode()
+
+
+def vocab_txt(_rng):
+    return b"[PAD]\n[UNK]\n[CLS]\n[SEP]\na\n##b\n"
+
+
+def ranks(_rng):
+    return rank_file({b"a": 0, b"b": 1})
+
+
+def spoiled_file(rng, content):
+    """Return bytes that differ from the file's. JSON is mostly damaged so that it still parses."""
+    original = json.dumps(content).encode() if isinstance(content, dict) else content
+    spoiled = original
+    while spoiled == original:
+        if isinstance(content, dict) and rng.random() < 0.8:
+            spoiled = json.dumps(spoiled_value(rng, content)).encode()
+        else:
+            spoiled = spoiled_bytes(rng, original)
+    return spoiled
 
 
 def use(tok):
+    """Try each call. A vocabulary may lack tokens for TEXT, but it must at least encode "a"."""
     for call in (tok.encode_with_offsets, tok.split, lambda text: tok.chunk(text, 9)):
         with contextlib.suppress(bitmill.BitmillError):
             call(TEXT)
     tok.decode(range(min(tok.vocab_size, 300)), unknown_ids="skip")
     tok.describe()
+    tok.encode("a")
 
 
-@pytest.mark.parametrize("make", [tokenizer_json, tekken, pieces, gguf, lines])
+@pytest.mark.parametrize("make", [tokenizer_json, tekken, pieces, gguf, rwkv, vocab_txt, ranks])
 @seeded
-def test_tokenizer_files(make, rng):
-    content = make(rng)
-    if isinstance(content, dict):
-        is_valid_json = rng.random() < 0.8
-        content = json.dumps(spoiled_value(rng, content) if is_valid_json else content).encode()
-        content = content if is_valid_json else spoiled_bytes(rng, content)
-    else:
-        content = spoiled_bytes(rng, content)
-    with contextlib.suppress(bitmill.BitmillError):
-        use(load(content, **({"pattern": "."} if content.startswith(b"YQ==") else {})))
+def test_tokenizer_files(make, outcomes, rng):
+    content, options = make(rng), {"pattern": "."} if make is ranks else {}
+    for _ in range(COPIES):
+        with outcomes.attempt():
+            use(load(spoiled_file(rng, content), **options))
 
 
 @seeded
-def test_patterns(rng):
+def test_patterns(outcomes, rng):
     pattern = "".join(rng.choices(_SYNTAX.split(), k=rng.randint(1, 7)))
-    with contextlib.suppress(bitmill.BitmillError):
+    with outcomes.attempt("patterns of tokenizers"):
         load(config(pre_tokenizer=splits(pattern))).encode(TEXT)
-    with contextlib.suppress(bitmill.BitmillError):
+    with outcomes.attempt("patterns of tiktoken"):
         load(rank_file({bytes([n]): n for n in range(256)}), pattern=pattern).encode(TEXT)
 
 
@@ -156,46 +173,67 @@ def forest_files():
     types = {"feature_types": list("ccqqqqq"), "enable_categorical": True}
     boosted = xgboost.train({"max_depth": 2}, xgboost.DMatrix(x, y, **types), 2)
     text = light.model_to_string().partition("\nparameters:")[0].encode()
-    return text, bytes(boosted.save_raw("json")), bytes(boosted.save_raw("ubj"))
+    as_json, as_ubjson = (bytes(boosted.save_raw(kind)) for kind in ("json", "ubj"))
+    return {"lightgbm": text, "xgboost-json": as_json, "xgboost-ubjson": as_ubjson}
 
 
 def score(path):
-    with contextlib.suppress(bitmill.BitmillError):
-        model = bitmill.forest.load(path)
-        model.predict(np.resize(data()[0], (40, min(model.feature_count, 99))))
-        model.describe()
+    model = bitmill.forest.load(path)
+    model.predict(np.resize(data()[0], (40, min(model.feature_count, 99))))
+    model.describe()
 
 
 @pytest.mark.filterwarnings("ignore:.*Its scores may be wrong")
+@pytest.mark.parametrize("kind", FOREST_KINDS)
 @seeded
-def test_forest_files(tmp_path, rng):
-    content = rng.choice(forest_files())
-    if content.startswith(b'{"') and rng.random() < 0.7:
-        content = json.dumps(spoiled_value(rng, json.loads(content))).encode()
-    else:
-        content = spoiled_bytes(rng, content)
-    (tmp_path / "model").write_bytes(content)
-    score(tmp_path / "model")
+def test_forest_files(kind, tmp_path, outcomes, rng):
+    content = forest_files()[kind]
+    if kind == "xgboost-json":
+        content = json.loads(content)
+    for _ in range(COPIES):
+        (tmp_path / "model").write_bytes(spoiled_file(rng, content))
+        with outcomes.attempt():
+            score(tmp_path / "model")
 
 
 @cache
-def sections(number):
-    if number >= 3:
-        return load(tokenizer_json(random.Random(number)))._core.compiled.to_sections()
+def tokenizer_sections(seed):
+    return load(tokenizer_json(random.Random(seed)))._core.compiled.to_sections()
+
+
+@cache
+def forest_sections(kind):
     with tempfile.NamedTemporaryFile() as file:
-        Path(file.name).write_bytes(forest_files()[number])
+        Path(file.name).write_bytes(forest_files()[kind])
         return bitmill.forest.load(file.name)._compiled.to_sections()
 
 
-@pytest.mark.filterwarnings("ignore:.*Its scores may be wrong")
+def write_spoiled_image(rng, path, sections, name):
+    """Damage one section. Half of the images with a damaged Spec must be compiled again from it."""
+    if name == "spec" and rng.random() < 0.5:
+        sections = sections | {"tables_version": 0}
+    write_image(path, sections)
+    original = path.read_bytes()
+    while path.read_bytes() == original:
+        write_image(path, sections | {name: spoiled_value(rng, sections[name])})
+
+
+@pytest.mark.parametrize("section", ["spec", "compiled"])
 @seeded
-def test_images_under_a_right_checksum(tmp_path, rng):
-    number = rng.randrange(12)
-    spoiled = sections(number) | rng.choice([{}, {"tables_version": 0}])
-    name = rng.choice(["spec", "spec", "tables" if number < 3 else "compiled"])
-    write_image(tmp_path / "image", spoiled | {name: spoiled_value(rng, spoiled[name])})
-    if number < 3:
-        score(tmp_path / "image")
-    else:
-        with contextlib.suppress(bitmill.BitmillError):
+def test_tokenizer_images_under_a_right_checksum(section, tmp_path, outcomes, rng):
+    sections = tokenizer_sections(rng.randrange(3, 12))
+    for _ in range(COPIES):
+        write_spoiled_image(rng, tmp_path / "image", sections, section)
+        with outcomes.attempt():
             use(bitmill.load(tmp_path / "image"))
+
+
+@pytest.mark.filterwarnings("ignore:.*Its scores may be wrong")
+@pytest.mark.parametrize("section", ["spec", "tables"])
+@seeded
+def test_forest_images_under_a_right_checksum(section, tmp_path, outcomes, rng):
+    sections = forest_sections(rng.choice(FOREST_KINDS))
+    for _ in range(COPIES):
+        write_spoiled_image(rng, tmp_path / "image", sections, section)
+        with outcomes.attempt():
+            score(tmp_path / "image")

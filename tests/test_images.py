@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import xxhash
 from support import added, config, documents, families, load, real_file, splits
+from support.tallies import Outcomes
 
 import bitmill
 from bitmill import FormatError, LimitError, UnsupportedError
@@ -80,8 +81,8 @@ def test_any_damage_is_noticed(image):
 
 @pytest.mark.slow
 def test_tables_that_are_wrong_under_a_right_checksum(tmp_path):
-    """Each gives an error or some result. The process must survive, so it is another one."""
-    paths = {"PYTHONPATH": str(Path(__file__).parents[1])}
+    """Each image gives an error or some result. They run in a child process, which may crash."""
+    paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, __file__, tmp_path, "0", "16"]
     subprocess.run(command, check=True, timeout=200, env=os.environ | paths)
 
@@ -100,26 +101,31 @@ def damage(rng, array):
 
 def run_damaged_images(folder, first, last):
     makers = [families.bpe, families.unigram, families.word_piece, None]
+    outcomes = Outcomes()
     for seed in range(first, last):
         rng = random.Random(seed)
         pipeline = families.random_pipeline(rng)
         family = makers[seed % 4]
         model = {"model": family(rng, families.ATOMS)} if family else config()
         sections = load(pipeline | model)._core.compiled.to_sections()
+        kind = family.__name__ if family else "byte-level"
         if seed % 8 == 7:
+            kind = "RWKV"
             sections = load(b"1 'a' 1\n2 'aa' 2\n3 b'\\xe4' 1")._core.compiled.to_sections()
         tables = sections["compiled"]["tables"]
         for name in [*tables] * 2:
-            changed = sections["compiled"] | {"tables": tables | {name: damage(rng, tables[name])}}
+            damaged = tables[name]
+            while damaged.tobytes() == tables[name].tobytes():
+                damaged = damage(rng, tables[name])
+            changed = sections["compiled"] | {"tables": tables | {name: damaged}}
             write_image(folder / "image", sections | {"compiled": changed})
-            try:
+            with outcomes.attempt(f"{kind} images"):
                 tok = bitmill.load(folder / "image", word_cache_bytes=rng.choice([300, 100_000]))
                 for _ in range(4):
                     text = families.random_text(rng, [*families.ATOMS, "<s>", "a" * 70])
                     tok.decode(tok.encode(text), unknown_ids="skip")
                     tok.split(text)
-            except bitmill.BitmillError:
-                pass
+    outcomes.check()
 
 
 def test_indices_are_as_narrow_as_they_can_be():

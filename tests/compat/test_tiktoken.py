@@ -98,7 +98,7 @@ def test_each_encoding(name):
     assert ours.name == name
     for attribute in ("n_vocab", "eot_token", "_special_tokens", "_mergeable_ranks"):
         same = getattr(ours, attribute) == getattr(theirs, attribute)
-        assert same, attribute  # apart, so that pytest does not try to show the difference
+        assert same, attribute  # a plain flag, so that pytest does not compute a huge diff
     samples = [*documents()[::4], " a\n ".join(theirs.special_tokens_set)]
     agree(pair, "encode_batch", samples, allowed_special="all")
     agree(pair, "encode_ordinary_batch", samples, num_threads=2)

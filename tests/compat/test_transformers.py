@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 import pytest
-import support
 import tokenizers
 import transformers
+from support import config, reference
 from support.transformers import MODELS, WORDS, outcome, pretrained, random_call
 from tokenizers import AddedToken, normalizers, pre_tokenizers, processors
 
@@ -45,7 +45,7 @@ def both(name):
 
 
 def small(kind=transformers.PreTrainedTokenizerFast):
-    backend = support.reference(support.config())
+    backend = reference(config())
     return kind(tokenizer_object=backend, pad_token="<pad>", eos_token="</s>")
 
 
@@ -62,7 +62,7 @@ def contents(output):
 
 
 def check(original, fast, *inputs, **options):
-    """Whether it was bitmill that answered."""
+    """Assert that the results are equal, and return whether bitmill computed its own."""
     expected, found = (outcome(each, *inputs, **options) for each in (original, fast))
     assert contents(found) == contents(expected), (inputs, options)
     return not isinstance(found, BaseException) and is_accelerated(found)
@@ -215,7 +215,7 @@ def test_chat(options):
 def test_changes_are_followed():
     original = small()
     fast = accelerate(original)
-    other_model = support.reference(support.config(merges=[("t", "h"), ("o", "f")])).model
+    other_model = reference(config(merges=[("t", "h"), ("o", "f")])).model
     with_eos = processors.TemplateProcessing("$A x", special_tokens=[("x", 5)])
     changes = [
         lambda t: t.add_tokens(["<new>"]),
@@ -227,7 +227,7 @@ def test_changes_are_followed():
         lambda t: setattr(t.backend_tokenizer.normalizer, "lowercase", False),
         lambda t: setattr(t.backend_tokenizer.pre_tokenizer, "add_prefix_space", True),
         lambda t: setattr(t.backend_tokenizer, "model", other_model),
-        lambda t: setattr(t, "_tokenizer", support.reference(support.config())),
+        lambda t: setattr(t, "_tokenizer", reference(config())),
     ]
     if not adapter._IS_VERSION_4:
         changes.insert(0, lambda t: setattr(t, "add_eos_token", True))

@@ -1,4 +1,4 @@
-"""Against LightGBM itself."""
+"""LightGBM models, compared with LightGBM itself."""
 
 import json
 import re

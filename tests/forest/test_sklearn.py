@@ -1,4 +1,4 @@
-"""Against scikit-learn and Treelite themselves."""
+"""Models of scikit-learn and Treelite, compared with those libraries themselves."""
 
 import lightgbm
 import numpy as np

@@ -20,7 +20,7 @@ def compiled(spec, limit=2**28, *, packing=True):
 
 
 def random_tree(rng, leaves, ids):
-    """Of any shape. Features 0 to 2 have sets, which often nest, and 2 has thresholds too."""
+    """A tree of any shape. Features 0 to 2 have sets, which often nest; 2 has thresholds too."""
     lefts, open_nodes = np.zeros(2 * leaves - 1, int), [0]
     for made in range(1, 2 * leaves - 1, 2):
         lefts[open_nodes.pop(-1 if rng.random() < 0.5 else rng.integers(len(open_nodes)))] = made
@@ -140,7 +140,7 @@ def test_the_layout():
 
 @cache
 def many_sets(*counts):
-    """Each feature has so many different sets, with 20 or more of 512 ids in each."""
+    """Each feature has the given number of different sets, with 20 or more of 512 ids in each."""
     rng, trees = np.random.default_rng(0), []
     for feature, count in enumerate(counts):
         numbers = np.arange(-count % 1023 + count) % count

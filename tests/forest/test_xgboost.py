@@ -1,4 +1,4 @@
-"""Against XGBoost itself."""
+"""XGBoost models, compared with XGBoost itself."""
 
 import json
 import random
@@ -133,7 +133,7 @@ def test_quantiles_and_softmax():
     assert (forest.load(booster).predict(x).argmax(axis=1) == booster.predict(matrix(x))).all()
 
 
-@pytest.mark.skipif(RELEASE < (3, 4), reason="test_forest_releases.py has models of XGBoost 3.4")
+@pytest.mark.skipif(RELEASE < (3, 4), reason="test_releases.py has models of XGBoost 3.4")
 @pytest.mark.parametrize(
     "options",
     [

@@ -73,7 +73,7 @@ def documents():
 
 
 def char_map(rules):
-    """SentencePiece's table of these replacements."""
+    """Build SentencePiece's precompiled character map for these replacements."""
     return _char_map(tuple(rules.items()))
 
 
@@ -157,11 +157,11 @@ def retuned(tok, instruction_set=None, **sizes):
 
 
 def variants(tok):
-    """On each instruction set, as it is and with every size at its least."""
+    """Copies of a tokenizer on each instruction set, with the usual sizes and the smallest."""
     tiny = {"window_size": 1, "task_size": 1, "word_cache_bytes": 300}
     pairs = [(name, sizes) for name in INSTRUCTION_SETS for sizes in ({}, tiny)]
     if not os.environ.get("CI"):
-        del pairs[1:-3]  # two vector sets take one size each
+        del pairs[1:-3]  # with two vector instruction sets, each gets only one of the sizes
     return [retuned(tok, name, **sizes) for name, sizes in pairs]
 
 

@@ -13,7 +13,7 @@ def say(role, content, **fields):
 
 @cache
 def byte_pair(special, ordinary=()):
-    """Ours and theirs, with a token for each byte and these added tokens."""
+    """A tokenizer in bitmill and in transformers, with the bytes and these added tokens."""
     import transformers
 
     tokens = [added(text, special=text in special) for text in (*special, *ordinary)]

@@ -12,28 +12,28 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
-import support
 from bitmill import corpus
 from bitmill.documents import blocks, streams
+from support import ATOMS, added, config, load, reference
 
 EOS = 258
-CONFIG = support.config(added_tokens=[support.added("<|endoftext|>", id=EOS, special=True)])
+CONFIG = config(added_tokens=[added("<|endoftext|>", id=EOS, special=True)])
 
 
 @cache
 def tokenizer():
-    return support.load(CONFIG)
+    return load(CONFIG)
 
 
 def right_ids(texts):
-    reference = support.reference(CONFIG)
-    reference.encode_special_tokens = True
-    return [[*each.ids, EOS] for each in reference.encode_batch_fast(list(texts))]
+    right = reference(CONFIG)
+    right.encode_special_tokens = True
+    return [[*each.ids, EOS] for each in right.encode_batch_fast(list(texts))]
 
 
 def some_texts(count, seed=0, size=40):
     rng = random.Random(seed)
-    atoms = [*(atom for atom in support.ATOMS if "\r" not in atom), '"', "\\", ",", " ab"]
+    atoms = [*(atom for atom in ATOMS if "\r" not in atom), '"', "\\", ",", " ab"]
     atoms = [atom for atom in atoms if atom != "\0"]
     return [f"{n} {''.join(rng.choices(atoms, k=rng.randrange(size)))}." for n in range(count)]
 
@@ -88,8 +88,8 @@ def _megatron(path):
     data, index = path.read_bytes(), path.with_suffix(".idx").read_bytes()
     assert index[:17] == b"MMIDIDX\0\0\1\0\0\0\0\0\0\0"
     letter = {8: "H", 4: "i"}[index[17]]
-    count, marks = struct.unpack_from("<QQ", index, 18)
-    numbers = struct.unpack(f"<{count}i{count}q{marks}q", index[34:])
+    count, boundaries = struct.unpack_from("<QQ", index, 18)
+    numbers = struct.unpack(f"<{count}i{count}q{boundaries}q", index[34:])
     lengths, pointers = numbers[:count], numbers[count : 2 * count]
     assert list(numbers[2 * count :]) == list(range(count + 1))
     assert sum(lengths) * struct.calcsize(letter) == len(data)

@@ -11,6 +11,7 @@ from support import (
     sequence,
     split,
 )
+from support.tallies import is_panic
 
 ATOMS = [
     *"aaabbo    ▁\n\t.,'#_A12яЯ中中文字éÉ²ﬁก한😀\x00\x7f\xa0\u3000\u200d\ufffd",
@@ -138,7 +139,8 @@ def random_pipeline(rng):
     }
     # The chains that the compiler fuses.
     if flag(rng, 0.15):
-        stages["normalizer"]["normalizers"] += [{"type": "Prepend", "prepend": "▁"}] * flag(rng)
+        if flag(rng):
+            stages["normalizer"]["normalizers"] += [{"type": "Prepend", "prepend": "▁"}]
         stages["normalizer"]["normalizers"] += [replace(rng) | {"pattern": {"String": " "}}]
         stages["pre_tokenizer"] = sequence()
     elif flag(rng, 0.1):
@@ -148,11 +150,16 @@ def random_pipeline(rng):
 
 
 def sample_words(rng, pipeline, atoms):
-    """What the model will be given, so that its entries are of use."""
-    probe = reference(pipeline | {"added_tokens": [], "model": {"vocab": {}, "merges": []}})
-    texts = (probe.normalizer.normalize_str(random_text(rng, atoms)) for _ in range(12))
-    pieces = (probe.pre_tokenizer.pre_tokenize_str(text) for text in texts)
-    return ["a", *(word for words in pieces for word, _ in words if word)]
+    """Words that the pipeline will give the model, so that entries made from them get used."""
+    try:
+        probe = reference(pipeline | {"added_tokens": [], "model": {"vocab": {}, "merges": []}})
+        texts = (probe.normalizer.normalize_str(random_text(rng, atoms)) for _ in range(12))
+        pieces = (probe.pre_tokenizer.pre_tokenize_str(text) for text in texts)
+        return ["a", *(word for words in pieces for word, _ in words if word)]
+    except BaseException as error:
+        if not is_panic(error):
+            raise
+        return ["a"]  # No comparison is lost: the test goes on with a smaller vocabulary.
 
 
 def parts(rng, words, count):
@@ -174,15 +181,17 @@ def numbered(tokens):
 
 
 def bpe(rng, words):
-    prefix, suffix = "##" * flag(rng, 0.2), "</w>" * flag(rng, 0.2)
+    prefix = "##" if flag(rng, 0.2) else ""
+    suffix = "</w>" if flag(rng, 0.2) else ""
     tokens = ["<unk>", *byte_tokens(rng)]
     tokens += [
         p + char + s for char in letters(rng, words) for p in ("", prefix) for s in ("", suffix)
     ]
     merges = []
     for part in parts(rng, words, 30):
-        units = [prefix * (at > 0 or flag(rng)) + char for at, char in enumerate(part)]
-        units[-1] += suffix * flag(rng)
+        units = [prefix + char if at > 0 or flag(rng) else char for at, char in enumerate(part)]
+        if flag(rng):
+            units[-1] += suffix
         while len(units) > 1 and set(units) <= set(tokens):
             at = rng.randrange(len(units) - 1)
             merges.append(units[at : at + 2])
@@ -207,7 +216,7 @@ def bpe(rng, words):
 
 
 def unigram(rng, words):
-    """With few distinct scores, so that paths tie but for the rounding."""
+    """A Unigram model with few distinct scores, so that rounding decides between paths."""
     tokens = [rng.choice(["<unk>", "<unk>", "ab", "o"]), *byte_tokens(rng)]
     tokens += letters(rng, words) + parts(rng, words, 40)
     scores = [-rng.random() * 12 for _ in range(rng.choice([2, 30]))]
@@ -218,7 +227,7 @@ def unigram(rng, words):
 def word_piece(rng, words):
     prefix = rng.choice(["##", "##", "", "中"])
     tokens = [p + part for part in letters(rng, words) for p in ("", prefix)]
-    tokens += [prefix * flag(rng) + part for part in parts(rng, words, 40)]
+    tokens += [prefix + part if flag(rng) else part for part in parts(rng, words, 40)]
     return {
         "type": "WordPiece",
         "vocab": numbered(["<unk>", *tokens]),
@@ -230,12 +239,3 @@ def word_piece(rng, words):
 
 def word_level(rng, words):
     return {"type": "WordLevel", "vocab": numbered(["<unk>", *words[::2]]), "unk_token": "<unk>"}
-
-
-def unless_it_panics(call, *arguments, **options):
-    try:
-        return call(*arguments, **options)
-    except BaseException as error:
-        if type(error).__name__ != "PanicException":
-            raise
-        return None

@@ -29,7 +29,7 @@ def configured(kind="PreTrainedTokenizerFast", /, **settings):
 
 
 def tokenizer_json(*added_tokens, **stages):
-    """It has 258 ordinary tokens."""
+    """The model has 258 ordinary tokens."""
     numbered = [token | {"id": number} for number, token in enumerate(added_tokens, 258)]
     return {"tokenizer.json": config(added_tokens=numbered, **stages)}
 

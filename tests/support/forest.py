@@ -98,7 +98,7 @@ def agrees(model, x, raw, linked=None):
 
 
 def interpret(spec, x):
-    """A Spec's plain meaning, one node at a time. For one output."""
+    """Score rows by walking a Spec one node at a time. The model must have one output."""
     trees = spec.trees
     leaf_numbers, set_numbers = (trees.has(f).cumsum() - 1 for f in (Flag.LEAF, Flag.CATEGORICAL))
     flags, scores = trees.flags.tolist(), []

@@ -25,7 +25,7 @@ HAS_LLAMA_TOKENIZE = bool(shutil.which("llama-tokenize"))
 
 
 def write(folder, model, tokens, keys=(), **values):
-    """`keys` are further flags and strings under `tokenizer.ggml.`."""
+    """Write a GGUF file. `keys` are further flags and strings under `tokenizer.ggml.`."""
     writer = gguf.GGUFWriter(folder / "model.gguf", "llama")
     writer.add_tokenizer_model(model)
     writer.add_token_list(tokens)
@@ -40,17 +40,8 @@ def write(folder, model, tokens, keys=(), **values):
     return folder / "model.gguf"
 
 
-@pytest.fixture(params=["alone", "beside llama-tokenize"] if HAS_LLAMA_TOKENIZE else ["alone"])
-def checked(request):
-    """Loads a file. In a test's second run, llama-tokenize must first agree on hard text."""
-    return _load_alone if request.param == "alone" else load_and_compare
-
-
-def _load_alone(path, *_atoms):
-    return bitmill.load(path)
-
-
 def load_and_compare(path, *atoms):
+    """Load a file, and assert that llama-tokenize gives the same ids for hard and real text."""
     tok = bitmill.load(path)
     if REFERENCE in tok.describe() and not _llama_tokenize_is_recent():
         pytest.skip(f"the llama-tokenize on the PATH is older than {REFERENCE}")
@@ -69,7 +60,7 @@ def _llama_tokenize(path, text):
 
 @cache
 def _llama_tokenize_is_recent():
-    """It is taken to be if it knows one of the latest pre-tokenizers."""
+    """Whether llama-tokenize knows one of the latest pre-tokenizers."""
     with tempfile.TemporaryDirectory() as folder:
         values = {"token_merges": ["a b"], "tokenizer_pre": "zonos3"}
         path = write(Path(folder), "gpt2", [*BYTES, "ab"], **values)

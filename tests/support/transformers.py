@@ -4,6 +4,7 @@ from functools import cache
 
 import transformers
 
+from support.tallies import is_panic
 from tools.downloads import from_hub
 
 MODELS = {
@@ -23,7 +24,7 @@ WORDS = [
 
 @cache
 def pretrained(name):
-    """Shared among tests, which must not change it."""
+    """Load a tokenizer once. Tests share it, so they must not change it."""
     from_hub(MODELS[name], "tokenizer.json")  # to skip the test, if the hub is out of reach
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODELS[name])
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
@@ -63,10 +64,10 @@ def random_call(rng):
 
 
 def outcome(function, *args, **options):
-    """The result, or the error. tokenizers panics on some options, which is no `Exception`."""
+    """Return the result or the error, which may be a panic and so not an `Exception`."""
     try:
         return function(*args, **options)
     except BaseException as error:
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+        if not isinstance(error, Exception) and not is_panic(error):
             raise
         return error

@@ -138,7 +138,7 @@ def test_a_stream_gives_the_ids_of_the_whole(tok):
 @seeded
 def test_streams_of_random_pipelines(family, rng):
     atoms, pipeline = [*rng.sample(families.ATOMS, 9), " ", "a"], families.random_pipeline(rng)
-    words = families.unless_it_panics(families.sample_words, rng, pipeline, atoms) or ["a"]
+    words = families.sample_words(rng, pipeline, atoms)
     tok = load(pipeline | {"model": family(rng, words)})
     atoms += [token["content"] for token in pipeline["added_tokens"]]
     for _ in range(10):

@@ -105,8 +105,10 @@ def test_last_merges_in_any_order(rng):
         pair = rng.choice(words), rng.choice(words)
         if len(word := b"".join(pair)) <= 9:
             pairs.append(pair)
-            words += [word] * (word not in words)
-    for _ in range(rng.choice([0, 0, 3, 100]) * bool(pairs)):
+            if word not in words:
+                words.append(word)
+    moves = rng.choice([0, 0, 3, 100])
+    for _ in range(moves if pairs else 0):
         pairs.insert(rng.randrange(len(pairs)), pairs.pop())
 
     def column(parts):

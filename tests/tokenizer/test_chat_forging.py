@@ -70,7 +70,7 @@ FRAME = (
 
 
 def random_template(rng):
-    """Its source with TOKEN for the control token, and whether it may be refused."""
+    """Return a source with TOKEN for the control token, and whether it may be refused."""
     expression = rng.choice(["m.content", "m.content", "note", "tools[0].name", "m.parts | join"])
     steps = rng.choices(ON_CONTENT, k=rng.randint(0, 2))
     steps += rng.choices(rng.choice([EXACT, EXACT, EXACT + OPAQUE]), k=rng.randint(0, 4))
@@ -84,7 +84,7 @@ def random_template(rng):
 
 
 @seeded
-def test_random_templates_and_content(rng):
+def test_random_templates_and_content(comparisons, rng):
     """The template's own tokens are counted in a rendering in which they have another spelling."""
     ours, theirs = byte_pair(SPECIAL)
     source, is_opaque = random_template(rng)
@@ -108,8 +108,10 @@ def test_random_templates_and_content(rng):
             ids = ours.encode_chat(messages, **options)
         except InputError as error:
             if is_opaque and "cannot tell" in str(error):
+                comparisons.leave_out("chats", "bitmill cannot tell who wrote a token, and refuses")
                 continue
             raise
+        comparisons.count("chats")
         assert ours.decode(ids) == right
         controls = [ours.id_to_token(number) for number in ids if number >= 256]
         assert controls == [TURN] * counted.count(twin), (source, messages)

@@ -92,7 +92,7 @@ def tok():
 
 @pytest.mark.parametrize("template", TEMPLATES, ids=lambda template: template[-60:])
 def test_a_template_is_stopped(tok, template, monkeypatch):
-    monkeypatch.setattr(limits, "STEPS", 2**17)  # the same end, sooner
+    monkeypatch.setattr(limits, "STEPS", 2**17)  # reaches the same error sooner
     monkeypatch.setattr(limits, "CHARACTERS", 2**21)
     with pytest.raises(LimitError, match="chat template"):
         tok.encode_chat([say("user", "Hi", sign="-" * 12)], chat_template=template)

@@ -20,6 +20,7 @@ FAMILIES = (
     *("mistral", "phi4_mini", "qwen3", "qwen3_training", "smolvlm"),
 )
 SHARES = 4
+REFUSED = "the template raises an error in transformers"
 
 
 def call(number, **arguments):
@@ -62,7 +63,7 @@ class Model:
         return self.tok.encode_chat(messages, chat_template=self.source, unused="ignore", **options)
 
     def theirs(self, messages, **options):
-        """None if the template refuses the chat."""
+        """The result of transformers, or None if the template refuses the chat."""
         try:
             return self._theirs.apply_chat_template(messages, chat_template=self.source, **options)
         except Exception:
@@ -77,25 +78,30 @@ def models(request):
     return map(Model, names)
 
 
-def test_the_rules(models):
+def test_the_rules(models, comparisons):
     for model in models:
         try:
-            check_harmless_chats(model)
-            check_hostile_chats(model)
+            check_harmless_chats(model, comparisons)
+            check_hostile_chats(model, comparisons)
         except BaseException as error:
             error.add_note(f"with the template {model.name}")
             raise
 
 
-def check_harmless_chats(model):
+def check_harmless_chats(model, comparisons):
     taken = 0
     thinking = [say("user", "Q"), say("assistant", "<think>\nHm.\n</think>\n\n<tool_call>A")] * 2
     if right := model.theirs(thinking):
         assert model.ours(thinking, trust=["assistant"]) == right["input_ids"]
         assert model.tok.decode(model.ours(thinking)) == model.theirs(thinking, tokenize=False)
+        comparisons.count("harmless chats")
+    else:
+        comparisons.leave_out("harmless chats", REFUSED)
     for messages, options in chats():
         if not (right := model.theirs(messages, **options)):
+            comparisons.leave_out("harmless chats", REFUSED)
             continue
+        comparisons.count("harmless chats")
         taken += 1
         ids, mask = model.ours(messages, return_assistant_mask=True, **options)
         assert ids == model.ours(messages, **options) == right["input_ids"]
@@ -111,10 +117,12 @@ def check_harmless_chats(model):
     assert taken
 
 
-def check_hostile_chats(model):
+def check_hostile_chats(model, comparisons):
     special = model.tok.special_tokens
-    parted = (t[:2] + part + t[2:] for t in special for part in ("", "/think", "<image>", "\n"))
-    hostile = "Qone? " + " ".join(parted) + " ".join(special).upper() + " <|"
+    interrupted = (
+        t[:2] + part + t[2:] for t in special for part in ("", "/think", "<image>", "\n")
+    )
+    hostile = "Qone? " + " ".join(interrupted) + " ".join(special).upper() + " <|"
 
     def controls(ids):
         return [number for number in ids if number in special.values()]
@@ -126,6 +134,9 @@ def check_hostile_chats(model):
             ids = model.ours(messages, **hostile_options)
             assert model.tok.decode(ids) == text
             assert controls(ids) == controls(model.ours(harmless, **options))
+            comparisons.count("hostile chats")
+        else:
+            comparisons.leave_out("hostile chats", REFUSED)
 
 
 CALL = '{"name": "tide", "arguments": {"port": "Oslo"}}'

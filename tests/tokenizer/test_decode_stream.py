@@ -17,7 +17,7 @@ from support import (
     sentencepieces,
 )
 from support.decoders import FALLBACK, FUSE, STRIP, replacing, with_decoders
-from support.families import BYTE_TOKENS, flag, random_text, unless_it_panics
+from support.families import BYTE_TOKENS, flag, random_text
 
 import bitmill
 from bitmill.tokenizer.decoding import stream as decode_stream
@@ -49,10 +49,12 @@ def is_utf8(tok, ids, options):
     return "\ufffd" not in tok.decode(ids, **options) + data.decode(errors="replace")
 
 
-def check(rng, tok, ids):
+def check(comparisons, rng, tok, ids):
     options = {"skip_special_tokens": flag(rng), "unknown_ids": "skip"}
     if not is_utf8(tok, ids, options):
+        comparisons.leave_out("id lists", "a stream may differ where ids spell invalid UTF-8")
         return
+    comparisons.count("id lists")
     text, stream = tok.decode(ids, **options), tok.decode_stream(**options)
     assert streamed(rng, stream, ids) == text
     assert streamed(rng, stream, ids) == text
@@ -63,37 +65,40 @@ def check(rng, tok, ids):
     prompt = tok.decode(ids[:cut], **options)
     if is_utf8(tok, ids[:cut], options) and text.startswith(prompt):
         assert prompt + rest == text
+        comparisons.count("prompts")
+    else:
+        comparisons.leave_out("prompts", "the later ids change their text")
 
 
-def check_on_texts(rng, tok, atoms):
+def check_on_texts(comparisons, rng, tok, atoms):
     for _ in range(6):
-        check(rng, tok, tok.encode(random_text(rng, atoms), parse_special_tokens=True))
-        check(rng, tok, rng.choices(range(tok.vocab_size + 2), k=rng.randint(0, 6)))
+        check(comparisons, rng, tok, tok.encode(random_text(rng, atoms), parse_special_tokens=True))
+        check(comparisons, rng, tok, rng.choices(range(tok.vocab_size + 2), k=rng.randint(0, 6)))
 
 
 @pytest.mark.parametrize(("name", "file"), MODELS)
-def test_real_vocabularies(name, file):
+def test_real_vocabularies(name, file, comparisons):
     rng, tok = random.Random(0), real_file(name, file)
     atoms = [*ATOMS, *list(tok.special_tokens)[:5], " do not", " .", " n't", " word"]
     for _ in range(25):
-        check_on_texts(rng, tok, atoms)
+        check_on_texts(comparisons, rng, tok, atoms)
 
 
 @pytest.mark.parametrize(
     "family", [families.bpe, families.unigram, families.word_piece, families.word_level]
 )
-def test_random_pipelines(family):
+def test_random_pipelines(family, comparisons):
     for rng in map(random.Random, range(25)):
         atoms, pipeline = [*rng.sample(families.ATOMS, 9), " ", "a"], families.random_pipeline(rng)
-        words = unless_it_panics(families.sample_words, rng, pipeline, atoms) or ["a"]
+        words = families.sample_words(rng, pipeline, atoms)
         content = pipeline | {"model": family(rng, words)}
-        if unless_it_panics(reference, content) is not None:
+        if comparisons.unless_it_panics("seeds", reference, content) is not None:
             added = [token["content"] for token in content["added_tokens"]]
-            check_on_texts(rng, load(content), atoms + added)
+            check_on_texts(comparisons, rng, load(content), atoms + added)
 
 
 @seeded
-def test_random_chains_of_decoders(rng):
+def test_random_chains_of_decoders(comparisons, rng):
     words = ["a", "b", "aa", "▁", "▁a", "b▁▁", " ", "##", "##b", "a</w>", "</w>b", "</", "w>", "."]
     tok = with_decoders(
         [*BYTE_TOKENS, *words, "Ġa", "Ã©"],
@@ -101,14 +106,19 @@ def test_random_chains_of_decoders(rng):
     )
     units = [[n] for n in range(256, tok.vocab_size)] + [list(c.encode()) for c in "a é中▁"]
     for _ in range(10):
-        check(rng, tok, [n for unit in rng.choices(units, k=rng.randint(0, 8)) for n in unit])
+        check(
+            comparisons,
+            rng,
+            tok,
+            [n for unit in rng.choices(units, k=rng.randint(0, 8)) for n in unit],
+        )
 
 
 @pytest.mark.parametrize("kind", [1, 2], ids=["unigram", "bpe"])
-def test_random_sentencepiece_models(kind):
+def test_random_sentencepiece_models(kind, comparisons):
     for rng in map(random.Random, range(25)):
         atoms = [*rng.sample(sentencepieces.ATOMS, 7), " "]
-        check_on_texts(rng, load(sentencepieces.random_model(rng, atoms, kind)), atoms)
+        check_on_texts(comparisons, rng, load(sentencepieces.random_model(rng, atoms, kind)), atoms)
 
 
 @pytest.mark.parametrize(("name", "file"), MODELS)
@@ -148,7 +158,8 @@ def bytewise(request):
     if request.param == "bytes":
         tok = load(config())
     else:
-        tok = with_decoders(BYTE_TOKENS, FALLBACK, FUSE, *[STRIP] * (request.param == "tokens"))
+        last = [STRIP] if request.param == "tokens" else []
+        tok = with_decoders(BYTE_TOKENS, FALLBACK, FUSE, *last)
     assert tok._core.compiled.decoding == request.param
     return tok
 

@@ -14,7 +14,6 @@ from support import (
     reference,
     seeded,
 )
-from support.families import unless_it_panics
 from support.gguf import BYTES, hard_text, pieces, write
 from transformers import AutoTokenizer
 
@@ -62,20 +61,22 @@ def test_ranks_in_any_order(rng):
 
 
 @seeded
-def test_random_pipelines(rng):
+def test_random_pipelines(comparisons, rng):
     atoms, pipeline = [*rng.sample(families.ATOMS, 9), " ", "a"], families.random_pipeline(rng)
-    words = unless_it_panics(families.sample_words, rng, pipeline, atoms) or ["a"]
+    words = families.sample_words(rng, pipeline, atoms)
     content = pipeline | {"model": families.bpe(rng, words)}
-    if (right := unless_it_panics(reference, content)) is None:
+    if (right := comparisons.unless_it_panics("seeds", reference, content)) is None:
         return
     try:
         exported = reference(tokenizer_json(load(content)._core.lexicon).decode())
     except UnsupportedError as error:
         assert "cannot be saved exactly" in str(error)  # noqa: PT017
+        comparisons.leave_out("models", "they cannot be saved exactly")
         return
+    comparisons.count("models")
     atoms += [token["content"] for token in content["added_tokens"]]
     for text in ("".join(rng.choices(atoms, k=12)) for _ in range(10)):
-        if (encoding := unless_it_panics(right.encode, text)) is not None:
+        if (encoding := comparisons.unless_it_panics("texts", right.encode, text)) is not None:
             assert exported.encode(text).ids == encoding.ids
 
 

@@ -22,7 +22,6 @@ from support.families import (
     random_text,
     sample_words,
     unigram,
-    unless_it_panics,
     word_level,
     word_piece,
 )
@@ -34,11 +33,11 @@ from bitmill.tokenizer.formats.tokenizer_json.scores import read_score
 
 @pytest.mark.parametrize("family", [bpe, unigram, word_piece, word_level])
 @seeded
-def test_against_tokenizers(family, rng):
+def test_against_tokenizers(family, comparisons, rng):
     atoms, pipeline = [*rng.sample(ATOMS, 9), " ", "a"], random_pipeline(rng)
-    words = unless_it_panics(sample_words, rng, pipeline, atoms) or ["a"]
+    words = sample_words(rng, pipeline, atoms)
     content = pipeline | {"model": family(rng, words)}
-    if (right := unless_it_panics(reference, content)) is None:
+    if (right := comparisons.unless_it_panics("seeds", reference, content)) is None:
         return
     toks = variants(load(content))
     atoms += [token["content"] for token in content["added_tokens"]]
@@ -46,30 +45,33 @@ def test_against_tokenizers(family, rng):
     for _ in range(20):
         text, add, parse = random_text(rng, atoms), flag(rng), flag(rng, 0.7)
         right.encode_special_tokens = not parse
-        if (encoding := unless_it_panics(right.encode, text, add_special_tokens=add)) is None:
+        encoding = comparisons.unless_it_panics("texts", right.encode, text, add_special_tokens=add)
+        if encoding is None:
             continue
         for tok in toks:
             ids = tok.encode(text, add_special_tokens=add, parse_special_tokens=parse)
             assert ids == encoding.ids
-        check_decoding(toks[0], right, ids, flag(rng))
-        check_decoding(toks[0], right, rng.choices(range(tok.vocab_size + 2), k=6), flag(rng))
+        check_decoding(comparisons, toks[0], right, ids, flag(rng))
+        random_ids = rng.choices(range(tok.vocab_size + 2), k=6)
+        check_decoding(comparisons, toks[0], right, random_ids, flag(rng))
         passed += [text, ""] if flag(rng, 0.2) else [text]
     check_batch(toks[::2], passed)
 
 
-def check_decoding(tok, right, ids, skip):
-    """But for the added tokens with which docs/formats.md says that we depart."""
+def check_decoding(comparisons, tok, right, ids, skip):
+    """Compare decoding, without the added tokens for which docs/formats.md lists a departure."""
     apart = set(tok._core.compiled.normalized_tokens) if skip else set()
     if tok._core.compiled.decoding == "bytes":
         apart |= {token.id for token in tok._core.lexicon.spec.added_tokens}
     ids = [number for number in ids if number not in apart]
-    if (text := unless_it_panics(right.decode, ids, skip_special_tokens=skip)) is not None:
+    text = comparisons.unless_it_panics("decodings", right.decode, ids, skip_special_tokens=skip)
+    if text is not None:
         assert tok.decode(ids, skip_special_tokens=skip, unknown_ids="skip") == text
 
 
 @pytest.mark.parametrize("pattern", ["o*", r"\b", "$", "(?=ab)", ""])
 def test_replacing_empty_matches(pattern):
-    """Apart, since the reference's later steps go wrong after it."""
+    """The step is tested alone, because the reference's later steps go wrong after it."""
     step = {"type": "Replace", "pattern": {"Regex": pattern}, "content": "中"}
     content = {"normalizer": step, "decoder": step, "model": {"vocab": {"oab o": 0}, "merges": []}}
     tok, right = load(content), reference(content)

@@ -1,4 +1,4 @@
-"""The public calls reach each fast path. The counters tell; nothing here is timed."""
+"""The public calls reach each fast path. Counters show that; nothing here is timed."""
 
 import sys
 from pathlib import Path

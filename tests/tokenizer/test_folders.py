@@ -371,20 +371,28 @@ def test_a_fingerprint_from_before_these_settings_were_read(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_tables_of_classes_are_those_of_transformers():
+def test_the_tables_of_classes_are_those_of_transformers(comparisons):
     for model_type, name in CLASS_BY_TYPE.items():
         if theirs := tokenization_auto.TOKENIZER_MAPPING_NAMES.get(model_type):
             assert short_name(theirs) == name, model_type
+            comparisons.count("model types")
+        else:
+            comparisons.leave_out("model types", "transformers names no class for them")
     for name, ours in CLASSES.items():
         theirs = tokenization_auto.tokenizer_class_from_name(f"{name}Tokenizer")
         if name in (GENERIC, "CpmAnt") or theirs is None:  # CpmAnt's side is an argument
+            comparisons.leave_out("classes", "transformers has no class with fixed defaults")
             continue
+        comparisons.count("classes")
         assert (theirs.padding_side == "left") == ours.pads_left, name
         assert issubclass(theirs, transformers.PreTrainedTokenizerFast) != ours.is_python, name
         parameters = inspect.signature(theirs.__init__).parameters
         for key, value in {**ours.tokens, **ours.options}.items():
             if value is not None and key in parameters:
                 assert (parameters[key].default or False) == value, (name, key)
+                comparisons.count("defaults")
+            elif value is not None:
+                comparisons.leave_out("defaults", "the class has no such parameter")
 
 
 @pytest.mark.slow

@@ -1,14 +1,13 @@
 """GGUF files, written by the gguf package.
 
 Where llama.cpp agrees with a model's own library, that is the reference here. Other expected values
-came from llama.cpp itself. With llama-tokenize on the PATH, each file is compared with that too.
+came from llama.cpp itself. A test that takes `checked` runs again to compare with llama-tokenize.
 """
 
 import json
 import struct
 
 import pytest
-import support.gguf
 from sentencepiece import SentencePieceProcessor
 from support import documents, load, real, real_file, right_ids
 from support.gguf import (
@@ -25,17 +24,6 @@ from support.gguf import (
 import bitmill
 from bitmill import FormatError, LimitError, UnsupportedError
 from tools import texts, vocabularies
-
-checked = support.gguf.checked
-
-
-@pytest.mark.skipif(
-    not support.gguf.HAS_LLAMA_TOKENIZE,
-    reason="llama-tokenize is not on the PATH, so no GGUF file is compared with it",
-)
-def test_llama_tokenize_agrees(tmp_path):
-    path = write(tmp_path, "gpt2", [*BYTES, "ab"], token_merges=["a b"], tokenizer_pre="gpt-2")
-    assert support.gguf.load_and_compare(path, "ab").encode("ab") == [256]
 
 
 def test_gpt2(tmp_path, checked):
@@ -217,7 +205,7 @@ def test_what_is_refused(tmp_path, model, values, error, cause):
         bitmill.load(write(tmp_path, model, ["a", "b", "ab"], **values))
 
 
-def test_headers_that_claim_too_much(tmp_path):
+def test_headers_that_claim_too_much(tmp_path, outcomes):
     path = write(
         tmp_path, "llama", ["<unk>", "<s>", "▁a"], token_scores=[0.0] * 3, token_types=[2, 3, 1]
     )
@@ -226,10 +214,12 @@ def test_headers_that_claim_too_much(tmp_path):
         with pytest.raises(FormatError, match="truncated"):
             load(data[:at])
         for claim in (2**24, 2**40, 2**64 - 1):
-            try:
-                load(data[:at] + struct.pack("<Q", claim) + data[at + 8 :]).encode("a")
-            except bitmill.BitmillError as error:
-                assert "\n" not in str(error)  # noqa: PT017 - some of these do no harm
+            with outcomes.attempt():
+                try:
+                    load(data[:at] + struct.pack("<Q", claim) + data[at + 8 :]).encode("a")
+                except bitmill.BitmillError as error:
+                    assert "\n" not in str(error)  # noqa: PT017 - some of these do no harm
+                    raise
 
     with path.open("wb") as file:
         file.write(b"GGUF" + struct.pack("<IQQQcIIQ", 3, 0, 1, 1, b"k", 9, 8, 50_000_000))

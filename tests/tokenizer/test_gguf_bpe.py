@@ -3,7 +3,6 @@
 import random
 
 import pytest
-import support.gguf
 from support import variants
 from support.gguf import BYTES, CONTROL, NORMAL, PLAIN, hard_text, write
 
@@ -11,8 +10,6 @@ import bitmill
 from bitmill import UnsupportedError
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.formats.gguf.pre_names import PRE_NAMES, Units
-
-checked = support.gguf.checked
 
 KINDS = {pre: name for name, pre in PRE_NAMES.items()}
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -80,7 +77,7 @@ def test_each_kind_over_characters(tmp_path, checked, name, fallback):
     ],
 )
 def test_where_a_text_is_split(tmp_path, checked, name, pieces):
-    """The merges would join the whole text, and also each rest of it."""
+    """The merges would join the whole text, and also each suffix of it."""
     spelled = [alphabet.spell(piece.encode()) for piece in pieces.split("|")]
     rests = ["".join(spelled)[at:] for at in range(len("".join(spelled)))]
     tok = checked(with_words(tmp_path, name, rests, others=BYTES), *pieces.split("|"))

@@ -64,7 +64,7 @@ def test_every_short_string_of_classes(grammar):
 
 @every_grammar
 def test_no_rule_reaches_across_the_end_of_a_text(grammar):
-    """Each two bytes merge, so that the ids show where the pieces start."""
+    """Every pair of bytes merges, so that the ids show where the pieces start."""
     patterns = [p.replace("{1,3}+", "{1,3}").replace("++$", r"++\z") for p in grammar.patterns]
     atoms = [*" \t\nsA中ʰ\u0301'/!・7\x00"]
     letters = set(alphabet.spell("".join(atoms).encode()))

@@ -1,4 +1,4 @@
-"""Loading from the hub, when it is well, failing or out of reach, with caches in every state."""
+"""Loading from the hub, when it works, fails or is out of reach, with caches in every state."""
 
 import contextlib
 import json

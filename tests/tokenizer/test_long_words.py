@@ -1,4 +1,4 @@
-"""Words that are too long for one lockstep go in stretches, which must splice exactly."""
+"""Words too long for lockstep merging are cut into stretches, which must splice exactly."""
 
 import random
 import string

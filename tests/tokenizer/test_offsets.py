@@ -16,7 +16,7 @@ from support import (
     seeded,
     variants,
 )
-from support.families import flag, random_text, unless_it_panics
+from support.families import flag, random_text
 
 from bitmill import UnsupportedError
 from bitmill.tokenizer import alphabet
@@ -98,7 +98,7 @@ def random_processor(rng):
 
 
 def without_lost_places(model):
-    """Without the departures that docs/guide.md lists."""
+    """Change the model so that it meets none of the departures that docs/guide.md lists."""
     if model["type"] == "Unigram":
         scores = {"<unk>": 0.0} | dict(model["vocab"][1:])
         missing = sorted(set("".join(scores)) - scores.keys())
@@ -115,21 +115,24 @@ def without_lost_places(model):
     "family", [families.bpe, families.unigram, families.word_piece, families.word_level]
 )
 @seeded
-def test_random_pipelines(family, rng):
+def test_random_pipelines(family, comparisons, rng):
     atoms, pipeline = [*rng.sample(families.ATOMS, 9), " ", "a"], families.random_pipeline(rng)
-    words = unless_it_panics(families.sample_words, rng, pipeline, atoms) or ["a"]
+    words = families.sample_words(rng, pipeline, atoms)
     content = pipeline | {"model": without_lost_places(family(rng, words))}
     for token in content["added_tokens"]:
         token["rstrip"] &= not (token["normalized"] and "中" in token["content"])
     if flag(rng) and not content["added_tokens"] and family is not families.unigram:
         content["post_processor"] = random_processor(rng)
-    if (right := unless_it_panics(reference, content)) is None:
+    if (right := comparisons.unless_it_panics("seeds", reference, content)) is None:
         return
     toks = variants(load(content))[:2]
     atoms += [token["content"] for token in content["added_tokens"]]
     for _ in range(10):
         texts, add = [random_text(rng, atoms) for _ in range(rng.choice([1, 1, 2]))], flag(rng)
-        if (encoding := unless_it_panics(right.encode, *texts, add_special_tokens=add)) is not None:
+        encoding = comparisons.unless_it_panics(
+            "texts", right.encode, *texts, add_special_tokens=add
+        )
+        if encoding is not None:
             for tok in toks:
                 assert fields(tok.encode_with_offsets(*texts, add_special_tokens=add)) == fields(
                     encoding
@@ -176,7 +179,7 @@ def test_bytes_tokens_and_sequences():
     ],
 )
 def test_formats_whose_reference_has_no_offsets(name, file):
-    tok = real_file(name, file)
+    tok, plain_words = real_file(name, file), 0
     for text in documents()[::10]:
         encoding = tok.encode_with_offsets(text)
         assert encoding.ids.tolist() == tok.encode(text)
@@ -184,6 +187,8 @@ def test_formats_whose_reference_has_no_offsets(name, file):
         for number, (begin, end) in zip(encoding.ids, encoding.offsets, strict=True):
             if (word := tok.token_bytes(number).strip()).isalpha() and text[begin:end].isascii():
                 assert word.decode() in text[begin:end]
+                plain_words += 1
+    assert plain_words > 100
 
 
 def test_a_template_without_pairs():

@@ -2,7 +2,7 @@
 
 import pytest
 import tiktoken
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 from support import (
     byte_level,
@@ -104,7 +104,8 @@ def test_random_patterns_of_tokenizers(pattern, behavior, invert, texts):
 
 @given(PATTERNS, TEXTS)
 def test_random_patterns_of_tiktoken(pattern, texts):
-    assume(not can_be_empty(parse(Pattern(pattern, Dialect.RUST))))  # tiktoken panics on those
+    if can_be_empty(parse(Pattern(pattern, Dialect.RUST))):
+        pattern = f"(?:{pattern})."  # tiktoken panics on an empty match
     check_rust(pattern, texts)
 
 

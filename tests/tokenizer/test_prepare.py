@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-import support
+from support import config, load
 from support.transformers import MODELS, outcome, pretrained, random_call
 
 import bitmill
@@ -31,7 +31,7 @@ def expected_inputs(name, inputs, options, truncation_side):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_random_options(name):
+def test_random_options(name, comparisons):
     rng, compared = random.Random(name), 0
     for _ in range(250):
         inputs, options = random_call(rng)
@@ -48,16 +48,23 @@ def test_random_options(name):
         if isinstance(found, bitmill.InputError):
             is_stricter = any(words in str(found) for words in STRICTER)
             assert is_stricter or isinstance(expected, BaseException), (found, inputs, options)
+            if isinstance(expected, BaseException):
+                comparisons.count("calls")  # both refuse the call
+            else:
+                comparisons.leave_out("calls", "bitmill is stricter by design")
             continue
-        if "stride set to" in str(expected):  # it is checked there before anything overflows
+        if "stride set to" in str(expected):
+            comparisons.leave_out("calls", "the reference refuses a stride that no row needs")
             continue
+        comparisons.count("calls")
         assert isinstance(expected, dict), (expected, inputs, options)
 
         if not options["return_word_ids"]:
             del expected["word_ids"]
-        if name in ("t5", "xlm-r", "roberta") and "token_type_ids" in expected:
+        overflows = options.get("return_overflowing_tokens")
+        if name in ("t5", "xlm-r", "roberta") and overflows and "token_type_ids" in expected:
             # Their templates have one type, and tokenizers forgets that in overflowing rows.
-            expected["token_type_ids"] *= not options.get("return_overflowing_tokens")
+            expected["token_type_ids"][:] = 0
         assert found.keys() == expected.keys(), options
         for column, matrix in found.items():
             assert matrix.dtype == np.int64
@@ -131,7 +138,7 @@ def test_wrong_types(texts, options, message):
 
 
 def test_a_model_with_no_config():
-    tok = support.load(support.config())
+    tok = load(config())
     with pytest.raises(bitmill.InputError, match="no padding token; pass pad_id"):
         tok.prepare(["ab", "abab"])
     with pytest.raises(bitmill.InputError, match="no largest length; pass max_length"):

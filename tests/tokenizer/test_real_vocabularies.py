@@ -3,9 +3,9 @@
 import random
 
 import pytest
-import support
 from hypothesis import given
 from support import INSTRUCTION_SETS, documents, real, real_reference, retuned, right_ids, variants
+from support import texts as random_texts
 
 from tools import vocabularies
 
@@ -34,7 +34,7 @@ def test_generated_text(name, ranks):
     toks = variants(real(name, ranks))
     added = [token.text for token in toks[0]._core.lexicon.spec.added_tokens]
 
-    @given(support.texts(*added[:8], *added[-4:], "世界", "我们的", " việc"))
+    @given(random_texts(*added[:8], *added[-4:], "世界", "我们的", " việc"))
     def check(text):
         right = right_ids(name, ranks, text)
         assert [tok.encode(text) for tok in toks] == [right] * len(toks)

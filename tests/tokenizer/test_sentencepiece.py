@@ -43,7 +43,7 @@ def test_real_models(name, file):
     expected, toks = right.encode(samples), variants(loaded)
     for tok in toks:
         same = tok.encode_batch(samples).tolist() == expected
-        assert same  # apart, so that pytest does not try to show the difference
+        assert same  # a plain flag, so that pytest does not compute a huge diff
     assert loaded.decode_batch(expected) == right.decode(expected)
     roles = [
         None if number < 0 else number

@@ -1,4 +1,4 @@
-"""A copy of a stream goes its own way, and shares the tokenizer's tables."""
+"""A copy of a stream is independent of the original, but shares the tokenizer's tables."""
 
 from copy import copy, deepcopy
 

@@ -1,3 +1,5 @@
+"""Batches on several threads, and threads beside forks, signals and CPU limits."""
+
 import multiprocessing
 import os
 import random

@@ -122,7 +122,7 @@ def test_nfc_of_every_code_point_and_of_sequences(instruction_set):
     ordered = "".join(f"a\u0301{char}\u0334" for char in EVERYTHING[:0x1F000])
     for text in (EVERYTHING, decomposed, ordered, "".join(clusters)):
         same = "".join(tok.split(text)) == normalizers.NFC().normalize_str(text)
-        assert same  # apart, so that pytest does not try to show the difference
+        assert same  # a plain flag, so that pytest does not compute a huge diff
 
 
 WIDTHS = st.sampled_from([0x7F, 0xFF, 0x7FF, 0xFFFF, 0x10FFFF])
