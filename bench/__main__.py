@@ -58,10 +58,16 @@ def draw(rows: list[Row], path: Path) -> None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     inputs.add_options(parser)
-    parser.add_argument("--shape", action="append", choices=SHAPES, help="one table; repeatable")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write every time there")
-    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the 10 kB column there")
+    parser.add_argument(
+        "--shape", action="append", choices=SHAPES, help="print only this table; repeatable"
+    )
+    parser.add_argument(
+        "--peers", nargs="*", choices=PEERS, default=PEERS, help="the libraries to compare with"
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write all timings to this file")
+    parser.add_argument(
+        "--chart", type=Path, metavar="SVG", help="draw the 10 kB column in this file"
+    )
     options = parser.parse_args()
     options.shape = options.shape or list(SHAPES)
     if options.chart and "calls" not in options.shape:

@@ -14,7 +14,7 @@ from tools import texts
 
 GPT2, BERT, T5 = "openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
-ROUNDS = 5  # after one to warm up
+ROUNDS = 5  # not counting one to warm up
 
 Documents = Iterator[str]
 
@@ -24,7 +24,7 @@ def batch(documents: Documents) -> list[str]:
 
 
 def conversation(documents: Documents) -> list[dict[str, str]]:
-    """About 100,000 tokens."""
+    """Make a conversation of about 100,000 tokens."""
     text = ""
     while len(text) < 480_000:
         text += next(documents)
@@ -74,7 +74,7 @@ def main() -> None:
     print("| model | task | transformers, ms | accelerated, ms | ratio |")
     print("| --- | --- | --: | --: | --: |")
     for model, task, make, run in TASKS:
-        # Both remember words, so each task has new tokenizers, and each round new text.
+        # Both tokenizers cache words, so each task gets new ones and each round gets new text.
         original, documents = AutoTokenizer.from_pretrained(model), iter(english)
         fast, rounds = accelerate(original), []
         for _ in range(1 + ROUNDS):
@@ -84,7 +84,7 @@ def main() -> None:
             if plain(output) != plain(expected):
                 raise SystemExit(f"{model}, {task}: the outputs differ")
             rounds.append((before * 1e3, after * 1e3))
-            del output, expected  # or the garbage collector walks them during the next timing
+            del output, expected  # so that the garbage collector cannot slow the next timing
         before, after = map(statistics.median, zip(*rounds[1:], strict=True))
         name = model.partition("/")[2]
         print(f"| {name} | {task} | {before:.2f} | {after:.2f} | {before / after:.1f}x |")

@@ -15,7 +15,7 @@ _LABELS, _BARS, _BAR, _GAP, _TOP = 210, 450, 11, 9, 56  # in pixels
 
 
 def chart(title: str, rows: dict[str, dict[str, float]]) -> str:
-    """`rows` has, by label, each library's speed."""
+    """Return the SVG source. `rows` maps each label to the speeds of the libraries."""
     scale = _BARS / max(speed for speeds in rows.values() for speed in speeds.values())
     parts = [f'<text x="12" y="22" font-size="14" font-weight="bold">{escape(title)}</text>']
     shown = [name for name in _COLOURS if any(name in speeds for speeds in rows.values())]

@@ -33,7 +33,7 @@ def chats() -> Iterator[tuple[str, Chat]]:
 
 
 def medians(*calls: Callable[[], object]) -> list[float]:
-    """In milliseconds. The calls take turns."""
+    """Run the calls in turns, and return the median time of each in milliseconds."""
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(ROUNDS):
         for call, taken in zip(calls, times, strict=True):

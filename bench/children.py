@@ -1,6 +1,6 @@
 """Runs a job in a fresh process, and has it report its time and peak memory.
 
-The peers import this too, in an environment without bitmill.
+The peers' processes import this too, in an environment without bitmill.
 """
 
 import json
@@ -17,10 +17,11 @@ from typing import Any, NamedTuple
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
-    result: Any  # to compare with the others'
+    result: Any  # a summary of the output, to compare with those of the other libraries
 
 
 def measure(python: str, module: str, threads: int, *arguments: object) -> Cost:
+    """Run a module in a new process, and return the cost that it prints with `report`."""
     limits = {f"{name}_THREADS": str(threads) for name in ("BITMILL", "RAYON_NUM", "OPENBLAS_NUM")}
     command = [python, "-m", module, *map(str, arguments)]
     printed = subprocess.check_output(
@@ -30,6 +31,7 @@ def measure(python: str, module: str, threads: int, *arguments: object) -> Cost:
 
 
 def report(job: Callable[[], Any], summary: Callable[[Any], Any]) -> None:
+    """In the child process, run the job and print its cost. `summary` is not timed."""
     start = time.perf_counter()
     result = job()
     seconds = time.perf_counter() - start

@@ -1,4 +1,4 @@
-"""One library in a process of its own, which does a turn whenever it is sent one."""
+"""Runs one library in a process of its own, which times each turn that it is sent."""
 
 import gc
 import importlib
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from bench import libraries
 from bench.shapes import Turn, checked_rows
 
-PATIENCE = 60  # seconds for a turn
+PATIENCE = 60  # the seconds that a turn may take
 
 
 class Answer(NamedTuple):
@@ -28,7 +28,7 @@ class ContestantError(Exception):
 
 
 class Contestant:
-    """The race's end of the process. Without `preload`, its first turn must be a load."""
+    """A handle on one library's process. Without `preload`, its first turn must be a load."""
 
     def __init__(
         self,
@@ -129,5 +129,5 @@ if __name__ == "__main__":
     with Connection(int(sys.argv[1])) as race, suppress(ConnectionError):
         try:
             _serve(race)
-        except BaseException as error:  # as a panic in Rust is
+        except BaseException as error:  # a Rust panic is not an Exception
             race.send(f"{type(error).__name__}: {error}".splitlines()[0])

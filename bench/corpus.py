@@ -1,4 +1,4 @@
-"""Times `corpus.build` from JSON Lines to shards: `python -m bench.corpus [TOKENIZER]`
+"""Times `corpus.build` from JSON Lines to shards: `python -m bench.corpus [TOKENIZER]`.
 
 The input is public English and code, repeated. Each job has a fresh process, and loads its
 tokenizer before the clock starts.

@@ -30,7 +30,7 @@ LARGE = {"numeric": 32, "categorical": 8, "ids": 100_000}
 
 
 def microseconds(calls: Mapping[str, Call], inputs: list[Rows]) -> dict[str, float]:
-    """The median call of the best of three turns. All calls must give the same bits."""
+    """Return each call's median time in its best of three turns. All must give the same bits."""
     best = dict.fromkeys(calls, np.inf)
     for turn in range(3):
         outputs = set()
@@ -49,7 +49,7 @@ def microseconds(calls: Mapping[str, Call], inputs: list[Rows]) -> dict[str, flo
 
 
 def requests(rows: Rows, width: int, shared: Any, group: int | None = None) -> list[Rows]:
-    """Calls of `width` rows, in each `group` of which the `shared` columns are constant."""
+    """Cut inputs of `width` rows. The `shared` columns are constant in each `group` of rows."""
     count = min(len(rows) // width, max(9, 6000 // width), 900)
     groups = rows[: count * width].reshape(-1, group or width, rows.shape[1]).copy()
     groups[:, :, shared] = groups[:, :1, shared]
@@ -62,7 +62,7 @@ def scoring(model: forest.Forest) -> Call:
 
 @cache
 def trained() -> tuple[Rows, dict[str, tuple[Any, Call]]]:
-    """Rows that training did not see, and each library's model of a flight's delay."""
+    """Return held-out rows, and each library's model of a flight's delay."""
     import lightgbm
     import xgboost
 
@@ -84,7 +84,7 @@ def trained() -> tuple[Rows, dict[str, tuple[Any, Call]]]:
 
 
 def libraries() -> Table:
-    """Microseconds a call, and the ratio to the model's own library."""
+    """Microseconds per call, and the ratio to the model's own library."""
     rows, models = trained()
     shared = slice(len(SHARED))
     yield ["model", *HEADINGS, "10,000 unrelated"]
@@ -96,7 +96,7 @@ def libraries() -> Table:
 
 
 def groups() -> Table:
-    """Microseconds a row, for 12,800 rows in groups of each size."""
+    """Microseconds per row, for 12,800 rows in groups of each size."""
     rows, models = trained()
     model, sizes = forest.load(models["LightGBM, categorical"][0]), (2, 8, 32, 128)
 
@@ -146,7 +146,7 @@ def large_requests(width: int) -> list[Rows]:
 
 
 def slots() -> Table:
-    """Microseconds a call for the generated model, with its slots as built and widened."""
+    """Microseconds per call for the generated model, with its slots as built and widened."""
     narrow, name = large_model()[0], "ranks.exception_slots"
     tables = narrow._compiled.tables | {name: narrow._compiled.tables[name].astype(np.uint32)}
     wide = forest.Forest(narrow._compiled._replace(tables=tables))
@@ -156,7 +156,7 @@ def slots() -> Table:
 
 
 def ways() -> Table:
-    """Microseconds a call in each way, to fit compiler/costs.py."""
+    """Microseconds per call for each way of scoring, used to fit compiler/costs.py."""
     rows, models = trained()
     widths = (1, 4, 8, 16, 32, 256)
     cases = {
@@ -181,7 +181,7 @@ def main() -> None:
     jobs = {job.__name__: job for job in (libraries, groups, large, slots, ways)}
     parser = argparse.ArgumentParser(prog="python -m bench.forest", description=__doc__)
     parser.add_argument(
-        "jobs", nargs="*", help=f"of {', '.join(jobs)}; by default all but the last"
+        "jobs", nargs="*", help=f"any of {', '.join(jobs)}; by default all but the last"
     )
     chosen = parser.parse_args().jobs or list(jobs)[:-1]
     if unknown := set(chosen) - set(jobs):

@@ -16,13 +16,25 @@ _ONE_OF_EACH_FAMILY = ("llama3", "mistral-v1", "bert-base-uncased", "xlm-roberta
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", type=Path, help="plain text; by default, public text")
+    parser.add_argument(
+        "files", nargs="*", type=Path, help="plain text files; by default, public text is used"
+    )
     parser.add_argument("--text", action="append", choices=TEXTS, help="a public text; repeatable")
     names = ", ".join(vocabularies.NAMES)
     parser.add_argument(
-        "-t", "--tokenizer", action="append", help=f"a tokenizer.json, or {names}; repeatable"
+        "-t",
+        "--tokenizer",
+        action="append",
+        help=f"a tokenizer.json, or one of {names}; repeatable",
     )
-    parser.add_argument("--rounds", type=int, choices=range(1, 100), metavar="N", default=2)
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        choices=range(1, 100),
+        metavar="N",
+        default=2,
+        help="how often to repeat each measurement",
+    )
 
 
 def models(options: argparse.Namespace) -> dict[str, Path]:

@@ -10,11 +10,12 @@ import numpy as np
 
 
 class Calls(NamedTuple):
-    to_anything: Callable[[str], Any]
+    to_anything: Callable[[str], Any]  # encodes to whichever type is cheapest for the library
     to_list: Callable[[str], list[int]]
     batch: Callable[[list[str]], Any]
     decode: Callable[[list[int]], str]
-    # For the check, and not timed: the ids in a result of `to_anything`, and in a row of `batch`.
+    # These get the ids from a result of `to_anything` and from a row of a result of `batch`.
+    # They serve only to check the outputs, and are not timed.
     ids: Callable[[Any], Sequence[int]] = list
     row: Callable[[Any, int], Sequence[int]] = operator.getitem
 
@@ -86,7 +87,7 @@ def splintr(path: str, threads: int) -> Calls:
     tok = splintr.from_json(path)
 
     def unframed(ids: Sequence[int]) -> Sequence[int]:
-        """Its flat calls always add the special tokens around a text."""
+        """Remove the special tokens that splintr's flat calls always add around a text."""
         framed, plain = tok.encode("a"), tok.encode_raw("a")
         before = framed.index(plain[0])
         return ids[before : before + len(ids) - len(framed) + len(plain)]

@@ -1,4 +1,4 @@
-"""The other libraries have an environment of their own: tokenizers 1.0 cannot live beside 0.23."""
+"""Installs the peers in their own environment, since tokenizers 1.0 conflicts with 0.23."""
 
 import subprocess
 import venv

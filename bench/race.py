@@ -24,18 +24,18 @@ from bench.shapes import WARM_UP, Turn
 
 @dataclass
 class Result:
-    """Of one measure."""
+    """The timings of one measure, which is one cell of a table."""
 
-    size: int = 0  # in bytes, of one round
+    size: int = 0  # the bytes of text in one round
     seconds: dict[str, list[float]] = field(default_factory=dict)  # by library, for each round
-    left_out: dict[str, str] = field(default_factory=dict)  # by library, the reason
+    left_out: dict[str, str] = field(default_factory=dict)  # why a library does not count
 
     def speed(self, library: str) -> float:
-        """In MB/s."""
+        """The library's median speed in MB/s."""
         return self.size / median(self.seconds[library]) / 1e6
 
     def leads(self) -> dict[str, float]:
-        """How many times as fast as each peer bitmill is. Only times of one round are compared."""
+        """bitmill's speedup over each peer: the median of the ratios within each round."""
         ours = self.seconds["bitmill"]
         return {
             peer: median(their / our for their, our in zip(theirs, ours, strict=True))
@@ -48,7 +48,7 @@ Results = dict[str, Result]  # by measure
 
 
 class Race:
-    """Of bitmill and those of the peers that load the model."""
+    """A comparison of bitmill with those peers that can load the model."""
 
     def __init__(self, model: Path, peers: Sequence[str], rounds: int) -> None:
         self._model, self._rounds = model, rounds
@@ -78,7 +78,7 @@ class Race:
         return {measure: result for measure, result in results.items() if measure != WARM_UP}
 
     def load(self) -> Results:
-        """With an empty cache of images, and again in new processes."""
+        """Time loading with an empty image cache, and then again in new processes."""
         results = {"first load": Result(), "reload": Result()}
         for _ in range(self._rounds):
             with tempfile.TemporaryDirectory() as folder:
@@ -117,7 +117,7 @@ class Race:
         expected: list[list[Any]],
         results: Results,
     ) -> None:
-        """Adds a time to each result for each library that finishes it with the right outputs."""
+        """Run every turn once, and record the times of the libraries whose outputs are right."""
         for contestant in running.values():
             contestant.wait_until_ready()
         seconds: dict[tuple[str, str], float] = defaultdict(float)

@@ -22,17 +22,17 @@ CORES = 64
 
 
 class Scaling(NamedTuple):
-    gain: float  # of two threads over one
-    serial_share: float  # of the time on one thread
+    gain: float  # the speedup of two threads over one
+    serial_share: float  # the part of the time on one thread that threads cannot divide
 
 
 def projected_gain(serial_share: float, cores: int) -> float:
-    """Amdahl's law."""
+    """The speedup on `cores` cores, by Amdahl's law."""
     return 1 / (serial_share + (1 - serial_share) / cores)
 
 
 def take(tok: bitmill.Tokenizer, turn: Turn, threads: int) -> tuple[int, int, bitmill.Batch]:
-    """The calls' nanoseconds, those of them in the parallel section, and the last output."""
+    """Return the total nanoseconds, those spent in the parallel section, and the last output."""
     batches = pickle.loads(pickle.dumps(turn.inputs))  # new strings, which no call has seen
     parallel_before = tok._core.encoder.counters()["parallel_nanoseconds"]
     start = time.perf_counter_ns()

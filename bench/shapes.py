@@ -1,4 +1,4 @@
-"""The shapes of work, each as a list of turns. No text is encoded twice."""
+"""The workloads, or shapes, each as a list of turns. No text is encoded twice."""
 
 import base64
 import random
@@ -12,11 +12,11 @@ _GREETING = "The first calls belong to loading. "
 
 
 class Turn(NamedTuple):
-    """What one library does before the next one has the processor."""
+    """The calls that one library makes before the next library runs."""
 
-    measure: str
+    measure: str  # the column of the table that this turn counts toward
     call: str  # "load", or a field of `libraries.Calls`
-    inputs: list[Any]  # for each call a text, or for "batch" a list of texts
+    inputs: list[Any]  # one for each call: a text, or for "batch" a list of texts
 
     def size(self) -> int:
         """The bytes of text that the turn's time is spent on."""
@@ -26,7 +26,7 @@ class Turn(NamedTuple):
         return sum(len(text.encode()) for texts in batches for text in texts)
 
     def kept(self) -> int:
-        """The outputs of so many of the last calls are checked. The others are dropped at once."""
+        """How many of the last outputs are kept to be checked. The others are dropped at once."""
         return len(self.inputs) // 10 or 1
 
     def checked_texts(self) -> list[str]:
@@ -37,7 +37,7 @@ class Turn(NamedTuple):
 
 
 def checked_rows(batch: Sequence[str]) -> range:
-    """The last row, and others spread evenly: about 100 kB in all."""
+    """Choose the rows to check: the last, and others spread evenly, about 100 kB in all."""
     return range(len(batch))[:: -(sum(map(len, batch)) // 100_000 + 1)]
 
 
@@ -87,7 +87,7 @@ def words() -> list[Turn]:
 
 
 def _divide(documents: list[str], *sizes: int) -> Iterator[bytes]:
-    """Stretches of these sizes, one after another. All shrink alike if the text is too short."""
+    """Yield consecutive parts of these sizes, scaled down together if the text is too short."""
     data = "\n".join(documents).encode()
     scale, start = min(1, len(data) / sum(sizes)), 0
     for size in sizes:

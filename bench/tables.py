@@ -1,4 +1,4 @@
-"""Prints results as Markdown tables, a row as soon as it is known."""
+"""Prints results as Markdown tables, each row as soon as it is measured."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from statistics import median
 
 from bench.race import Result, Results
 
-Row = tuple[dict[str, str], Results]  # what was run, by column; and how it went
+Row = tuple[dict[str, str], Results]  # the label in each leading column, and the results
 
 
 def print_table(rows: Iterable[Row]) -> list[Row]:
@@ -32,7 +32,7 @@ def print_row(cells: list[str]) -> None:
 
 
 def cell(result: Result) -> str:
-    """bitmill's speed, or its time where no text is measured, and its least lead."""
+    """Format bitmill's speed, or its time for a load, and its ratio to the fastest peer."""
     if result.size:
         ours = f"{result.speed('bitmill'):,.0f}"
     else:

@@ -11,19 +11,20 @@ tok = bitmill.load("HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 def generate(prompt: list[int]) -> Iterator[int]:
-    """Put your model here. This one only says how much it was given."""
+    """Put your model here. This stand-in only reports the length of the prompt."""
     yield from tok.encode(f"🦜 That makes {len(prompt)} tokens.")
 
 
 messages = [{"role": "system", "content": "Be brief."}]
 for line in sys.stdin:
-    # Whatever the user types stays text, and old turns make room for new ones.
+    # User input cannot become a control token, and old turns are dropped to fit the context.
     messages.append({"role": "user", "content": line.strip()})
     prompt = tok.encode_chat(messages, add_generation_prompt=True, max_tokens=CONTEXT)
 
     stream, answer = tok.decode_stream(prompt), ""
     for token in generate(prompt):
-        answer += (text := stream.push(token))  # the parrot comes whole, with its last token
+        # The emoji spans several tokens, so the stream holds it back until the last of them.
+        answer += (text := stream.push(token))
         print(text, end="", flush=True)
     answer += (text := stream.flush())
     print(text)

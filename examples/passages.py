@@ -1,4 +1,4 @@
-"""Cut a file into passages that an embedding model takes whole.
+"""Cut a file into passages that each fit an embedding model's input.
 
 usage: python examples/passages.py [FILE]
 """

@@ -41,7 +41,7 @@ def main() -> None:
     booster = lightgbm.train({"objective": "lambdarank", "verbose": -1}, data, 200)
     model = forest.load(booster)
 
-    # One request: its own features once, and a row for each candidate.
+    # One request: the shared features once, and a row for each candidate.
     today = future[: sizes.iloc[0]]
     scores = model.predict_candidates(today.iloc[0][REQUEST], today[CANDIDATE])
     best = today.assign(score=scores).nlargest(5, "score")

@@ -12,7 +12,7 @@ _CHECKSUM = "c9ea686d4376dde9b3d69794d6e587831aa7df471316d52fd09c6ae5720c6f81"
 
 @cache
 def templates() -> dict[str, str]:
-    """By name. One that ends in `_training` is TRL's version with `{% generation %}` blocks."""
+    """The templates by name. Names ending in `_training` have TRL's `{% generation %}` blocks."""
     wheel = cached("trl/trl.whl", lambda: from_pypi("trl==1.20.0"), _CHECKSUM)
     with zipfile.ZipFile(io.BytesIO(wheel.read_bytes())) as archive:
         paths = map(PurePosixPath, sorted(archive.namelist()))

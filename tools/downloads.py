@@ -19,7 +19,7 @@ class UnavailableError(Exception):
 
 
 def cached(name: str, make: Callable[[], bytes], checksum: str | None = None) -> Path:
-    """The file of that name in the cache, made if it is missing or has another checksum."""
+    """Return a cached file's path. `make` gives its bytes if it is missing or fails `checksum`."""
     path = CACHE / name
     if path.exists() and checksum in (None, hashlib.sha256(path.read_bytes()).hexdigest()):
         return path
@@ -44,7 +44,10 @@ def from_hub(repository: str, name: str) -> bytes:
 
 
 def from_pypi(requirement: str, checksum: str | None = None) -> bytes:
-    """A package's archive. Without a checksum only a wheel will do, as pip runs code in others."""
+    """Download a package's archive.
+
+    Without a checksum only a wheel is accepted, because pip runs code from a source archive.
+    """
     archive = _pip_download(requirement, checksum)
     if archive is None:
         raise UnavailableError(f"{requirement} is not cached, and pip could not download it")

@@ -50,7 +50,11 @@ def full_tree(rng: np.random.Generator, features: NDArray[Any], **fields: Any) -
 def generated(
     seed: int, *, trees: int, leaves: int, numeric: int, categorical: int, ids: int, share: float
 ) -> Spec:
-    """The categorical features come last, with that `share` of the splits and 1 to 32 ids a set."""
+    """Generate an ensemble of random balanced trees.
+
+    The categorical features come last. `share` is the fraction of the splits that test them, and
+    each such split has a set of 1 to 32 ids.
+    """
     rng = np.random.default_rng(seed)
 
     def tree() -> Tree:
@@ -69,7 +73,7 @@ def generated(
 
 
 def skewed_ids(rng: np.random.Generator, ids: int, shape: Any) -> NDArray[np.int64]:
-    """A few are common, and most are rare."""
+    """Draw category ids below `ids`, of which a few are common and most are rare."""
     return (ids ** np.sqrt(rng.random(shape))).astype(np.int64) - 1
 
 

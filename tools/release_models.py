@@ -1,9 +1,9 @@
 """Trains small models with the installed release of XGBoost or LightGBM, for tests/releases.
 
-    python -m tools.release_models xgboost
+usage: python -m tools.release_models xgboost|lightgbm
 
-writes them with that release's own predictions, so that the tests cover releases which cannot be
-installed beside the pinned one.
+Each model is stored with that release's own predictions, so that the tests cover releases which
+cannot be installed beside the pinned one.
 """
 
 import json

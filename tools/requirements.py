@@ -8,9 +8,9 @@ from pathlib import Path
 PYPROJECT = Path(__file__).parents[1] / "pyproject.toml"
 
 _LINTERS = {"clang-format", "mypy", "ruff", "types-protobuf", "types-regex"}
-# Ray is no reference, and its wheels for a new Python come months after the others'.
+# Ray is not a reference, and its wheels for a new Python come months after the others'.
 _LATE = {"ray"}
-# A smaller build of a reference, which may be a release behind it.
+# The full build of each reference whose smaller build may be a release behind.
 _FULL_BUILDS = {"xgboost-cpu": "xgboost"}
 
 

@@ -24,7 +24,7 @@ _PACKAGES = {
 
 
 def files(package: str, pattern: str) -> Iterator[tuple[str, bytes]]:
-    """The files of a package whose paths match."""
+    """Yield the path and content of each of a package's files whose path matches `pattern`."""
     version, checksum = _PACKAGES[package]
     path = cached(
         f"{package}-{version}", lambda: from_pypi(f"{package}=={version}", checksum), checksum
@@ -75,7 +75,7 @@ def multilingual() -> list[str]:
 
 
 def to_documents(texts: Iterable[str]) -> list[str]:
-    """Of about 16,000 characters, shuffled so that any part is a fair sample."""
+    """Cut texts into documents of about 16,000 characters, shuffled to make any slice typical."""
     documents = [part for text in texts for part in re.findall(r"(?s).{1,16000}[^\n]*\n?", text)]
     random.Random(0).shuffle(documents)
     return documents

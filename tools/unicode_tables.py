@@ -22,7 +22,7 @@ FOLDER = Path(__file__).parents[1] / "src/bitmill/tokenizer/unicode"
 CREDIT = "# Written by tools/unicode_tables.py. The data are Unicode's: see NOTICE.\n"
 EVERYTHING = "".join(map(chr, itertools.chain(range(0xD800), range(0xE000, 0x110000))))
 POSIX = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit"
-# Under these names the two regex dialects hold different sets, so neither gets them.
+# Under these names the two regex dialects hold different sets, so the tables leave them out.
 DISPUTED = {"alnum", "blank", "graph", "print", "word", "xdigit"}
 LLAMA_CPP_AGE = r"\p{Age=15.1}"
 BYTES = {bytes([byte]): byte for byte in range(256)}
@@ -53,10 +53,10 @@ def removed_by(step: normalizers.Normalizer) -> str:
 
 
 def grapheme_classes() -> dict[str, str]:
-    """As the Precompiled normalizer has them.
+    """Find the grapheme break classes that the Precompiled normalizer uses.
 
-    It replaces a short grapheme that begins with a key, and so loses the mark after that key. A
-    mark that survives shows that no grapheme began there.
+    It replaces a whole short grapheme that begins with a key of its map, and so loses a combining
+    mark after that key. A mark that survives shows that no grapheme began at the key.
     """
     with tempfile.NamedTemporaryFile("w") as rules:
         rules.write("61\t62\nAE\t62\n300\t62\n915\t62\n")
@@ -72,7 +72,7 @@ def grapheme_classes() -> dict[str, str]:
     everything, prepend = set(EVERYTHING), joins("{}a")
     found = {
         "prepend": prepend,
-        "control": everything - joins("{}\u0300") - {"a"},  # that one is itself a key
+        "control": everything - joins("{}\u0300") - {"a"},  # "a" is itself a key
         "joining": {char for char in everything if normalize("a" + char) == "b"},
         "extend": joins("©{}\u200d®") - joins("{}\u200d®"),
         "pictograph": joins("{}\u200d®"),
@@ -85,7 +85,7 @@ def grapheme_classes() -> dict[str, str]:
 
 
 def scripts() -> dict[str, str]:
-    """The classes of the UnicodeScripts pre-tokenizer. A character in none goes with any."""
+    """The classes of the UnicodeScripts pre-tokenizer. A character in none joins any run."""
     split = pre_tokenizers.UnicodeScripts().pre_tokenize_str
     groups: dict[str, str] = {}
     for run, _ in split("".join(filter(split, EVERYTHING))):
@@ -156,12 +156,12 @@ def case_folds() -> Iterator[str]:
 
 
 def canonical_forms() -> Iterator[str]:
-    """tokenizers normalizes by Unicode 9. No later version may change these facts."""
+    """The forms of Unicode 9, which tokenizers uses. Later versions may not change them."""
     return _forms(unicodedata, r"[\p{Age=9.0}--\x{ac00}-\x{d7a3}]")
 
 
 def later_canonical_forms() -> Iterator[str]:
-    """llama.cpp composes by Unicode 16, which the unicodedata of Python 3.11 does not know."""
+    """The forms added up to Unicode 16, which llama.cpp uses and Python 3.11 does not know."""
     import unicodedata2
 
     return _forms(unicodedata2, r"[\p{Age=16.0}--\p{Age=9.0}]")

@@ -42,7 +42,7 @@ _IN_WHEELS = {
     "rwkv": ("rwkv==0.8.32", "rwkv/", "rwkv_vocab_v20230424.txt"),
     "tekken": (*_MISTRAL, "tekken_240911.json"),
 }
-# As sha256sum writes them. A model's first file is the one that it is known by.
+# The list is in sha256sum's format. A model's first file in it is the default for `original`.
 _CHECKSUMS = {
     file: checksum
     for checksum, file in map(
@@ -51,12 +51,12 @@ _CHECKSUMS = {
 }
 
 RANK_FILES = ("cl100k", "o200k", "llama3", "llama4", "qwen")
-# Those that have a tokenizer.json, or can be given one.
+# The models that have a tokenizer.json, or can be given one.
 NAMES = (*_ON_THE_HUB, *RANK_FILES, "deepseek-v3", "mistral-v1")
 
 
 def original(name: str, file: str | None = None) -> Path:
-    """A file as it was published."""
+    """Return the path of one of a model's files, as it was published."""
     key = f"{name}/{file}" if file else next(k for k in _CHECKSUMS if k.startswith(f"{name}/"))
 
     def download() -> bytes:
@@ -69,7 +69,7 @@ def original(name: str, file: str | None = None) -> Path:
 
 
 def tokenizer_json(name: str) -> Path:
-    """The original, or another format laid out as its model is on the hub."""
+    """Return the model's own tokenizer.json, or a conversion laid out like that on the hub."""
     if f"{name}/tokenizer.json" in _CHECKSUMS:
         return original(name)
     convert = _converted if name in RANK_FILES else _from_sentencepiece
@@ -92,7 +92,7 @@ def _converted(name: str) -> dict[str, object]:
     merges = [pair for token in vocab for pair in _halves(token, vocab)]
     special = encoding(name).special_tokens()
     if min(special.values()) > len(vocab):
-        vocab |= special  # or tokenizers would close the gap
+        vocab |= special  # otherwise tokenizers would close the gap
 
     pattern = well_known.LLAMA3 if name == "cl100k" else encoding(name).pattern
     split = {
@@ -119,7 +119,7 @@ def _converted(name: str) -> dict[str, object]:
 
 
 def _from_sentencepiece(name: str) -> dict[str, object]:
-    """Llama 2's layout: no pre-tokenizer, and a normalizer that replaces spaces."""
+    """Convert to Llama 2's layout: no pre-tokenizer, and a normalizer that replaces spaces."""
     import sentencepiece
 
     model = sentencepiece.SentencePieceProcessor(model_file=str(original(name)))
