@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import doctest
+import hashlib
 import inspect
 from functools import cached_property
 from importlib import import_module
@@ -11,9 +12,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from public_interface import MODULES
+from support import rank_file
 
 import bitmill
+from bitmill.compat.tiktoken import get_encoding
 from bitmill.tokenizer.inputs.options import Options, PrepareOptions
+from bitmill.tokenizer.sources.downloads import TIKTOKEN_ADDRESS
+from bitmill.tokenizer.sources.encodings import TIKTOKEN_ENCODINGS
 from tools.downloads import from_hub
 
 # These only look something up, or are sure to succeed.
@@ -51,11 +56,23 @@ def tok():
     return bitmill.load("openai-community/gpt2")
 
 
+@pytest.fixture(scope="module")
+def enc(tok, tmp_path_factory):
+    """GPT-2's encoding. Its rank file is put in tiktoken's cache, so that nothing downloads it."""
+    data = rank_file({tok.token_bytes(number): number for number in range(50256)})
+    assert hashlib.sha256(data).hexdigest() == TIKTOKEN_ENCODINGS["gpt2"].checksum
+    folder, address = tmp_path_factory.mktemp("tiktoken"), f"{TIKTOKEN_ADDRESS}/r50k_base.tiktoken"
+    (folder / hashlib.sha1(address.encode()).hexdigest()).write_bytes(data)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TIKTOKEN_CACHE_DIR", str(folder))
+        yield get_encoding("gpt2")
+
+
 @pytest.mark.parametrize("name", PUBLIC)
-def test_the_example_runs(name, tok, tmp_path, monkeypatch):
-    """It may use `tok`, `bitmill`, `np` and `Path`, and write to the current folder."""
+def test_the_example_runs(name, tok, enc, tmp_path, monkeypatch):
+    """It may use `tok`, `enc`, `bitmill`, `np` and `Path`, and write to the current folder."""
     monkeypatch.chdir(tmp_path)
-    names = {"tok": tok, "bitmill": bitmill, "np": np, "Path": Path}
+    names = {"tok": tok, "enc": enc, "bitmill": bitmill, "np": np, "Path": Path}
     test = doctest.DocTestParser().get_doctest(
         inspect.getdoc(PUBLIC[name]) or "", names, name, "", 0
     )

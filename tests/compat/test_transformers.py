@@ -255,7 +255,7 @@ def test_what_bitmill_refuses_goes_to_transformers():
     assert not check(original, fast, TEXT)
     assert accelerate(original) is original
     assert accelerate(in_python := transformers.ByT5Tokenizer()) is in_python
-    with pytest.raises(TypeError, match="a tokenizer of transformers, not Tokenizer"):
+    with pytest.raises(TypeError, match="a transformers tokenizer, not Tokenizer"):
         accelerate(tokenizers.Tokenizer(tokenizers.models.BPE()))
 
 

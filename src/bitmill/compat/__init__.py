@@ -1,1 +1,1 @@
-"""Stand-ins for other libraries, which run on bitmill. Import the one that you need."""
+"""Drop-in replacements for other libraries, built on bitmill. Import the one that you need."""

@@ -1,4 +1,4 @@
-"""The `tokenizers.Tokenizer` behind a tokenizer of transformers: its copies, and its changes."""
+"""Copies the `tokenizers.Tokenizer` behind a transformers tokenizer, and detects changes to it."""
 
 import json
 import threading
@@ -28,7 +28,7 @@ _SNAPSHOTS_KEPT = 4  # a translation model switches between a template for each 
 
 
 class Request(NamedTuple):
-    """All that a backend's result depends on, beside its pipeline."""
+    """Everything that a backend's result depends on, apart from its pipeline."""
 
     texts: Sequence[Any]
     pairs: Sequence[Any] | None
@@ -36,12 +36,12 @@ class Request(NamedTuple):
     add_special_tokens: bool
     split_special_tokens: bool
     overflows: bool
-    truncation: dict[str, Any] | None  # these two as the backend has them
+    truncation: dict[str, Any] | None  # this and `padding` are in the backend's own format
     padding: dict[str, Any] | None
 
 
 class Fingerprint(NamedTuple):
-    """What can be read of a backend in microseconds. Writing out its model takes far longer."""
+    """The state of a backend that can be read in microseconds. Serializing it takes far longer."""
 
     stages: list[bytes | None]
     added_tokens: dict[int, Any]
@@ -61,15 +61,15 @@ class Fingerprint(NamedTuple):
 
     @property
     def cost(self) -> int:
-        """About how many characters the backend encodes while a fingerprint is taken."""
+        """Roughly how many characters the backend could encode while a fingerprint is taken."""
         return 2 * len(self.added_tokens) + sum(len(stage or b"") for stage in self.stages) // 200
 
 
 class Snapshot:
-    """A backend as it was at one time. A lazy result needs that, whatever happens later."""
+    """A frozen copy of a backend, so that later changes do not affect a lazy result."""
 
     def __init__(self, backend: Any) -> None:
-        if getattr(backend.model, "alpha", None):  # which the JSON does not show
+        if getattr(backend.model, "alpha", None):  # this setting is not in the JSON
             raise bitmill.UnsupportedError("the model samples its tokens at random")
         self.core = core_of(bitmill.load(backend))
         self.has_processor = backend.post_processor is not None
@@ -77,7 +77,7 @@ class Snapshot:
         self._lock = threading.Lock()
 
     def encodings(self, request: Request) -> list[Any]:
-        """The `tokenizers.Encoding` of each row, at the speed of tokenizers."""
+        """Run tokenizers itself, and return the `tokenizers.Encoding` of each row."""
         texts, pairs = request.texts, request.pairs
         samples = texts if pairs is None else list(zip(texts, pairs, strict=True))
         with self._lock:
@@ -102,18 +102,18 @@ class Snapshot:
 
 
 class Watcher:
-    """Keeps a snapshot that matches a changing backend. Use both only under `lock`."""
+    """Keeps a snapshot that matches a changing backend. Hold `lock` while using either."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.cost = 0  # of the last fingerprint
+        self.cost = 0  # the `cost` of the newest fingerprint
         self._known: list[tuple[Fingerprint, Snapshot | None]] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Watcher, ()
 
     def snapshot(self, backend: Any) -> Snapshot | None:
-        """None if bitmill refuses the backend."""
+        """Return a snapshot of the backend's current state, or None if bitmill cannot load it."""
         try:
             fingerprint = Fingerprint.of(backend)
         except Exception:  # a stage is written in Python; tokenizers raises nothing narrower
@@ -131,7 +131,7 @@ class Watcher:
 
 
 def exact_copy(backend: Any) -> Any:
-    """With the settings that `copy.deepcopy` loses."""
+    """Copy a backend, including the settings that `copy.deepcopy` loses."""
     copied = _from_json(backend.to_str())
     copied.encode_special_tokens = backend.encode_special_tokens
     if getattr(backend.model, "alpha", None):

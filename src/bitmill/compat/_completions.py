@@ -1,4 +1,4 @@
-"""The ids that the end of a text may have once more text follows, as tiktoken estimates them."""
+"""Estimates, as tiktoken does, which ids the end of a text may have once more text follows."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from bitmill.tokenizer.tokenizer import Tokenizer
 
-_NOT_WHITESPACE = "\x1c\x1d\x1e\x1f"  # to Unicode, though it is to `str.isspace`
+_NOT_WHITESPACE = "\x1c\x1d\x1e\x1f"  # `str.isspace` accepts these, but Unicode does not
 
 
 class Completer:
@@ -16,7 +16,7 @@ class Completer:
         self._tokens = sorted(ranks)
 
     def stable_count(self, ids: list[int], last_word: str) -> int:
-        """How many ids precede the last word, and any blanks that it could join."""
+        """Count the ids before the last word, and before any whitespace that it could join."""
         count, size = len(ids), len(last_word.encode())
         while size > 0:
             count -= 1
@@ -27,26 +27,28 @@ class Completer:
         return count
 
     def completions(self, tail: str) -> list[list[int]]:
-        """Each way to cover `tail`. The last id of a way may reach past it."""
+        """Return each list of ids that can cover `tail`. The last token may extend past it."""
         data = tail.encode()
-        ways: set[tuple[int, ...]] = {(self._ranks[token],) for token in self._tokens_from(data)}
+        ways: set[tuple[int, ...]] = {
+            (self._ranks[token],) for token in self._tokens_starting_with(data)
+        }
         for cut in range(1, len(data)):
-            for token in self._tokens_from(data[cut:]):
+            for token in self._tokens_starting_with(data[cut:]):
                 ways.add(tuple(self._covering(data[:cut] + token, len(data))))
         head, last = tail[:-1], tail[-1]
         if head and last.isspace() and last not in _NOT_WHITESPACE:
-            # The usual patterns part a last space from the others when a word follows.
+            # The usual patterns separate the last space from the others when a word follows.
             ways.add((*self._merge(head.encode()), *self._merge(last.encode())))
         return sorted(map(list, ways))
 
-    def _tokens_from(self, prefix: bytes) -> Iterator[bytes]:
+    def _tokens_starting_with(self, prefix: bytes) -> Iterator[bytes]:
         at = bisect_left(self._tokens, prefix)
         while at < len(self._tokens) and self._tokens[at].startswith(prefix):
             yield self._tokens[at]
             at += 1
 
     def _covering(self, data: bytes, size: int) -> Iterator[int]:
-        """The ids of `data`, as far as they hold any of its first `size` bytes."""
+        """Encode `data`, and yield the ids that cover its first `size` bytes."""
         try:
             ids = self._tokenizer.encode(data.decode())
         except UnicodeDecodeError:
@@ -57,7 +59,7 @@ class Completer:
                 return
 
     def _merge(self, data: bytes) -> list[int]:
-        """Byte-pair encoding with no pattern, for bytes that a Tokenizer would split or refuse."""
+        """Apply BPE with no pattern, to bytes that a Tokenizer would split or refuse."""
         ranks, parts = self._ranks, [bytes([byte]) for byte in data]
         while True:
             pairs = enumerate(left + right for left, right in pairwise(parts))

@@ -1,4 +1,4 @@
-"""bitmill's answer to one call of a tokenizer of transformers, in the forms that it has there."""
+"""bitmill's result for one call to a transformers tokenizer, in transformers' own formats."""
 
 from functools import cached_property
 from itertools import pairwise
@@ -26,31 +26,31 @@ _COLUMNS = {
 
 
 class Result:
-    """The ids are found at once, and places in the text only if they are wanted."""
+    """The rows of one call. Ids are computed at once, and offsets and word ids only on demand."""
 
-    def __init__(self, snapshot: Snapshot, request: Request, *, with_places: bool) -> None:
+    def __init__(self, snapshot: Snapshot, request: Request, *, with_offsets: bool) -> None:
         self._snapshot, self.request = snapshot, request
         self._spec = snapshot.core.lexicon.spec
         self._slots = snapshot.core.compiled.slots(
             is_pair=request.pairs is not None, with_ids=request.add_special_tokens
         )
-        rows = self._rows(with_places)
+        rows = self._rows(with_offsets)
         self._padding = _padding(request.padding, int(rows.lengths.max()))
         self._padded = PaddedRows(rows, self._padding)
-        self._placed = self._padded if with_places else None
+        self._aligned = self._padded if with_offsets else None
         self._columns: dict[str, NDArray[Any]] = {}
         self.samples, self.lengths = rows.samples, self._padded.lengths
         self.sequences = 1 if request.pairs is None else 2
 
     def has(self, name: str) -> bool:
-        """Whether a column is as tokenizers has it, where that library departs from its rules."""
+        """Whether a column equals that of tokenizers, which breaks its own rules in a few cases."""
         request = self.request
         if name == "token_type_ids" and request.overflows:
-            # There, what overflows keeps the number of its text, whatever the template says.
+            # In overflowing rows, tokenizers uses the text's index and ignores the template.
             return all(slot.text in (None, slot.type_id) for slot in self._slots)
-        # Without a post-processor, it does not mark the texts in padded or overflowing rows.
-        is_marked = self._snapshot.has_processor or not (request.padding or request.overflows)
-        return name != "sequence_ids" or is_marked
+        # Without a post-processor, tokenizers omits sequence ids in padded or overflowing rows.
+        has_ids = self._snapshot.has_processor or not (request.padding or request.overflows)
+        return name != "sequence_ids" or has_ids
 
     def matrix(self, name: str) -> NDArray[np.int64]:
         return self._padded.matrix(name)
@@ -63,20 +63,20 @@ class Result:
 
     def row(self, name: str, number: int) -> list[Any]:
         if name not in self._columns:
-            if self._placed is None and name in ("offset_mapping", "word_ids"):
-                self._placed = PaddedRows(self._rows(with_places=True), self._padding)
-            self._columns[name] = (self._placed or self._padded).column(name)
+            if self._aligned is None and name in ("offset_mapping", "word_ids"):
+                self._aligned = PaddedRows(self._rows(with_offsets=True), self._padding)
+            self._columns[name] = (self._aligned or self._padded).column(name)
         begin, end = self._padded.starts[number : number + 2]
         return _to_list(self._columns[name][begin:end])
 
     def tokens(self, number: int) -> list[str | None] | None:
-        """None if tokenizers may write a token otherwise than the vocabulary does."""
+        """Return a row's tokens, or None if tokenizers may spell one unlike the vocabulary."""
         lexicon, ids = self._snapshot.core.lexicon, self.row("input_ids", number)
         return list(map(lexicon.token_of, ids)) if self._respelled_ids.isdisjoint(ids) else None
 
     @cached_property
     def _respelled_ids(self) -> set[int | None]:
-        """Of the tokens that take their spelling from the text, the template or the padding."""
+        """The ids of tokens that are spelled as in the text, the template or the padding."""
         ids = {t.id for t in self._spec.added_tokens if t.lstrip or t.rstrip or t.normalized}
         ids.update(*(slot.ids for slot in self._slots))
         if self.request.padding:
@@ -87,7 +87,7 @@ class Result:
     def encodings(self) -> list[Any]:
         return self._snapshot.encodings(self.request)
 
-    def _rows(self, with_places: bool) -> Rows:
+    def _rows(self, with_offsets: bool) -> Rows:
         request, truncation = self.request, self.request.truncation or {}
         options = Options(
             max_length=truncation.get("max_length"),
@@ -96,7 +96,7 @@ class Result:
             stride=truncation.get("stride", 0),
             is_split_into_words=request.is_split_into_words,
             return_overflowing_tokens=request.overflows,
-            return_offsets_mapping=with_places,
+            return_offsets_mapping=with_offsets,
             add_special_tokens=request.add_special_tokens,
             parse_special_tokens=not request.split_special_tokens,
         )
@@ -104,7 +104,7 @@ class Result:
 
 
 class LazyEncoding:
-    """Stands for a `tokenizers.Encoding`, which is made only for what bitmill does not have."""
+    """A proxy for a `tokenizers.Encoding`, which is built only for attributes bitmill lacks."""
 
     __slots__ = ("_number", "_real", "_result")
 
@@ -115,7 +115,7 @@ class LazyEncoding:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if self._real is None:  # later it has the say, as `pad` and `truncate` change it
+        if self._real is None:  # once it exists it is used, as `pad` and `truncate` change it
             if name in _COLUMNS and self._result.has(_COLUMNS[name]):
                 return self._result.row(_COLUMNS[name], self._number)
             if name == "n_sequences" and self._result.has("sequence_ids"):

@@ -10,12 +10,12 @@ Disallowed = Literal["all"] | Collection[str]
 
 
 class _Finder:
-    """Finds the leftmost of some strings, and the longest that starts there."""
+    """Finds the leftmost match of a set of strings, preferring the longest at that position."""
 
     def __init__(self, strings: frozenset[str]) -> None:
         choices = "|".join(map(re.escape, sorted(strings, key=len, reverse=True)))
         self.pattern = re.compile(f"({choices or '(?!)'})")
-        # To seek one character is far faster than any pattern, and most texts lack these.
+        # Searching for one character is far faster than a regex, and most texts lack these.
         self._clue = next((c for c in "|<[" if all(c in string for string in strings)), "")
 
     def search(self, text: str) -> re.Match[str] | None:
@@ -31,23 +31,26 @@ class Rules:
         self._parsed = _Finder(parsed)
         self._refused = _Finder(refused) if refused else None
         self._as_text = _Finder(as_text) if parsed and as_text else None
-        # A Tokenizer mends surrogates first, so they could spell a token that no finder has seen.
-        self._must_mend = self.parses and max("".join(special)) >= "\ufffd"
+        # A Tokenizer repairs surrogates first, which could form a token that the finders missed.
+        self._must_repair = self.parses and max("".join(special)) >= "\ufffd"
 
     def admit(self, text: str) -> bool:
-        """Raise if the text is refused. Else, whether `parses` holds for all its special tokens."""
+        """Check a text, and return whether it can be encoded in one call that passes `parses`.
+
+        This raises a `ValueError` if the text contains a disallowed token.
+        """
         if not isinstance(text, str):
             raise not_text(text)
         if self._refused and (found := self._refused.search(text)):
             raise ValueError(
-                f"the text holds the disallowed special token {found[0]!r}; add it to "
+                f"the text contains the disallowed special token {found[0]!r}; add it to "
                 "allowed_special to get its id, or pass disallowed_special=() to encode it as text"
             )
-        return not (self._must_mend or (self._as_text and self._as_text.search(text)))
+        return not (self._must_repair or (self._as_text and self._as_text.search(text)))
 
     def split(self, text: str) -> list[str]:
-        """Ordinary text and parsed tokens by turns, with ordinary text at both ends."""
-        if self._must_mend:
+        """Split a text into alternating ordinary text and allowed tokens, with text at each end."""
+        if self._must_repair:
             text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
         return self._parsed.pattern.split(text)
 

@@ -1,4 +1,4 @@
-"""`accelerate`: a tokenizer of transformers that encodes with bitmill (docs/adapters.md)."""
+"""`accelerate` makes a transformers tokenizer encode with bitmill. See docs/adapters.md."""
 
 import copy
 import inspect
@@ -22,7 +22,7 @@ T = TypeVar("T")
 # With fewer characters than this, setting up a call takes longer than bitmill saves.
 _LEAST_CHARACTERS = 400
 
-# Every way to encode ends in this method.
+# All of transformers' encoding methods end up calling the one that `_ENCODE` names.
 _IS_VERSION_4 = transformers.__version__.startswith("4.")
 _ENCODE = "_batch_encode_plus" if _IS_VERSION_4 else "_encode_plus"
 _DEFAULTS = {
@@ -33,7 +33,7 @@ _DEFAULTS = {
     if name not in ("self", "kwargs")
 }
 
-# A call with any other option, such as one of a later release, goes to transformers.
+# A call with any other option, such as one added in a later release, goes to transformers.
 _KNOWN_OPTIONS = frozenset(
     {"text", "text_pair", "is_split_into_words", "add_special_tokens", "split_special_tokens"}
     | {"truncation_strategy", "max_length", "stride", "return_overflowing_tokens"}
@@ -44,13 +44,23 @@ _KNOWN_OPTIONS = frozenset(
 
 
 def accelerate(tokenizer: T) -> T:
-    """A copy of a tokenizer of transformers that gives the same results, sooner.
+    """Return a copy of a transformers tokenizer that gives the same results faster.
 
-    A tokenizer that is written in Python, wholly or in part, is returned as it is.
+    Short texts, and calls that bitmill cannot reproduce exactly, are still encoded by transformers.
+    A tokenizer that is written wholly or partly in Python is returned unchanged.
+
+    >>> from transformers import AutoTokenizer
+    >>> from bitmill.compat.transformers import accelerate
+    >>> fast = accelerate(AutoTokenizer.from_pretrained("openai-community/gpt2"))
+    >>> fast("Hello, world")["input_ids"]
+    [15496, 11, 995]
+
+    Raises:
+        TypeError: The argument is not a transformers tokenizer.
     """
     if not isinstance(tokenizer, PreTrainedTokenizerBase):
         raise TypeError(
-            f"accelerate takes a tokenizer of transformers, not {type(tokenizer).__name__}"
+            f"accelerate takes a transformers tokenizer, not {type(tokenizer).__name__}"
         )
     if not isinstance(tokenizer, PreTrainedTokenizerFast):
         return tokenizer
@@ -70,7 +80,7 @@ def accelerate(tokenizer: T) -> T:
 
 
 class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
-    """It comes after the model's own class, whose overrides therefore still run."""
+    """Follows the model's own class in the MRO, so that the overrides of that class still run."""
 
     _original_class: type
     _watcher: Watcher
@@ -105,7 +115,7 @@ class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
         _encode_plus = _encode_either_way
 
     def _encode_fast(self, given: dict[str, Any]) -> Any:
-        """None if the call is better left to transformers, if only for its error."""
+        """Encode with bitmill, or return None to let transformers encode or raise its own error."""
         call = SimpleNamespace(**_DEFAULTS | given)
         if call.split_special_tokens is None:
             call.split_special_tokens = self.split_special_tokens
@@ -187,7 +197,7 @@ def _blank(original: type) -> Any:
 
 @cache
 def _accelerated_class(original: Any) -> Any:
-    """With the original's name and module, which `save_pretrained` writes down."""
+    """Make a subclass with the original's name and module, which `save_pretrained` records."""
     members = {name: getattr(original, name) for name in ("__module__", "__qualname__", "__doc__")}
     members["_original_class"] = original
     has_own_encoding = getattr(original, _ENCODE) is not getattr(PreTrainedTokenizerFast, _ENCODE)
@@ -208,7 +218,7 @@ def _locked(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _unzipped(batch: Sequence[Any]) -> tuple[Any, Any]:
-    """The two sides of a batch of pairs of word lists, which transformers 4 makes into tuples."""
+    """Separate the sides of a batch of word-list pairs, which transformers 4 passes as tuples."""
     are_pairs = (isinstance(each, tuple) and len(each) == 2 and _is_list(each[0]) for each in batch)
     if batch and all(are_pairs):
         return [each[0] for each in batch], [each[1] for each in batch]
@@ -216,7 +226,7 @@ def _unzipped(batch: Sequence[Any]) -> tuple[Any, Any]:
 
 
 def _samples(text: Any, pair: Any, is_split: bool) -> tuple[bool, Any, Any]:
-    """Whether the input is a batch, and its texts and pairs as if it were."""
+    """Return whether the input is a batch, and then its texts and pairs in batch form."""
     if not _is_list(text) or (is_split and not (text and _is_list(text[0]))):
         is_absent = pair is None or (isinstance(pair, str | list | tuple) and not pair)
         return False, [text], None if is_absent else [pair]
@@ -226,7 +236,7 @@ def _samples(text: Any, pair: Any, is_split: bool) -> tuple[bool, Any, Any]:
 
 
 def _size(texts: Any, pairs: Any, is_split: bool) -> int | None:
-    """The number of characters. None unless every text is one that transformers takes."""
+    """Count the characters, or return None if transformers would reject any of the texts."""
     if not texts or not (pairs is None or (_is_list(pairs) and len(pairs) == len(texts))):
         return None
     strings = [*texts, *(pairs or ())]
@@ -237,14 +247,14 @@ def _size(texts: Any, pairs: Any, is_split: bool) -> int | None:
     try:
         for string in strings:
             if not str.isascii(string):
-                string.encode()  # bitmill would take a lone surrogate
+                string.encode()  # this fails on a lone surrogate, which bitmill would accept
     except (TypeError, UnicodeEncodeError):
         return None
     return sum(map(len, strings))
 
 
 def _frozen(texts: Sequence[Any]) -> list[Any]:
-    """The caller may change a list before a lazy result is read."""
+    """Copy the lists, since the caller may change them before a lazy result is read."""
     return [text if isinstance(text, str) else list(text) for text in texts]
 
 

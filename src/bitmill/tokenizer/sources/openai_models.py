@@ -18,7 +18,7 @@ _MODELS = {
     "text-embedding-3-large text-embedding-3-small text-embedding-ada-002",
     "o200k_base": "gpt-4.1 gpt-4o gpt-5 o1 o3 o4-mini",
 }
-# Dated and fine-tuned models are known by how their names begin. The first match counts.
+# Dated and fine-tuned models are recognized by the prefix of their name. The first match counts.
 _PREFIXES = {
     "o200k_harmony": "gpt-oss-",
     "o200k_base": "chatgpt-4o- ft:gpt-4o gpt-4.1- gpt-4.5- gpt-4o- gpt-5 o1- o3- o4-mini-",
@@ -31,7 +31,15 @@ _BY_PREFIX = {prefix: name for name, prefixes in _PREFIXES.items() for prefix in
 
 
 def encoding_name_for_model(model_name: str) -> str:
-    """The name of a model's encoding. An unknown model is a KeyError."""
+    """Return the name of the encoding that one of OpenAI's models uses, without loading it.
+
+    >>> import bitmill.compat.tiktoken as tiktoken
+    >>> tiktoken.encoding_name_for_model("gpt-4o")
+    'o200k_base'
+
+    Raises:
+        KeyError: The model is unknown.
+    """
     if model_name in _BY_MODEL:
         return _BY_MODEL[model_name]
     for prefix, name in _BY_PREFIX.items():
@@ -41,7 +49,7 @@ def encoding_name_for_model(model_name: str) -> str:
 
 
 def encodings_meant_by(name: str) -> list[str]:
-    """The encodings that someone may mean by a model's name, or by part of an encoding's."""
+    """Suggest encodings for a name that is a model's name, or the start of an encoding's name."""
     name = name.lower()
     with suppress(KeyError):
         return [encoding_name_for_model(name)]
