@@ -1,1 +1,1 @@
-"""Conversations, through a model's chat template. docs/architecture.md explains the defence."""
+"""Renders and encodes chats. docs/architecture.md explains how forged tokens are prevented."""

@@ -1,4 +1,4 @@
-"""Which tokens are control tokens, and which of those in a chat's ids are forged."""
+"""Decides which tokens are control tokens, and finds the forged ones among a chat's ids."""
 
 import sys
 from bisect import bisect_left
@@ -31,7 +31,7 @@ _WHITESPACE = np.array([code for code in range(0x3001) if chr(code).isspace()])
 
 
 class Controls:
-    """The special tokens, and the added ones that a template can write."""
+    """A template's control tokens: the special tokens, and the added tokens that it can write."""
 
     def __init__(self, lexicon: Lexicon, template: Template) -> None:
         spec = lexicon.spec
@@ -45,14 +45,15 @@ class Controls:
         self._strips = _flags(stripping, spec.vocab_size)
         hideable = _hideable(tokens, spec)
         self._sure_texts = {n: text for n, text in self.texts.items() if text not in hideable}
-        # The unknown token also stands for other text than its own.
+        # The unknown token also stands for text other than its own string.
         self.unknown_id = spec.model.unknown_id if unknown_kind(spec.model) else None
 
     def are_all_trusted(self, ids: NDArray[np.uint32], text: str) -> bool:
-        """A quick proof, without offsets, that nothing is forged. False if it does not succeed.
+        """Try to prove, without offsets, that nothing is forged. False means that it is unproved.
 
-        Each control token among the ids must be the next occurrence of its string, in trusted text.
-        That proves nothing if an occurrence can fail to be a token, as a forged one may stand in.
+        Each control token among the ids must match the next occurrence of its string, in trusted
+        text. The proof is not valid for a token whose string can occur without becoming that token,
+        since a forged one could be matched in its place.
         """
         labels, texts, find, end = labels_of(text), self._sure_texts, text.find, 0
         for number in ids[self.is_control[ids]].tolist():
@@ -65,7 +66,7 @@ class Controls:
         return True
 
     def forged(self, ids: NDArray[np.uint32], offsets: I64, text: str) -> I64:
-        """For each control token with untrusted characters, the span from its first to its last."""
+        """Return the span of the untrusted characters in each control token that has any."""
         places = np.flatnonzero(self.is_control[ids])
         ids, spans = ids[places], offsets[places]
         if self.unknown_id in self.texts:
@@ -89,7 +90,7 @@ class Controls:
     def _narrowed(
         self, ids: NDArray[np.uint32], spans: I64, text: str, is_wanted: NDArray[np.bool_]
     ) -> I64:
-        """Cut each span down to the wanted characters. Whitespace that a token strips is not."""
+        """Narrow each span to its wanted characters, ignoring whitespace that the token strips."""
         narrowed = _narrow(spans, is_wanted)
         if (strips := self._strips[ids]).any():
             is_space = np.isin(code_points(text), _WHITESPACE)
@@ -98,7 +99,10 @@ class Controls:
 
 
 def _can_write(written: str, token: str) -> bool:
-    """`written` has the template's strings between zeros. Whitespace is always ordinary text."""
+    """Whether a template can write a token, given its strings joined by NULs in `written`.
+
+    A token that is all whitespace always counts as ordinary text.
+    """
     if token.isspace():
         return False
     around_a_role = (token.partition(role) for role in ROLES if role in token)
@@ -109,7 +113,7 @@ def _can_write(written: str, token: str) -> bool:
 
 
 def _hideable(controls: Sequence[AddedToken], spec: Spec) -> set[str]:
-    """The control tokens whose strings are not tokens beside some other text."""
+    """Return the control tokens that neighbouring text can prevent from being matched."""
     texts = {token.text for token in controls}
     hideable = {
         token.text
@@ -136,7 +140,7 @@ def _flags(ids: Iterable[int], size: int) -> NDArray[np.bool_]:
 
 
 def _narrow(spans: I64, is_wanted: NDArray[np.bool_]) -> I64:
-    """A span without a wanted character becomes empty."""
+    """Narrow each span to its first and last wanted characters, or empty it if it has none."""
     wanted = np.flatnonzero(is_wanted)
     first, stop = np.searchsorted(wanted, spans.T)
     narrowed, has_any = np.zeros_like(spans), first < stop

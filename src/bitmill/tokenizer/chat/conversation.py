@@ -1,4 +1,4 @@
-"""Messages and options, checked and rendered to labelled text."""
+"""Checks a chat's messages and options, and renders them to labelled text."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -21,8 +21,8 @@ from bitmill.tokenizer.chat.labels import (
 from bitmill.tokenizer.chat.template import Template, template_of
 from bitmill.tokenizer.lexicon import Lexicon
 
-# It follows the text to be continued, and the rendering is cut there. Digits survive a change of
-# case, and JSON. The space shows whether the template trims.
+# This tag is appended to the text to be continued, and the rendering is cut at it. Digits survive
+# case changes and JSON encoding. The trailing space reveals whether the template trims the text.
 _CONTINUE_HERE = "73029581460938271645082917 "
 
 
@@ -39,7 +39,7 @@ class Request(NamedTuple):
 
 
 class Conversation:
-    """With `names_owners`, each character's label also tells which message it is from."""
+    """A checked chat. With `names_owners`, each character's label also identifies its message."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Conversation:
         if not all(isinstance(tool, dict) for tool in tools or ()):
             raise TypeError("each tool must be a dict with its JSON schema")
         self.template = _template(lexicon, request.chat_template, has_tools=tools is not None)
-        if names_owners and not self.template.marks_generation:
+        if names_owners and not self.template.has_generation_blocks:
             self.messages = _with_owners(messages, trust)
         else:
             self.messages = [plain_message(each, trust) for each in messages]
@@ -71,7 +71,7 @@ class Conversation:
         }
 
     def render(self, messages: Sequence[Message]) -> str:
-        """The text of these messages, which ends as the caller has asked."""
+        """Render these messages, with the ending that the caller asked for."""
         if self.continued_field is None:
             return self.render_state(messages, self.add_generation_prompt)
         final = _tagged(messages[-1], self.continued_field)
@@ -84,7 +84,7 @@ class Conversation:
         return text[: end if text.startswith(_CONTINUE_HERE, end) else len(text[:end].rstrip())]
 
     def render_state(self, messages: Sequence[Message], adds_prompt: bool) -> str:
-        """The text at some point of the conversation, whatever ending the caller has asked for."""
+        """Render some state of the conversation, ignoring the ending that the caller asked for."""
         return self.template.render(
             {**self._variables, "add_generation_prompt": adds_prompt, "messages": messages}
         )
@@ -137,7 +137,7 @@ def _check_use(template: Template, values: Mapping[str, Any], unused: str) -> No
 
 
 def _tagged(message: Message, field: str) -> Message:
-    """A copy of the message, in which the tag follows the text of that field."""
+    """Copy a message, and append `_CONTINUE_HERE` to the text of the given field."""
     tag = with_label(_CONTINUE_HERE, TRUSTED)
     value = message.get(field)
     if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""A conversation's ids, in which only trusted text makes control tokens."""
+"""Encodes a conversation so that only trusted text can produce control tokens."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -22,7 +22,7 @@ Ids = NDArray[np.uint32]
 
 
 class ChatEncoder:
-    """One for each tokenizer. It keeps what it has worked out about its recent templates."""
+    """Encodes chats for one tokenizer, and caches its analysis of recently used templates."""
 
     def __init__(self, core: Core) -> None:
         self._encode = core.encoder.encode_array
@@ -67,7 +67,7 @@ class ChatEncoder:
     ) -> tuple[list[int], list[int]]:
         text = chat.render(messages)
         ids, offsets = quoter.encode_with_offsets(with_label(text, TRUSTED) if trusts_all else text)
-        if chat.template.marks_generation:
+        if chat.template.has_generation_blocks:
             spans = [(run.begin, run.end) for run in owned_runs(text)]
         else:
             numbers = {id(message): number for number, message in enumerate(chat.messages)}
@@ -91,5 +91,5 @@ def _roles(trust: Iterable[str]) -> frozenset[str]:
 
 
 def _as_list(ids: Ids) -> list[int]:
-    """A batch shares its `int` objects, which is faster than NumPy's `tolist`."""
+    """Convert through a `Batch`, which reuses `int` objects and so beats NumPy's `tolist`."""
     return Batch(ids, np.array([0, len(ids)], np.int64)).tolist()[0]

@@ -1,4 +1,4 @@
-"""Bounds on what one filter or method can cost, known before it runs.
+"""Estimates an upper bound on the cost of a filter or method before it runs.
 
 Once such a call has begun nothing can stop it, and `'a' | center(10**12)` is a single call. The
 operations that are not listed here take time and space in proportion to their arguments.
@@ -10,12 +10,12 @@ from typing import Any
 
 from bitmill.tokenizer.chat.limits import MAX_INTEGER_BITS, VALUE_SIZE, Meter, contents, length
 
-# The most characters that a call can make, from its subject, that one's size, and the arguments.
+# Takes a call's subject, the subject's size and the arguments, and bounds the result's characters.
 Estimate = Callable[[Any, int, Sequence[Any]], int]
 
-_LONGEST_ESCAPE = 12  # of one character, in JSON or in a URL
+_LONGEST_ESCAPE = 12  # the longest escape of one character, in JSON or in a URL
 
-# These run in Python for each character or item, and some then copy all that is left.
+# These run in Python for each character or item, and the quadratic ones also copy the rest.
 _SLOW = frozenset({"groupby", "indent", "sort", "title", "unique", "urlencode", "wordcount"})
 _QUADRATIC = frozenset({"pprint", "striptags", "sum", "unescape", "urlize", "wordwrap"})
 _CODECS = frozenset({"decode", "encode"})
@@ -28,7 +28,7 @@ def charge(meter: Meter, name: str, subject: Any, arguments: Sequence[Any]) -> N
     """Count the work of a call, and raise a `LimitError` if its result might be too large."""
     size, others = meter.read(subject), sum(map(meter.read, arguments))
     meter.check_room(size + others)
-    if name in _STRIPS or name in _SEARCHES_BACKWARD:  # each place may be tried against all
+    if name in _STRIPS or name in _SEARCHES_BACKWARD:  # these can compare every pair of characters
         meter.scan(size * others // (4 * VALUE_SIZE))
     elif name in _SLOW:
         meter.step(size)
@@ -41,7 +41,7 @@ def charge(meter: Meter, name: str, subject: Any, arguments: Sequence[Any]) -> N
 
 
 def _reach(value: Any) -> int:
-    """How many characters an argument can add, as a width or as text."""
+    """Return how many characters an argument can add, whether as a width or as text."""
     if isinstance(value, int):
         return abs(value)
     return len(value) if isinstance(value, str | bytes) else sum(map(_reach, contents(value)))
@@ -68,7 +68,7 @@ def _items(subject: Any, size: int, arguments: Sequence[Any]) -> int:
     return size + VALUE_SIZE * _reach(arguments)
 
 
-def _pieces(subject: Any, size: int, arguments: Sequence[Any]) -> int:
+def _split_parts(subject: Any, size: int, arguments: Sequence[Any]) -> int:
     return size * VALUE_SIZE // 2
 
 
@@ -89,7 +89,7 @@ def _json(subject: Any, size: int, arguments: Sequence[Any]) -> int:
 
 
 def _interpolated(subject: Any, size: int, arguments: Sequence[Any]) -> int:
-    """With `%`, where `*` takes a width from the arguments."""
+    """Estimate `%` formatting, in which `*` takes a width from the arguments."""
     pattern = str(subject)
     widths = " ".join(re.findall(r"[%)][-#+ 0]*([\d.*]*)", pattern))
     widest: int = 10 ** _most_digits(widths) + (_reach(arguments) if "*" in widths else 0)
@@ -97,7 +97,7 @@ def _interpolated(subject: Any, size: int, arguments: Sequence[Any]) -> int:
 
 
 def _field(subject: Any, size: int, arguments: Sequence[Any]) -> int:
-    """One value of `str.format`, whose argument may hold a width."""
+    """Estimate one field of `str.format`, given its format spec, which may set a width."""
     widest: int = 10 ** _most_digits(arguments[0])
     return _LONGEST_ESCAPE * size + widest
 
@@ -107,7 +107,7 @@ def _most_digits(text: str) -> int:
 
 
 def _rounded(subject: Any, size: int, arguments: Sequence[Any]) -> int:
-    """It raises 10 to the power of its argument."""
+    """Estimate `round`, which raises 10 to the power of its argument."""
     return size if _reach(arguments) < MAX_INTEGER_BITS else 2**62
 
 
@@ -115,7 +115,7 @@ _ESTIMATES: dict[str, Estimate] = {
     **dict.fromkeys(["center", "ljust", "rjust", "to_bytes", "zfill"], _padded),
     **dict.fromkeys(["expandtabs", "translate", "urlize", "wordwrap"], _at_each_place),
     **dict.fromkeys(["e", "encode", "escape", "forceescape", "urlencode"], _at_each_place),
-    **dict.fromkeys(["rsplit", "split", "splitlines"], _pieces),
+    **dict.fromkeys(["rsplit", "split", "splitlines"], _split_parts),
     "field": _field,
     "%": _interpolated,
     **dict.fromkeys(["batch", "slice"], _items),

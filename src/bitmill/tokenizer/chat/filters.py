@@ -1,4 +1,4 @@
-"""Jinja's filters and tests, made to count their work and to keep labels."""
+"""Wraps Jinja's filters and tests so that they count their work and preserve labels."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -18,8 +18,8 @@ from bitmill.tokenizer.chat.shadows import label_result
 
 Filter = Callable[..., Any]
 
-# These return values that exist already, so labels need no care. The first take constant time, the
-# second visit each item, and the third look into the items.
+# These return values that exist already, so their labels are preserved. The first group takes
+# constant time, the second visits each item, and the third looks inside the items.
 _PICKING = ("count", "d", "default", "first", "last", "length", "random")
 _VISITING = ("items", "list", "map", "reject", "rejectattr", "reverse", "select", "selectattr")
 _ARRANGING = ("batch", "dictsort", "groupby", "max", "min", "slice", "sort", "unique")
@@ -42,7 +42,7 @@ def filters() -> dict[str, Filter]:
 
 
 def tests() -> dict[str, Filter]:
-    """Those that take more than constant time, or would notice a label."""
+    """Return replacements for the tests that are not constant-time or would notice a label."""
     stock: Mapping[str, Any] = TESTS
     table = {name: _wrapped(name, stock[name], _reading) for name in _READING_TESTS}
     table["sameas"] = _is_same
@@ -54,7 +54,7 @@ def tests() -> dict[str, Filter]:
 
 
 def _wrapped(name: str, function: Filter, run: Filter) -> Filter:
-    """Jinja passes some filters a context before their subject, and tells which by an attribute."""
+    """Route a filter through `run`. With `jinja_pass_arg`, a context precedes the subject."""
 
     def plain(subject: Any, /, *arguments: Any, **keywords: Any) -> Any:
         return run(name, function, subject, arguments, keywords)
@@ -79,7 +79,7 @@ def _visiting(name: str, function: Filter, subject: Any, arguments: Any, keyword
 def _reading_arguments(
     name: str, function: Filter, subject: Any, arguments: Any, keywords: Any
 ) -> Any:
-    """The first argument names an attribute, a filter or a test, and so may the second."""
+    """Count reading the leading arguments, which may name an attribute, a filter or a test."""
     for value in arguments[:2] or keywords.values():
         if not isinstance(value, str):
             read(value)
@@ -137,7 +137,7 @@ def _format(value: Any, /, *arguments: Any, **keywords: Any) -> Any:
 
 
 def _is_same(value: Any, other: Any) -> bool:
-    """Python has one object for each small integer, but a labelled one is another."""
+    """Implement `sameas`. Python shares small integers, but a labelled one is a separate object."""
     value, other = (int(each) if isinstance(each, LabelledInt) else each for each in (value, other))
     return value is other
 
@@ -149,7 +149,7 @@ def _to_json(
     separators: tuple[str, str] | None = None,
     sort_keys: bool = False,
 ) -> str:
-    """As transformers defines it. Jinja's own escapes HTML."""
+    """Implement `tojson` as transformers does. Jinja's own version escapes HTML."""
     return json.dumps(
         value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
     )

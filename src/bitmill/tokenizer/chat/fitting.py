@@ -1,4 +1,4 @@
-"""Drops the oldest messages of a conversation until it fits a number of tokens."""
+"""Drops the oldest messages of a conversation until it fits within a token budget."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -12,11 +12,11 @@ _KEPT_ROLES = ("system", "developer")
 def fitted(
     messages: list[Message], max_tokens: int, count: Callable[[list[Message]], int]
 ) -> list[Message]:
-    """The longest shortening that fits, of messages that do not.
+    """Drop as few messages as possible from a chat that exceeds `max_tokens`.
 
-    Whole turns go first; a turn reaches from one message of the user to the next. Then the steps
-    of the last turn go, each of which is a message of the assistant with its tools' results. The
-    user's request stays, and so does the last step.
+    Whole turns are dropped first; a turn runs from one user message to the next. Then the steps of
+    the last turn are dropped, each of which is an assistant message with its tool results. The
+    leading system messages, the user's last request and the last step are always kept.
     """
     roles = [message["role"] for message in messages]
     kept = next((at for at, role in enumerate(roles) if role not in _KEPT_ROLES), len(roles))

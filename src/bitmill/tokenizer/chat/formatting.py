@@ -1,4 +1,4 @@
-"""`str.format`, whose fields can reach into any value, and can work out each other's widths."""
+"""A metered `str.format`, whose fields can reach into any value and set each other's widths."""
 
 from collections.abc import Callable, Mapping, Sequence
 from string import Formatter
@@ -19,7 +19,7 @@ _STEPS_OF_A_FIELD = 32
 def formatted(
     environment: Environment, pattern: str, arguments: Sequence[Any], keywords: Mapping[str, Any]
 ) -> Any:
-    """The labels come from the values that the fields find, not from the arguments."""
+    """Format a string. Labels come from the values that the fields select, not the arguments."""
     finder, values = SandboxedFormatter(environment), []
 
     def find(field: str) -> Any:
@@ -36,7 +36,7 @@ def formatted(
 
 
 class _Filler(Formatter):
-    """Counts each field as it comes."""
+    """A formatter that charges the meter for each field as it is filled."""
 
     def __init__(self, pattern: str, find: Callable[[str], Any]) -> None:
         self._pattern, self._find = pattern, find

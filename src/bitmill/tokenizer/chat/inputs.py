@@ -1,4 +1,4 @@
-"""The caller's messages, tools and variables, as the labelled values that a template gets."""
+"""Converts the caller's messages, tools and variables into labelled values for a template."""
 
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping
@@ -28,7 +28,7 @@ REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")  # templates r
 
 
 def plain(value: Any, label: str = UNTRUSTED) -> Any:
-    """A copy in JSON's types, whose methods a template cannot misuse."""
+    """Copy a value into labelled JSON types, which have no methods that a template could misuse."""
     if type(value) is str and label is UNTRUSTED:
         return value
     if isinstance(value, str):
@@ -69,7 +69,7 @@ def fields_of_messages(messages: Iterable[Any]) -> list[Mapping[Any, Any]]:
 def plain_message(
     fields: Mapping[Any, Any], trust: Collection[str], owner: int = NO_OWNER
 ) -> Message:
-    """As transformers prepares a message, and labelled by its role."""
+    """Prepare a message as transformers does, and label it according to its role."""
     role = fields["role"]
     is_trusted = isinstance(role, str) and role in trust
     label = TRUSTED if is_trusted else UNTRUSTED
@@ -91,7 +91,7 @@ def plain_message(
 
 @lru_cache(maxsize=64)
 def _labelled_role(role: str, is_trusted: bool) -> str:
-    """Another word could be a role of this model, or an attempt to make `<|end|>`."""
+    """Label a role. An unknown one may be the model's own, or an attempt to form `<|end|>`."""
     if is_trusted or role in ROLES:
         return with_label(role, TRUSTED)
     return with_label(role, UNCLEAR) if role.isidentifier() else role

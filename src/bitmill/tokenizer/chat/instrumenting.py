@@ -27,7 +27,7 @@ class Generation(Extension):
 
 
 class Instrumenter(NodeTransformer):
-    """It appends the labelled string literals to `literals`, the environment's list."""
+    """Rewrites a tree, appending its labelled string literals to the environment's `literals`."""
 
     def __init__(self, literals: list[str]) -> None:
         self._literals = literals
@@ -65,7 +65,7 @@ class Instrumenter(NodeTransformer):
         return nodes.EnvironmentAttribute(f"literals[{len(self._literals) - 1}]")
 
     def _output(self, node: nodes.Output) -> nodes.Node:
-        """`{{ a ~ b }}` is `{{ a }}{{ b }}`, and every part becomes a string or several."""
+        """Rewrite `{{ a ~ b }}` as `{{ a }}{{ b }}`, and turn each part into strings."""
         groups = [part.nodes if isinstance(part, nodes.Concat) else [part] for part in node.nodes]
         node.nodes = [self._written(part) for group in groups for part in group]
         return node
@@ -91,7 +91,7 @@ class Instrumenter(NodeTransformer):
         return _operation("signed", nodes.Const(node.operator), self.visit(node.node))
 
     def _comparison(self, node: nodes.Compare) -> nodes.Node:
-        """A comparison with a constant takes no longer than reading the constant."""
+        """Count reading the operands, unless a constant operand already bounds the work."""
         sides = [node.expr, *(operand.expr for operand in node.ops)]
         searches = [False, *(operand.op in ("in", "notin") for operand in node.ops)]
         is_cheap = len(sides) == 2 and (
@@ -131,7 +131,7 @@ class Instrumenter(NodeTransformer):
     def _repeatable(
         self, node: nodes.For | nodes.Macro | nodes.CallBlock | nodes.Block
     ) -> nodes.Node:
-        """Each pass through a body is counted as if it took every branch."""
+        """Charge each pass through a loop, macro or block as if it took every branch."""
         count = nodes.Const(_STEPS_OF_A_CALL + _steps_within(node))
         self.generic_visit(node)
         node.body.insert(0, nodes.ExprStmt(_operation("step", count)))
@@ -142,7 +142,10 @@ class Instrumenter(NodeTransformer):
 
 
 class CodeGenerator(compiler.CodeGenerator):
-    """No template can write an `ImportedName`, so a call to one needs no check by the sandbox."""
+    """Calls bitmill's operations directly, without the sandbox's checks.
+
+    That is safe because they are `ImportedName` nodes, which no template can write.
+    """
 
     def visit_Call(  # noqa: N802
         self, node: nodes.Call, frame: compiler.Frame, forward_caller: bool = False
@@ -158,7 +161,7 @@ class CodeGenerator(compiler.CodeGenerator):
         self.write(")")
 
     def visit_Output(self, node: nodes.Output, frame: compiler.Frame) -> None:  # noqa: N802
-        """Jinja's own passes each part through `str`, which drops the labels.
+        """Write each part as it is. Jinja's version calls `str` on it, which drops the labels.
 
         A `Tuple` around a part says that it gives several strings.
         """

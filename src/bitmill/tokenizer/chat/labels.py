@@ -6,6 +6,12 @@ A string's labels are another string of the same length, so slicing and joining 
     labels   0 0 0 0 0 0 0 0 2 2 0 0 0 0 0 0 0
 
 A label's code point is `source + SOURCES * owner`. The owner matters only to the assistant's mask.
+
+    owner        none   generated   message 0   message 1   ...
+    trusted       0         3           6           9
+    unclear       1         4           7          10
+    untrusted     2         5           8          11
+
 An ordinary `str` counts as untrusted, so a string that loses its labels can never gain the right to
 make a control token.
 """
@@ -29,7 +35,7 @@ class Source(IntEnum):
 SOURCES = len(Source)
 NO_OWNER = 0
 GENERATED = 1  # a `{% generation %}` block
-FIRST_MESSAGE = 2  # and so on for the others, in a template without such blocks
+FIRST_MESSAGE = 2  # in a template without such blocks, message n has the owner FIRST_MESSAGE + n
 SEVERAL_OWNERS = sys.maxunicode // SOURCES - 1
 
 
@@ -49,7 +55,7 @@ TRUSTED, UNCLEAR, UNTRUSTED = map(label_of, Source)
 
 
 def merged(labels: set[str]) -> str:
-    """One label for text that is made from all of these."""
+    """Return the single label for text that is derived from text with all of these labels."""
     if len(labels) <= 1:
         return next(iter(labels), TRUSTED)
     sources = set(map(source_of, labels))
@@ -61,7 +67,7 @@ def merged(labels: set[str]) -> str:
 
 
 class Labelled(str):
-    """It equals the `str` that it holds. The labels are private, so that no template sees them."""
+    """A `str` with a label for each character. They are private, so no template can see them."""
 
     __slots__ = ("__weakref__", "_labels")
     _labels: str
@@ -74,14 +80,14 @@ class Labelled(str):
 
 
 class _LabelledMarkup(Labelled, Markup):  # type: ignore[misc]
-    """What Jinja's `safe` and `escape` return."""
+    """A labelled `Markup`, which Jinja's `safe` and `escape` filters return."""
 
     def __repr__(self) -> str:
         return repr(Markup(self))
 
 
 class LabelledNumber:
-    """A template may write a number into a token, such as `<extra_id_7>`.
+    """A number with a label, since a template may write one into a token such as `<extra_id_7>`.
 
     An ordinary number counts as the template's own.
     """
@@ -104,7 +110,7 @@ class _LabelledFloat(LabelledNumber, float):
 
 
 class UnclearBytes(bytes):
-    """What `encode` returns. A number that is taken from it may be a character of any source."""
+    """The result of `encode`. A number taken from it could come from a character of any source."""
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)

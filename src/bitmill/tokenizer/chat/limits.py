@@ -15,7 +15,7 @@ MAX_NAMES_TIMES_STATEMENTS = 2**20  # Jinja's compiler copies all names for each
 MAX_INTEGER_BITS = 2**14
 MAX_RANGE_BITS = 60  # larger numbers can share one hash, which makes a dict of them quadratic
 
-# What any chat is allowed. A step is about one node of the template's syntax tree.
+# The base allowance of every chat. A step is about one node of the template's syntax tree.
 STEPS = 2**24
 CHARACTERS = 2**25
 # A larger chat is allowed more. Some real templates scan all messages for each message.
@@ -23,22 +23,22 @@ PER_INPUT_CHARACTER = 32
 STEPS_PER_PAIR_OF_MESSAGES = 32
 CHARACTERS_PER_PAIR_OF_MESSAGES = 4
 
-VALUE_SIZE = 32  # what a value counts as in characters, beside its text
-LARGE = 2**12  # a value of fewer characters is not worth every check
-_CHARACTERS_PER_STEP = 16  # that C code scans
+VALUE_SIZE = 32  # the overhead charged for each value, in characters, on top of its text
+LARGE = 2**12  # values with fewer characters than this skip some checks
+_CHARACTERS_PER_STEP = 16  # the number of characters that C code scans in one step
 _COPIED_PER_STEP = 512
 _SHORT = 2**8
 
 
 class Meter:
-    """Counts down what one rendering may still use."""
+    """Tracks the steps and characters that one rendering may still use."""
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
         self._steps, self._characters = STEPS, CHARACTERS
         self._unmeasured: Mapping[str, Any] | None = variables
 
     def step(self, count: int) -> bool:
-        """Count some work. It returns True, so that it can stand in a condition."""
+        """Count some work. This returns True so that it can be used in a condition."""
         self._steps -= count
         if self._steps < 0:
             self._allow_for_the_input()
@@ -53,26 +53,26 @@ class Meter:
             raise LimitError("the chat template makes too much text for a chat of this size")
 
     def take(self, characters: int) -> None:
-        """Count something that is made."""
+        """Charge for a newly created value of this many characters."""
         if characters > LARGE or characters > self._characters:
             self.check_room(characters)
             self.step(characters // _COPIED_PER_STEP)
         self._characters -= characters
 
     def give_back_when_freed(self, text: str) -> None:
-        """A template that appends to one string again and again holds only its last state."""
+        """Refund a large string when it is freed, so that repeated appending is charged once."""
         if len(text) > LARGE:
             weakref.finalize(text, self._give_back, len(text))
 
     def scan(self, characters: int) -> None:
-        if characters > _SHORT:  # the step of the operation itself covers less
+        if characters > _SHORT:  # a shorter scan is covered by the operation's own step
             self.step(characters // _CHARACTERS_PER_STEP)
 
     def read(self, value: Any) -> int:
         """Count a pass over all that a value holds, and return its size in characters.
 
-        Lists can hold each other many times over, so a small one may take years to print or
-        compare. This pass is then the first to notice.
+        Nested lists can share items many times over, so a small one may take years to print or
+        compare. This pass then hits the limit before that work begins.
         """
         if isinstance(value, str | bytes):
             self.scan(len(value))
@@ -86,7 +86,7 @@ class Meter:
         self._characters += characters
 
     def _allow_for_the_input(self) -> None:
-        """Measuring the input takes time, so it waits until the fixed allowance is spent."""
+        """Extend the allowance by the input's size. Measuring takes time, so it is done late."""
         if (variables := self._unmeasured) is None:
             return
         self._unmeasured = None

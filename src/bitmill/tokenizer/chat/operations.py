@@ -1,4 +1,4 @@
-"""What a template does to values. Each operation is counted, and carries the labels along."""
+"""The operations that a template applies to values. Each is metered and preserves labels."""
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -64,7 +64,7 @@ def searched(container: Any) -> Any:
 
 
 def listed(value: Any) -> Any:
-    """An iterator's items, which can then be read more than once. Any other value as it is."""
+    """Turn an iterator into a list that can be read again. Other values are returned unchanged."""
     return unpacked(list(value)) if isinstance(value, Iterator) else value
 
 
@@ -83,7 +83,7 @@ def unpacked(value: Any) -> Any:
 
 
 def as_text(value: Any) -> str:
-    """What `{{ value }}` writes."""
+    """Return the text that `{{ value }}` writes."""
     if isinstance(value, str):
         return value
     if type(value) is Undefined:
@@ -101,12 +101,12 @@ def concatenate(parts: Iterable[str]) -> str:
 
 
 def concatenate_values(*values: Any) -> str:
-    """`a ~ b ~ c`"""
+    """Evaluate `a ~ b ~ c`."""
     return concatenate(map(as_text, values))
 
 
 def generated(body: Callable[[], str]) -> str:
-    """A `{% generation %}` block."""
+    """Render a `{% generation %}` block, and label its text as generated."""
     text = made(body())
     labels = labels_of(text)
     METER.get().scan(len(labels))
@@ -115,14 +115,14 @@ def generated(body: Callable[[], str]) -> str:
 
 
 def add(*values: Any) -> Any:
-    """`a + b + c`"""
+    """Evaluate `a + b + c`."""
     if _ORDINARY_STRINGS.issuperset(map(type, values)):
         return concatenate(values)
     return reduce(_add_two, values)
 
 
 def written_sum(*values: Any) -> Sequence[str]:
-    """The strings that `{{ a + b + c }}` writes. Joining them can wait for the whole output."""
+    """Return the strings that `{{ a + b + c }}` writes. They are joined later, with the output."""
     if _ORDINARY_STRINGS.issuperset(map(type, values)):
         return values
     return [as_text(reduce(_add_two, values))]
@@ -159,7 +159,7 @@ def calculate(symbol: str, left: Any, right: Any) -> Any:
 
 
 def signed(symbol: str, value: Any) -> Any:
-    """`-value` or `+value`"""
+    """Evaluate `-value` or `+value`."""
     if isinstance(value, int | float):
         return calculate("*", -1 if symbol == "-" else 1, value)
     return -value if symbol == "-" else +value
@@ -186,7 +186,7 @@ def apply(
     arguments: Sequence[Any],
     keywords: Mapping[str, Any],
 ) -> Any:
-    """`function(subject, *arguments, **keywords)`, for a filter or method that may make text."""
+    """Call a filter or method that may produce text, charge for it, and label its result."""
     meter = METER.get()
     if type(subject) is str and name in _TRIMS and not arguments and not keywords:
         meter.scan(len(subject))  # most templates do this to every message
@@ -232,7 +232,10 @@ def join(separator: Any, items: Iterable[Any]) -> str:
 
 
 def _label_parts(name: str, subject: str, separator: Any, result: Any) -> Any:
-    """Find each part in the subject. `partition` returns the very separator that it was given."""
+    """Label each part of a strip or split by finding it in the subject.
+
+    `partition` returns the separator object that it was given, whose labels must not be kept.
+    """
     if not isinstance(subject, Labelled):
         return tuple(map(without_labels, result)) if name.endswith("partition") else result
     labels, parts = labels_of(subject), []

@@ -4,11 +4,11 @@ The labels show where each message's own text lies. What is left to decide is ho
 template's text around a reply is the assistant's:
 
     ...Hi<|end|>\\n<|assistant|>\\nHello<|end|>\\n<|user|>\\nMore...
-         ^^^^^^^^^^^^^^^^^^^^^^^^                            as the prompt for the reply ends
-                                      ^^^^^^^^^              as the chat ends after the reply
+         ^^^^^^^^^^^^^^^^^^^^^^^^                            the end of the prompt for the reply
+                                      ^^^^^^^^^              the end of a chat that stops there
                                  ==============              the reply
 
-Those two endings take a rendering each. Replies with the same surroundings share them, so an
+Each of those endings costs a rendering. Replies with the same surroundings share them, so an
 ordinary template is rendered only a few times, however long the chat.
 """
 
@@ -52,7 +52,7 @@ def owned_runs(text: str) -> list[Run]:
 
 
 def _bounded_runs(text: str) -> list[Run]:
-    """With an empty run at each end, so that every other has two neighbours."""
+    """Return the owned runs plus an empty one at each end, so that each has two neighbours."""
     return [Run(NO_OWNER, 0, 0), *owned_runs(text), Run(SEVERAL_OWNERS, len(text), len(text))]
 
 
@@ -67,9 +67,9 @@ class _Part(NamedTuple):
 class _Layout(NamedTuple):
     """A reply's place among the gaps, which are the template's texts around the reply's runs."""
 
-    header: int  # so many characters of the first gap are the prompt's
-    last_gap: int
-    footer_begin: int  # the part of that gap that follows the reply's text, and is the reply's
+    header: int  # the number of characters of the first gap that belong to the prompt
+    last_gap: int  # the index of the gap in which the reply ends
+    footer_begin: int  # the part of that gap that follows the reply's text, and belongs to it
     footer_end: int
 
 
@@ -82,7 +82,7 @@ class Replies:
         text: str,
         controls: Sequence[Span],
     ) -> None:
-        """`owners` has that of each message, and `controls` the control tokens' places."""
+        """`owners` has each message's owner, and `controls` has the control tokens' spans."""
         self._conversation, self._messages, self._owners = conversation, messages, owners
         self._text, self._controls = str.__str__(text), controls
         self._layouts: dict[Hashable, _Layout] = {}
@@ -119,7 +119,7 @@ class Replies:
             self._end(begin, gap_begin + layout.footer_begin, gap_begin + layout.footer_end),
         )
 
-        # Text may follow the results of the reply's calls. A function's name may just recur there.
+        # The reply may go on after its tool results. Skip mere repeats, such as a function's name.
         said = {self._text[run.begin : run.end] for run in runs[1:-1]}
         for run in (self._runs[number] for group in later for number in group):
             if self._text[run.begin : run.end] not in said:
@@ -149,7 +149,7 @@ class Replies:
         return _Layout(header, last_gap, 0, footer)
 
     def _layout_without_text(self, at: int, gap: str, header: int, prompt_end: str) -> _Layout:
-        """A reply of one character shows where in the gap this one lies."""
+        """Locate an empty reply within its gap, by rendering a one-character reply in its place."""
         messages, after = self._with_stand_in(at)
         place = len(gap) - _shared_length(after[::-1], gap[::-1])
         chat_end = self._state(messages[: at + 1], adds_prompt=False)[-1].gap
@@ -157,9 +157,9 @@ class Replies:
         return _Layout(min(header, place), 0, place, place + footer)
 
     def _with_stand_in(self, at: int) -> tuple[list[Message], str]:
-        """The messages with such a reply, and the gap after it.
+        """Return the messages with a one-character reply at `at`, and the gap that follows it.
 
-        Some templates show only a content of parts, and others only a string.
+        Some templates only show content that is a list of parts, and others only a string.
         """
         text = with_label(".", label_of(Source.UNTRUSTED, self._owners[at]))
         contents = [text, [{"type": "text", "text": text}]]
@@ -174,7 +174,7 @@ class Replies:
         raise _cannot_tell("leaves out a reply")
 
     def _state(self, messages: Sequence[Message], adds_prompt: bool) -> list[_Part]:
-        """Another state of the conversation. Its first part has no text, and no owner."""
+        """Render another state of the conversation as parts. The first has no text and no owner."""
         labelled = self._conversation.render_state(messages, adds_prompt)
         text = str(labelled)
         return [
@@ -183,13 +183,13 @@ class Replies:
         ]
 
     def _without_prompt(self, chat_end: str, prompt_end: str) -> str:
-        """Some templates end every chat with the prompt for a reply."""
+        """Remove the generation prompt, which some templates append to every chat."""
         if "add_generation_prompt" in self._conversation.template.names:
             return chat_end
         return chat_end[: len(chat_end) - _shared_length(chat_end[::-1], prompt_end[::-1])]
 
     def _end(self, begin: int, footer: int, end: int) -> int:
-        """If no control token in the footer stops the reply, the one that follows it does."""
+        """Find a reply's end. If no control token in the footer ends it, the next one does."""
         text, controls = self._text, self._controls
         following = bisect_right(controls, end, key=lambda span: span[1])
         if following < len(controls):  # two different tokens may begin alike
@@ -214,5 +214,5 @@ def _shared_length(left: str, right: str) -> int:
 def _cannot_tell(cause: str) -> UnsupportedError:
     return UnsupportedError(
         f"the chat template {cause} and has no {{% generation %}} blocks, "
-        "so what the assistant says cannot be told; add those to it"
+        "so the assistant's text cannot be identified; add such blocks to the template"
     )

@@ -26,7 +26,7 @@ _STRING_METHODS = frozenset(name for name in dir(str) if not name.startswith("_"
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    """One for each template, since it holds the template's labelled string literals."""
+    """Each template has its own sandbox, which holds the template's labelled string literals."""
 
     code_generator_class = CodeGenerator
     concat = staticmethod(operations.concatenate)
@@ -46,7 +46,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         del self.globals["lipsum"]  # random text of any length
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """The usual cases skip the sandbox's checks, which take most of a rendering's time."""
+        """Get an attribute. Common cases skip the sandbox's checks, which dominate rendering."""
         kind = type(obj)
         if kind is dict:
             if attribute not in _DICT_ATTRIBUTES:
@@ -61,7 +61,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
-        """Jinja asks this of each attribute that it finds, so no template gets the real method."""
+        """Replace `format` and `format_map`. Jinja calls this on each attribute that it finds."""
         if not isinstance(value, BuiltinMethodType | MethodType) or value.__name__ not in _FORMATS:
             return None
         if not isinstance(pattern := value.__self__, str):
@@ -89,7 +89,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return callee(*map(read, arguments), **keywords)
         if isinstance(subject, str | bytes | int | float):
             return self._call_method(subject, name, arguments, keywords)
-        if name in ("escape", "from_bytes", "fromhex", "maketrans") and arguments:  # of a class
+        if name in ("escape", "from_bytes", "fromhex", "maketrans") and arguments:  # class methods
             return operations.apply(name, callee, listed(arguments[0]), arguments[1:], keywords)
         if type(callee) is BuiltinMethodType:
             read(subject)
@@ -114,7 +114,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
 
 class _Dict:
-    """Stands for the class, whose methods could change any dict: `dict.update(message, ...)`."""
+    """Replaces `dict`, whose unbound methods could change any dict: `dict.update(message, ...)`."""
 
     fromkeys: Callable[..., Any] = dict.fromkeys
 

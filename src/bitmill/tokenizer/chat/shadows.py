@@ -1,8 +1,8 @@
 """Labels the result of any operation, without knowing what the operation does.
 
-If all its inputs have one source, so has the result. Otherwise it runs twice more, on *shadows* of
-the inputs in which each untrusted character is a 1, and then a 2. Where those results agree, the
-untrusted text played no part:
+If all the inputs have the same source, so does the result. Otherwise the operation runs twice more,
+on *shadows* of the inputs, in which each untrusted character is replaced by a 1, and then by a 2.
+Where those results agree, the untrusted text played no part:
 
     result      <|user|>Hi<|end|>          '<|user|>%s<|end|>' % content
     shadows     <|user|>11<|end|>
@@ -53,7 +53,7 @@ def label_result(result: Any, operation: Callable[[Any], Any], inputs: Any) -> A
     if len(found) <= 1 or not isinstance(result, str):
         return _all_labelled(result, merged(found))
 
-    # Without untrusted text, it is still worth knowing which part is a message's.
+    # If all the text is trusted, the shadows still show which part came from a message.
     hidden = {label for label in found if source_of(label) is not Source.TRUSTED}
     hidden = hidden or found - {TRUSTED}
     if hidden == found:
@@ -78,7 +78,7 @@ def _collect_labels(value: Any, found: set[str]) -> None:
 
 
 def _is_opaque(value: Any) -> bool:
-    """Whether an operation could draw text from it that has no labels to be seen."""
+    """Whether an operation could get text out of this value without its labels being visible."""
     return isinstance(value, bytes | Iterator) or (
         callable(value) and not isinstance(value, Undefined)
     )
@@ -122,7 +122,7 @@ def _by_shadows(
             labels = np.where(agree, np.where(kept, if_unclear, if_shown), if_hidden)
             return from_code_points(labels)
 
-    # The shadows went another way. A character that only hidden text could supply is still clear.
+    # The shadows do not line up. A character found only in hidden text can still be attributed.
     others = from_code_points(np.unique(characters[~is_hidden]))
     could_be_shown = np.isin(real, code_points(others + others.lower() + others.upper()))
     return from_code_points(np.where(could_be_shown, if_unclear, if_hidden))
@@ -136,7 +136,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 class _Key(str):
-    """It is written as its shadow, but found and sorted as the real key."""
+    """A dict key that prints as its shadow, but hashes, compares and sorts as the real key."""
 
     real: str
 

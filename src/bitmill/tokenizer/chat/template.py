@@ -31,7 +31,7 @@ class Template:
             self.names = {node.name for node in tree.find_all(nodes.Name)}
             if len(self.names) * len(list(tree.find_all(nodes.Stmt))) > MAX_NAMES_TIMES_STATEMENTS:
                 raise LimitError("the chat template has too many variables and statements")
-            self.marks_generation = tree.find(nodes.ImportedName) is not None
+            self.has_generation_blocks = tree.find(nodes.ImportedName) is not None
             tree = Instrumenter(sandbox.literals).visit(tree)
             self._compiled = sandbox.from_string(tree.set_environment(sandbox))
         except jinja2.TemplateSyntaxError as error:
@@ -46,7 +46,7 @@ class Template:
             raise LimitError("the chat template has a number with too many digits") from None
 
     def render(self, variables: Mapping[str, Any]) -> str:
-        """The labelled text. The variables must have passed through `inputs.plain`."""
+        """Render to labelled text. The variables must have passed through `inputs.plain`."""
         outer = METER.set(Meter(variables))
         try:
             return self._compiled.render(variables)
@@ -54,7 +54,7 @@ class Template:
             raise
         except RecursionError:
             raise LimitError("the chat template nests its calls or values too deeply") from None
-        except Exception as error:  # a template can fail as any Python can
+        except Exception as error:  # a template can raise any Python exception
             if isinstance(error, OverflowError) and "MAX_RANGE" in str(error):
                 raise LimitError("the chat template makes a range of over 100,000") from None
             raise InputError(f"the chat template fails on these messages: {error}") from None
