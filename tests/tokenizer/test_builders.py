@@ -71,10 +71,10 @@ def test_of_a_repeated_token_the_last_id_counts():
         (b'{"a": -1}', b"[]", "the id -1 is negative"),
         (b'{"a": 16777216}', b"[]", "the id 16777216 is above"),
         (b'{"a": 4294967296}', b"[]", "the id 4294967296 is above"),
-        (b'{"a": 1.5}', b"[]", "model.vocab is not as it should be"),
+        (b'{"a": 1.5}', b"[]", "model.vocab is invalid"),
         (b'{"a": 0, "aa": 1}', b'["a a a"]', "not two tokens and one space"),
         (b'{"a": 0, "aa": 1}', b'[["a", "a"], "a a"]', "both pairs and strings"),
-        (b'{"a": 0, "aa": 1}', b'[["a", "a", "a"]]', "model.merges is not as it should be"),
+        (b'{"a": 0, "aa": 1}', b'[["a", "a", "a"]]', "model.merges is invalid"),
         (b'{"a": 0}', b'["a a"]', "needs the token 'aa'"),
     ],
 )

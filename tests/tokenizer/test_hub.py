@@ -146,7 +146,7 @@ def test_an_interrupted_download_is_not_loaded_offline(hub, go_offline):
     with pytest.raises(FileNotFoundError):
         load()
     go_offline()
-    with pytest.raises(FileNotFoundError, match=f"the cache lacks {TOOL_USE}.*hub in reach"):
+    with pytest.raises(FileNotFoundError, match=f"the cache lacks {TOOL_USE}.*hub is reachable"):
         load(revision=commit)
 
 
@@ -253,7 +253,7 @@ def test_what_is_not_on_the_hub(hub):
         load()
     with pytest.raises(FileNotFoundError, match="no such public model"):
         bitmill.load("maker/other")
-    with pytest.raises(FileNotFoundError, match="no id of the hub"):
+    with pytest.raises(FileNotFoundError, match="nor a valid hub id"):
         bitmill.load("hf:../model")
 
 

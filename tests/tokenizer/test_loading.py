@@ -138,7 +138,7 @@ BAD_FILES = [
     (b"\x00\x01\x1b[2J", FormatError, r"format is unknown .*\\x1b"),
     (b"GGUF\x03\x00", FormatError, "GGUF header is truncated"),
     (BYTES, FormatError, "needs its merges.txt"),
-    ({"model": "gpt2", "padding": 301}, FormatError, "no tokenizer.json"),
+    ({"model": "gpt2", "padding": 301}, FormatError, "not a tokenizer.json"),
     (b"just\nsome words\n", FormatError, "format is unknown"),
     (b"[UNK]\ncaf\xe9\n", FormatError, "line 2 .* not UTF-8"),
     (b"\x10" + bytes(7) + b'{"weight":{}}', FormatError, "safetensors"),

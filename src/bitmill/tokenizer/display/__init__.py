@@ -1,1 +1,1 @@
-"""Shows people what a tokenizer does. A user's text is never taken for markup or escapes."""
+"""Displays tokens for people to read. A user's text is never interpreted as markup or escapes."""

@@ -1,4 +1,4 @@
-"""Pages and fragments that need no script, font or network."""
+"""Builds HTML pages and fragments that need no scripts, web fonts or network access."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
@@ -47,7 +47,7 @@ def page(title: str, body: Iterable[str]) -> str:
 
 
 def fragment(spans: Iterable[Span], caption: str) -> str:
-    """For a notebook."""
+    """Return the tokens and a caption as HTML to embed in a notebook."""
     return f"<style>{_TOKEN_STYLE}</style>{tokens(spans)}{element('small', caption)}"
 
 
@@ -56,7 +56,7 @@ def element(tag: str, text: str, attributes: str = "") -> str:
 
 
 def tokens(spans: Iterable[Span]) -> str:
-    """The last two classes keep a notebook from reading `$...$` as mathematics."""
+    """Return the spans as a `div`. The `_ignore` classes keep MathJax from typesetting `$...$`."""
     classes = "bitmill-tokens tex2jax_ignore mathjax_ignore"
     return f'<div class="{classes}">{"".join(map(_span, spans))}</div>\n'
 
@@ -66,17 +66,18 @@ def _span(span: Span) -> str:
     if span.kind is Kind.DROPPED:
         return text
     title = " ".join(map(str, span.ids)) + _NOTES.get(span.kind, "")
-    look = f' class="{span.kind.name.lower()}"' * (span.kind is not Kind.TOKEN)
-    return f'<span{look} title="{title}">{text}</span>'
+    attribute = "" if span.kind is Kind.TOKEN else f' class="{span.kind.name.lower()}"'
+    return f'<span{attribute} title="{title}">{text}</span>'
 
 
 def table(rows: Sequence[Sequence[str]], alignments: str) -> Iterator[str]:
-    """The first row is the head. `alignments` has < or > for each column."""
-    looks = [' class="number"' * (side == ">") for side in alignments]
+    """Yield a table whose first row is the header. `alignments` has < or > for each column."""
+    classes = [' class="number"' if side == ">" else "" for side in alignments]
     yield "<table>\n"
     for number, row in enumerate(rows):
         tag = "td" if number else "th"
-        yield f"<tr>{''.join(element(tag, *cell) for cell in zip(row, looks, strict=True))}</tr>\n"
+        cells = (element(tag, *cell) for cell in zip(row, classes, strict=True))
+        yield f"<tr>{''.join(cells)}</tr>\n"
     yield "</table>\n"
 
 

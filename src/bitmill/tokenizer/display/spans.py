@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from bitmill.tokenizer.lexicon import Lexicon
 
-# Controls, what reorders or breaks lines, and what has no width. Joiners belong to their words.
+# Control, bidirectional, line-breaking and zero-width characters, and surrogates. The zero-width
+# joiner and non-joiner are left out, because they are part of their words.
 _UNSEEN = re.compile(
     "[\x00-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff]"
 )
@@ -18,7 +19,7 @@ class Kind(Enum):
     TOKEN = auto()
     SHARED = auto()  # several tokens, which hold parts of a character
     UNKNOWN = auto()
-    INSERTED = auto()  # a token that stands for no text, as the template's do
+    INSERTED = auto()  # a token that stands for no text, such as one from the template
     DROPPED = auto()  # text that no token stands for
 
 
@@ -28,11 +29,11 @@ class Span(NamedTuple):
     kind: Kind
 
 
-Placed = tuple[int, int, int]  # an id, and the characters from and to
+Placed = tuple[int, int, int]  # an id, and its start and end offsets in characters
 
 
 def spans_of(text: str, tokens: Iterable[Placed], lexicon: Lexicon) -> Iterator[Span]:
-    """Joined without the inserted ones, they are the text."""
+    """Yield the spans of a text. Those that are not `INSERTED` concatenate to the whole text."""
     done = 0
     for ids, begin, end in _grouped(text, tokens, lexicon):
         if begin == end:
@@ -51,7 +52,7 @@ def spans_of(text: str, tokens: Iterable[Placed], lexicon: Lexicon) -> Iterator[
 def _grouped(
     text: str, tokens: Iterable[Placed], lexicon: Lexicon
 ) -> Iterator[tuple[list[int], int, int]]:
-    """Tokens that overlap go together, but for a prefix space, which has the next one's place."""
+    """Group overlapping tokens. A prefix space stays apart, though it has the next one's offset."""
     ids: list[int] = []
     first = last = 0
     for number, begin, end in tokens:
@@ -70,10 +71,10 @@ def _grouped(
 
 
 def visible(text: str) -> str:
-    """With a sign or an escape for each character that would not show. Lines still end."""
+    """Replace each invisible character with a symbol or an escape. Line breaks are kept."""
     return _UNSEEN.sub(lambda found: _SIGNS.get(found[0]) or ascii(found[0])[1:-1], text)
 
 
 def spelled(data: bytes) -> str:
-    """A token's bytes on one line, with escapes for those that are only part of a character."""
+    """Show a token's bytes on one line, escaping those that are only part of a character."""
     return visible(data.decode(errors="backslashreplace")).replace("\n", "")

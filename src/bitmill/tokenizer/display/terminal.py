@@ -1,4 +1,4 @@
-"""Spans on a terminal, with colours or without."""
+"""Renders spans on a terminal, with or without colour."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -6,7 +6,7 @@ from rich.cells import cell_len, chop_cells
 
 from bitmill.tokenizer.display.spans import Kind, Span, visible
 
-_BACKGROUNDS = (153, 223, 157, 183)  # of the 256 colours; the text on them is black
+_BACKGROUNDS = (153, 223, 157, 183)  # from the 256-colour palette; the text on them is black
 _STYLES = {Kind.SHARED: ";4", Kind.UNKNOWN: ";48;5;210", Kind.INSERTED: ";3;48;5;252"}
 _RULES = {Kind.SHARED: "~", Kind.UNKNOWN: "?", Kind.INSERTED: "+"}
 
@@ -30,17 +30,18 @@ def coloured(spans: Iterable[Span]) -> Iterator[str]:
 
 
 def ruled(spans: Iterable[Span], width: int) -> Iterator[str]:
-    """Each line of the text, and under it a line that brackets the tokens."""
+    """Yield each line of the text, with a line under it that brackets the tokens."""
     line = rule = ""
     for text, _, kind in spans:
         for part in visible(text).splitlines(keepends=True):
-            for piece in chop_cells(part.rstrip("\n"), width) if len(part) > 1 else [part]:
-                size = cell_len(piece)
+            for segment in chop_cells(part.rstrip("\n"), width) if len(part) > 1 else [part]:
+                size = cell_len(segment)
                 if len(rule) + size > width or line.endswith("\n"):
                     yield _two_lines(line, rule)
                     line = rule = ""
-                line, rule = line + piece, rule + _rule(kind, size)
-            line += "\n" * part.endswith("\n")
+                line, rule = line + segment, rule + _rule(kind, size)
+            if part.endswith("\n"):
+                line += "\n"
     yield _two_lines(line, rule)
 
 
@@ -51,10 +52,10 @@ def _two_lines(line: str, rule: str) -> str:
 def _rule(kind: Kind, size: int) -> str:
     if kind is Kind.DROPPED:
         return " " * size
-    mark = _RULES.get(kind, "-")
+    fill = _RULES.get(kind, "-")
     if size < 2 or (size == 2 and kind is not Kind.TOKEN):
         return _RULES.get(kind, "^") * size
-    return f"[{mark * (size - 2)}]"
+    return f"[{fill * (size - 2)}]"
 
 
 def legend(spans: Sequence[Span], *, in_colour: bool) -> Iterator[str]:
@@ -65,7 +66,7 @@ def legend(spans: Sequence[Span], *, in_colour: bool) -> Iterator[str]:
 
 
 def table(rows: Sequence[Sequence[str]], alignments: str) -> Iterator[str]:
-    """`alignments` has < or > for each column."""
+    """Yield the lines of a table. `alignments` has < or > for each column."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = []

@@ -1,1 +1,1 @@
-"""Writes a BPE tokenizer as a tokenizer.json that gives the same ids, or says why none would."""
+"""Writes a BPE tokenizer as a tokenizer.json with the same ids, or explains why it cannot."""

@@ -1,4 +1,4 @@
-"""Lists the merges of a model that joins any two parts which spell an entry."""
+"""Derives a merge list for models that merge any two tokens whose concatenation is an entry."""
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby
@@ -25,7 +25,7 @@ def scored_merges(model: ScoredBpe) -> Merges:
     tokens, scores = model.vocabulary.tokens(), model.scores.tolist()
     entries = {token: entry for entry, token in enumerate(tokens) if model.usable[entry]}
     if model.unused.any():
-        raise UnsupportedError("it has unused pieces, which are made and then taken apart")
+        raise UnsupportedError("it has unused pieces, which are merged and then split again")
     if strays := {char for token in entries for char in token} - entries.keys():
         _check_never_joined(strays, entries)
     ways = {token: found for token in entries if (found := _ways(token, entries))}
@@ -36,7 +36,7 @@ def scored_merges(model: ScoredBpe) -> Merges:
 
 
 def _ways(token: AnyStr, entries: Mapping[AnyStr, int]) -> list[_Merge]:
-    """A token only ever forms in one of these ways, so their order does not matter."""
+    """List the merges that spell a token. Only one of them ever applies, so any order will do."""
     return [
         (entries[token[:at]], entries[token[at:]], entries[token])
         for at in range(1, len(token))
@@ -45,25 +45,26 @@ def _ways(token: AnyStr, entries: Mapping[AnyStr, int]) -> list[_Merge]:
 
 
 def _check_never_joined(strays: set[str], entries: Mapping[str, int]) -> None:
-    """A character that is no token can be joined by score, but not by a list of merges."""
+    """Refuse merges of a character that is not a token. Scores allow them, but a list cannot."""
     parts = strays | entries.keys()
     for token in entries:
         halves = ({token[:1], token[1:]}, {token[:-1], token[-1:]})
         if len(token) > 1 and any(half <= parts and half & strays for half in halves):
-            raise UnsupportedError(f"{token!r} is made from a character that is no token")
+            raise UnsupportedError(f"{token!r} is made from a character that is not a token")
 
 
 def _check_tie(tokens: list[str]) -> None:
-    """Of equal scores the leftmost wins. For runs of one character, so does the longest.
+    """Refuse tokens with equal scores, unless a merge list can reproduce their behaviour.
 
-    That holds if their sizes have no gap, but for the one just below the longest.
+    Among equal scores, the leftmost merge wins. For runs of one character, preferring the longest
+    gives the same result, provided that no length is skipped except the one just below the longest.
     """
     longest, *others = tokens
     runs = [longest[0] * size for size in range(len(tokens), 1, -1)]
     is_next = longest in (longest[0] * (len(tokens) + gap) for gap in (1, 2))
     if others and not (others == runs and is_next):
         raise UnsupportedError(
-            f"{tokens[0]!r} and {tokens[-1]!r} have the same score, and merges cannot be tied"
+            f"{tokens[0]!r} and {tokens[-1]!r} have the same score, but a merge list has no ties"
         )
 
 

@@ -1,4 +1,4 @@
-"""Writes a pattern of any dialect in Oniguruma's."""
+"""Translates a pattern from any dialect into Oniguruma's."""
 
 import contextlib
 from functools import lru_cache
@@ -27,7 +27,7 @@ _QUANTIFIERS = {(0, 1): "?", (0, None): "*", (1, None): "+"}
 
 
 def in_oniguruma(pattern: Pattern) -> str:
-    """As it stands, if it means the same there."""
+    """Return the pattern in Oniguruma's syntax, unchanged if it already means the same there."""
     with contextlib.suppress(BitmillError):
         if parse(Pattern(pattern.text, Dialect.ONIGURUMA)) == parse(pattern):
             return pattern.text
@@ -44,7 +44,9 @@ def _written(node: Node) -> str:
             return "|".join(map(_written, options))
         case Repeat(body, least, most, lazy):
             count = f"{{{least}}}" if least == most else f"{{{least},{most or ''}}}"
-            suffix = _QUANTIFIERS.get((least, most), count) + "?" * (lazy and least != most)
+            suffix = _QUANTIFIERS.get((least, most), count)
+            if lazy and least != most:
+                suffix += "?"
             return (_class(body) if isinstance(body, CharSet) else _grouped(body)) + suffix
         case Atomic(body):
             return f"(?>{_written(body)})"
@@ -53,7 +55,7 @@ def _written(node: Node) -> str:
         case Look(body, behind, negated):
             if behind and not isinstance(body, CharSet):
                 raise UnsupportedError("its pattern looks behind by more than one character")
-            return f"(?{'<' * behind}{'!' if negated else '='}{_written(body)})"
+            return f"(?{'<' if behind else ''}{'!' if negated else '='}{_written(body)})"
         case Group(body):
             return f"({_written(body)})"
         case Backreference(group):
@@ -74,7 +76,7 @@ def _class(chars: CharSet) -> str:
 
 
 def _members(chars: CharSet) -> str:
-    """By the names of the properties that save ranges, with what they add or lack."""
+    """Write the inside of a class, using the properties that shorten it and ranges for the rest."""
     properties = {rf"\p{{{name}}}": unicode.named(name.lower()) for name in _CATEGORIES}
     names, covered = "", CharSet()
     for name, members in (properties | {r"\s": unicode.named("whitespace")}).items():
@@ -87,7 +89,7 @@ def _members(chars: CharSet) -> str:
 
 def _ranges(chars: CharSet) -> str:
     return "".join(
-        _character(start) + f"-{_character(stop - 1)}" * (stop > start + 1)
+        f"{_character(start)}-{_character(stop - 1)}" if stop > start + 1 else _character(start)
         for start, stop in (chars - _SURROGATES).spans()
     )
 
@@ -96,4 +98,4 @@ def _character(code: int) -> str:
     char = chr(code)
     if not " " <= char <= "~":
         return {"\n": r"\n", "\r": r"\r", "\t": r"\t"}.get(char, rf"\x{{{code:x}}}")
-    return "\\" * (char in r"\.^$|?*+()[]{}-&:") + char
+    return "\\" + char if char in r"\.^$|?*+()[]{}-&:" else char

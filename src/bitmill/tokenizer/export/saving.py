@@ -1,4 +1,4 @@
-"""Where the files go, and the config that lets transformers open a folder."""
+"""Saves a tokenizer.json and, in a folder, the config that transformers needs to load it."""
 
 import json
 import os
@@ -29,7 +29,10 @@ def save_json(lexicon: Lexicon, path: str | os.PathLike[str]) -> None:
 
 
 def _config(lexicon: Lexicon) -> bytes:
-    """transformers makes a special token of each that is named, so it must be one already."""
+    """Build tokenizer_config.json.
+
+    transformers makes every named token special, so only tokens that already are get named.
+    """
     spec = lexicon.spec
     ids = {"bos_token": spec.bos_id, "eos_token": spec.eos_id, "pad_token": spec.pad_id}
     roles = {role: lexicon.ids.get(text) for role, text in spec.named_tokens.items()}

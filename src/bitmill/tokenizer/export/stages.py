@@ -1,4 +1,4 @@
-"""The stages of tokenizer.json around the model."""
+"""Writes the normalizer, pre-tokenizer, post-processor and decoder of a tokenizer.json."""
 
 import base64
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +23,7 @@ def normalizer(whole: Spec) -> Json | None:
 def _normalizer(step: spec.Normalizer) -> Json:
     match step:
         case spec.Unicode(composed, compatible):
-            return {"type": f"NF{'K' * compatible}{'C' if composed else 'D'}"}
+            return {"type": f"NF{'K' if compatible else ''}{'C' if composed else 'D'}"}
         case spec.Lowercase() | spec.Nmt() | spec.ByteLevel():
             return {"type": type(step).__name__}
         case spec.StripMarks():
@@ -46,11 +46,14 @@ def _normalizer(step: spec.Normalizer) -> Json:
             table = base64.b64encode(char_map.tobytes()).decode()
             return {"type": "Precompiled", "precompiled_charsmap": table}
         case _:
-            raise _no_equal("normalizer", step)
+            raise _no_equivalent("normalizer", step)
 
 
 def pre_tokenizer(whole: Spec) -> Json | None:
-    """A model of bytes gets its alphabet here. ByteLevel does the usual steps before that too."""
+    """Write the pre-tokenizer, adding a ByteLevel step for a byte-level model.
+
+    ByteLevel absorbs a prefix space and GPT-2's split if they come directly before it.
+    """
     steps = list(whole.pre_tokenizers)
     if isinstance(whole.model, spec.ByteBpe):
         plain = sum(not (isinstance(step, Split) and step.bytewise) for step in steps)
@@ -79,7 +82,7 @@ def _pre_tokenizers(step: spec.PreTokenizer) -> Iterator[Json]:
         case spec.Scripts():
             yield {"type": "UnicodeScripts"}
         case _:
-            raise _no_equal("pre-tokenizer", step)
+            raise _no_equivalent("pre-tokenizer", step)
 
 
 def post_processor(whole: Spec, token_of: Callable[[int], str | None]) -> Json | None:
@@ -125,7 +128,7 @@ def _decoder(step: spec.Decoder) -> Json:
         case spec.EndWords(suffix):
             return {"type": "BPEDecoder", "suffix": suffix}
         case _:
-            raise _no_equal("decoder", step)
+            raise _no_equivalent("decoder", step)
 
 
 def _sequence(members: str, parts: list[Json]) -> Json | None:
@@ -151,5 +154,5 @@ def _pattern(pattern: Pattern) -> Json:
     return {"String": pattern.text} if is_literal else {"Regex": in_oniguruma(pattern)}
 
 
-def _no_equal(stage: str, step: object) -> UnsupportedError:
-    return UnsupportedError(f"the format has no equal of its {type(step).__name__} {stage}")
+def _no_equivalent(stage: str, step: object) -> UnsupportedError:
+    return UnsupportedError(f"the format has no equivalent of its {type(step).__name__} {stage}")

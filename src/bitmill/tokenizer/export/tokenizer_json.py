@@ -1,4 +1,4 @@
-"""The whole file, its model and its added tokens."""
+"""Assembles a tokenizer.json, and writes its model and added tokens."""
 
 from collections.abc import Sequence
 
@@ -65,7 +65,7 @@ def _model(spec: Spec, lexicon: Lexicon) -> Json:
 def _with_merges(model: Model) -> ByteBpe | CharBpe:
     match model:
         case WholeNewlinesBpe():
-            raise UnsupportedError("it takes a run of newlines whole, which its merges do not make")
+            raise UnsupportedError("it has tokens for runs of newlines that its merges cannot make")
         case ByteBpe() | CharBpe():
             return model
         case ScoredBpe(vocabulary, unknown_id=unknown_id, byte_fallback=falls_back):
@@ -73,11 +73,15 @@ def _with_merges(model: Model) -> ByteBpe | CharBpe:
             merges = scored_merges(model)
             return CharBpe(vocabulary, merges, False, missing, unknown_id or 0, falls_back)
         case _:
-            raise UnsupportedError(f"only BPE can be, and it is {type(model).__name__}")
+            raise UnsupportedError(f"only BPE can be saved, and this is {type(model).__name__}")
 
 
 def _unknown_token(model: ByteBpe | CharBpe, vocab: dict[str, int], lexicon: Lexicon) -> str | None:
-    """One that the vocabulary lacks makes tokenizers fail where it is needed."""
+    """Choose the `unk_token`.
+
+    If unknown text must be an error, this is a token outside the vocabulary, which makes tokenizers
+    fail whenever it is needed.
+    """
     if model.missing in (Missing.UNKNOWN, Missing.FUSED_UNKNOWN):
         return lexicon.token_of(model.unknown_id)
     if isinstance(model, ByteBpe):
@@ -96,7 +100,7 @@ def _unknown_token(model: ByteBpe | CharBpe, vocab: dict[str, int], lexicon: Lex
 
 
 def _pin_ids(added: Sequence[AddedToken], vocab: dict[str, int]) -> None:
-    """tokenizers numbers added tokens itself, unless the vocabulary has them."""
+    """Put the added tokens into `vocab` if tokenizers would otherwise give them other ids."""
     outside = [token for token in sorted(added, key=_id) if vocab.get(token.text) != token.id]
     names = {number: token for token, number in vocab.items()}
     for token in outside:
@@ -123,10 +127,10 @@ def _added_tokens(spec: Spec) -> list[Json]:
 
 
 def _check_no_overlaps(added: Sequence[AddedToken]) -> None:
-    """llama.cpp takes the longest of two overlapping tokens, and tokenizers the leftmost."""
+    """Refuse added tokens that overlap: llama.cpp takes the longest, tokenizers the leftmost."""
     for token in added:
         if token.lstrip or token.rstrip:
-            raise UnsupportedError(f"tokenizers would strip other spaces around {token.text!r}")
+            raise UnsupportedError(f"tokenizers would strip different spaces around {token.text!r}")
     texts = sorted((token.text.encode() for token in added), key=len)
     longest_from = {text[:size]: text for text in texts for size in range(1, len(text))}
     for text in texts:
@@ -134,5 +138,5 @@ def _check_no_overlaps(added: Sequence[AddedToken]) -> None:
             if other != text and len(other) >= len(text) and len({*text, *other}) > 1:
                 raise UnsupportedError(
                     f"the added tokens {text.decode()!r} and {other.decode()!r} can overlap, and "
-                    "tokenizers would choose otherwise between them"
+                    "tokenizers would choose differently between them"
                 )

@@ -1,1 +1,1 @@
-"""Model file -> Spec. The format is told by content, and its quirks end in its reader."""
+"""Reads a model's file into a Spec. Each format's quirks are confined to its reader."""

@@ -1,4 +1,4 @@
-"""What transformers' tokenizer classes take for granted, so that a folder need not say it."""
+"""The defaults of transformers' tokenizer classes, which a model's folder need not state."""
 
 from collections.abc import Mapping
 from enum import Enum, auto
@@ -8,7 +8,7 @@ from bitmill.tokenizer.formats.model_types import GENERIC
 
 
 class Pipeline(Enum):
-    """The ways of running a bare vocabulary that bitmill knows."""
+    """The pipelines that bitmill can build around a bare vocabulary."""
 
     BERT = auto()
     FUNNEL = auto()
@@ -25,7 +25,7 @@ class Pipeline(Enum):
 class TokenizerClass(NamedTuple):
     pipeline: Pipeline | None = None
     tokens: Mapping[str, str] = {}  # the named tokens that it has unless the config says otherwise
-    # The options that it applies over the model's file, with their defaults. None leaves the file.
+    # The options that it applies over the model's file, with their defaults. None keeps the file's.
     options: Mapping[str, bool | None] = {}
     pads_left: bool = False
     wraps_text: bool = False  # it always puts special tokens around a text

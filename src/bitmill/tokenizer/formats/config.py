@@ -1,4 +1,4 @@
-"""Which tokens begin, end and pad a text, on which side it is cut and padded, and how to chat."""
+"""Applies a config's BOS, EOS and padding tokens, length limit, sides and chat templates."""
 
 from msgspec.structs import replace
 
@@ -16,13 +16,13 @@ CUSTOMARY = {
 
 
 def with_config(spec: Spec, config: Config, *, file_pads: bool = False) -> Spec:
-    """Apply all of a config but its tokens. `file_pads` says that the file has a padding side."""
+    """Apply a config, except for adding its tokens. `file_pads` means the file sets a pad side."""
     of_class = config.tokenizer_class.tokens
     ids = ids_of([*of_class.values(), *(t.content for t in config.named.values() if t)], spec)
     named = {name: token.content for name, token in named_tokens(config, ids).items()}
 
     def find(role: str, from_file: int | None) -> int | None:
-        """The config's, the file's, the class's, or else the one token with a customary name."""
+        """Take the id from the config, the file, the class or a unique customary name, in order."""
         if token := config.named.get(f"{role}_token"):
             return ids.get(token.content)
         if from_file is not None:
@@ -42,7 +42,7 @@ def with_config(spec: Spec, config: Config, *, file_pads: bool = False) -> Spec:
     templates = {**spec.chat_templates, **config.chat_templates}
 
     def is_needed(name: str) -> bool:
-        """A class's token is recorded only if a template needs it, as fingerprints cover these."""
+        """Whether a template needs a class's token. Recording others would change fingerprints."""
         return roles.get(name) is None and any(name in text for text in templates.values())
 
     pads_left = spec.pads_left or (config.tokenizer_class.pads_left and not file_pads)
@@ -61,7 +61,7 @@ def with_config(spec: Spec, config: Config, *, file_pads: bool = False) -> Spec:
 
 def _max_length(config: Config) -> int | None:
     key = "model_max_length" if "model_max_length" in config.settings else "max_len"
-    length = config.settings.value(key)  # a huge number stands for none
+    length = config.settings.value(key)  # a huge number means that there is no limit
     return int(length) if isinstance(length, int | float) and 0 < length < 2**31 else None
 
 

@@ -23,7 +23,7 @@ from bitmill.tokenizer.sources.source import (
     Source,
 )
 
-# In the order in which transformers numbers those that a vocabulary lacks.
+# transformers gives ids in this order to the named tokens that a vocabulary lacks.
 ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
 
 _STRING_OR_NON_NUMBER = rb'("(?:[^"\\]++|\\.)*+"?)|-?Infinity|NaN'
@@ -34,7 +34,7 @@ class Token(msgspec.Struct, frozen=True):
     single_word: bool = False
     lstrip: bool = False
     rstrip: bool = False
-    normalized: bool | None = None  # None: unless it is special
+    normalized: bool | None = None  # None means true, unless the token is special
     special: bool = False
 
     @property
@@ -68,7 +68,7 @@ class Settings(Mapping[str, msgspec.Raw]):
         return len(self._values)
 
     def value(self, key: str, shape: Any = Any) -> Any:
-        """The value of a key, which must have this type, or None if it is absent or null."""
+        """Return a key's value, which must have the type `shape`, or None if absent or null."""
         if key not in self._values:
             return None
         return decode_json(self._values[key], shape | None, f"{key!r} in {self._name}")
@@ -82,7 +82,7 @@ class Settings(Mapping[str, msgspec.Raw]):
 class Config:
     """What a folder says about its model."""
 
-    settings: Settings = field(default_factory=Settings)  # of tokenizer_config.json
+    settings: Settings = field(default_factory=Settings)  # from tokenizer_config.json
     named: Mapping[str, Token | None] = field(default_factory=dict)  # None: there is no such token
     extra: tuple[Token, ...] = ()  # special tokens without a name
     listed: Mapping[int, Token] = field(default_factory=dict)  # added tokens, by their stated ids
@@ -101,7 +101,7 @@ class Config:
         return "added_tokens_decoder" not in self.settings
 
     def option(self, key: str) -> bool | None:
-        """An option as the config sets it, or else as the class does."""
+        """Return an option from the config, or else the class's default for it."""
         value = self.settings.flag(key)
         return self.tokenizer_class.options.get(key) if value is None else value
 
@@ -161,7 +161,11 @@ def _named_tokens(settings: Settings) -> dict[str, Token | None]:
 
 
 def _extra_tokens(settings: Settings) -> list[Token]:
-    """transformers 5 has renamed their key, and 4 used the new name for tokens with names."""
+    """Read the unnamed special tokens.
+
+    transformers 5 renamed their key to `extra_special_tokens`, which version 4 used for a dict of
+    named tokens.
+    """
     for key in ("extra_special_tokens", "additional_special_tokens"):
         if settings.value(key) and not isinstance(settings.value(key), dict):
             return list(map(_special, settings.value(key, list[str | Token])))
@@ -180,7 +184,7 @@ def _added_tokens_file(source: Source, special: list[Token]) -> dict[int, Token]
 
 
 def _chat_templates(source: Source, settings: Settings) -> dict[str, str]:
-    """If any template has a file of its own, those in the config do not count."""
+    """Read the chat templates. If any has its own file, those in the config are ignored."""
     files = {"default": CHAT_TEMPLATE} if CHAT_TEMPLATE in source.companions else {}
     for file in source.companions:
         if found := re.fullmatch(rf"(?s){MORE_TEMPLATES}/(.*)\.jinja", file):

@@ -19,8 +19,8 @@ _MAX_SENTINELS = 100_000
 def named_tokens(config: Config, present: Collection[str]) -> dict[str, Token]:
     """The config's named tokens and the class's, in the order in which transformers adds them.
 
-    A class that only the model's type implies does not get to add to the vocabulary, so of its
-    tokens only those count that are `present`.
+    A class that is only implied by the model's type may not add to the vocabulary, so its tokens
+    count only if they are `present`.
     """
     tokens: dict[str, Token | None] = dict.fromkeys(ROLES)
     for role, text in config.tokenizer_class.tokens.items():
@@ -45,7 +45,7 @@ def wanted_tokens(
         listed |= added  # added_tokens.json has no flags, so the file's stay
     named = named_tokens(config, present).values()
     texts = {token.content for token in named}
-    distinct = dict.fromkeys([*named, *config.extra])  # of one text, the last flags count
+    distinct = dict.fromkeys([*named, *config.extra])  # for a repeated text, the last flags win
     new = (
         token for token in distinct if token.content not in added and token.content not in listed
     )
@@ -54,7 +54,7 @@ def wanted_tokens(
 
 
 def with_tokens(spec: Spec, config: Config, source: Source) -> Spec:
-    """The model with every token of its config. A new token gets the id that transformers gives."""
+    """Add the config's tokens to a Spec. A new token gets the same id as in transformers."""
     added = {token.text: token for token in spec.added_tokens}
     named = (token for token in config.named.values() if token)
     texts = [token.content for token in (*config.listed.values(), *named, *config.extra)]
@@ -71,7 +71,7 @@ def with_tokens(spec: Spec, config: Config, source: Source) -> Spec:
     if not wanted:
         return spec
     if isinstance(spec.model, LongestMatch):
-        # RWKV takes any bytes, and only this search for added tokens does too.
+        # RWKV accepts arbitrary bytes, and only this way of matching added tokens does too.
         spec = replace(spec, longest_token_first=True)
         wanted = {text: replace(token, normalized=False) for text, token in wanted.items()}
     stated = {token.content: number for number, token in config.listed.items()}
@@ -86,14 +86,14 @@ def is_tokenizer_json(spec: Spec) -> bool:
 
 
 def is_renumbered(spec: Spec, config: Config) -> bool:
-    """Whether a folder's ids are other than those of its SentencePiece file, as XLM-R's are."""
+    """Whether a folder's ids differ from those of its SentencePiece file, as XLM-R's do."""
     controls = {token.text: token.id for token in spec.added_tokens}
     moved = (controls.get(t.content, number) != number for number, t in config.listed.items())
     return config.tokenizer_class.renumbers or any(moved)
 
 
 def ids_of(texts: Iterable[str], spec: Spec) -> dict[str, int]:
-    """The ids of those of the texts that are tokens."""
+    """Return the id of each text that is a token. Other texts are left out."""
     added = {token.text: token.id for token in reversed(spec.added_tokens)}
     texts, vocabulary = set(texts), spec.model.vocabulary
     look_up: Callable[[str], int | None] = vocabulary.id_of
@@ -109,12 +109,12 @@ def _as_listed(token: AddedToken) -> Token:
 
 
 def _has_replaceable_tokens(source: Source) -> bool:
-    """A rank file has no special tokens, so unless the caller gave some, bitmill chose them."""
+    """Whether the special tokens are bitmill's defaults for a rank file, and not the caller's."""
     return source.format is Format.RANK_FILE and source.special_tokens is None
 
 
 def _free_ids(spec: Spec, config: Config, source: Source) -> Callable[[int], bool]:
-    """Tells whether a token may have the id that the config states. Others are numbered in turn."""
+    """Return a test of whether a token may take its stated id. Others get consecutive new ids."""
     if is_tokenizer_json(spec):
         return lambda number: False
     if source.format is Format.SENTENCEPIECE:
@@ -130,7 +130,7 @@ def _free_ids(spec: Spec, config: Config, source: Source) -> Callable[[int], boo
 def _for_tokenizers(
     wanted: dict[str, Token], spec: Spec, config: Config, ids: Mapping[str, int]
 ) -> dict[str, Token]:
-    """Where added_tokens.json and the file give one id to different tokens, the file wins."""
+    """Drop each token of added_tokens.json whose id the model's file gives to another token."""
     taken = {token.id for token in spec.added_tokens} if config.is_legacy else set()
     stale = {token.content for number, token in config.listed.items() if number in taken}
     stale -= {token.content for token in (*config.named.values(), *config.extra) if token}
@@ -152,7 +152,7 @@ def _for_sentencepiece(
     # The model itself finds its user-defined pieces, and its unknown piece stands for no text.
     own = {text for n in spec.normalizers if isinstance(n, SentencePiece) for text in n.protected}
     return {
-        # The normalizer puts a space before each text, so a token is sought before that.
+        # The normalizer puts a space before each text, so tokens are matched before it runs.
         text: replace(token, normalized=False)
         for text, token in wanted.items()
         if (token.special or text not in own) and ids.get(text, -1) != spec.model.unknown_id
@@ -162,10 +162,10 @@ def _for_sentencepiece(
 def _adding(
     tokens: Iterable[Token], spec: Spec, ids: Mapping[str, int], stated: Mapping[str, int]
 ) -> Spec:
-    """A token gets its `stated` id, else the one that it has, else the next."""
+    """Add tokens to a Spec. Each gets its `stated` id, or its existing id, or the next new one."""
     ids = {**ids, **stated}
     owners = {number: text for text, number in stated.items()}
-    # A token goes if the config has given its id to another.
+    # A token is removed if the config has given its id to another.
     added = {t.text: t for t in spec.added_tokens if owners.get(t.id, t.text) == t.text}
     next_id = max(spec.vocab_size, max(stated.values(), default=0) + 1)
     for token in tokens:

@@ -1,4 +1,4 @@
-"""Finds what a folder asks of transformers that bitmill, which follows the model's file, does not.
+"""Finds settings in a folder that transformers applies but bitmill, following the file, does not.
 
 Each departure is a sentence that names the cause and the remedy.
 """
@@ -44,17 +44,17 @@ def departures(spec: Spec, config: Config, file_format: Format) -> list[str]:
 
 
 def _bad_settings(config: Config) -> Iterator[str]:
-    """transformers fails on these. They change no text's ids, so here the model still loads."""
+    """Report settings that make transformers fail. They affect no ids, so bitmill still loads."""
     for key in ("padding_side", "truncation_side"):
         if (side := config.settings.value(key, str)) not in (None, "left", "right"):
-            yield f"{CONFIG} sets {key}={side[:100]!r}, which is no side. Write 'left' or 'right'"
+            yield f"{CONFIG} sets {key}={side[:100]!r}, which is invalid. Write 'left' or 'right'"
     for key in ("model_max_length", "max_len"):
         if not isinstance(length := config.settings.value(key), int | float | None):
             yield f"{CONFIG} sets {key}={length!r:.100}, which is ignored. Write a number"
 
 
 def _other_pipeline(spec: Spec, config: Config, file_format: Format) -> Iterator[str]:
-    """One message for all the ways in which transformers would prepare a text differently."""
+    """Yield one message for all the ways in which transformers would prepare text differently."""
     name, known = config.class_name, CLASSES.get(config.class_name or GENERIC)
     if file_format in _BARE:
         is_foreign = name not in (None, GENERIC) and not (known and known.pipeline)
@@ -63,8 +63,8 @@ def _other_pipeline(spec: Spec, config: Config, file_format: Format) -> Iterator
     if is_foreign:
         yield (
             f"the model's class, {name}Tokenizer, may prepare text in ways that this file does not "
-            "tell. Load the model's tokenizer.json if it has one, or compare the ids with those "
-            "of transformers before you rely on them"
+            "describe. Load the model's tokenizer.json if it has one, or compare the ids with "
+            "those of transformers before you rely on them"
         )
         return
 
@@ -94,7 +94,7 @@ def _other_pipeline(spec: Spec, config: Config, file_format: Format) -> Iterator
 
 
 def _other_options(spec: Spec, config: Config) -> Iterator[tuple[str, bool]]:
-    """The options that transformers would apply and that the file has otherwise."""
+    """Yield the options that transformers would apply and that differ from the model's file."""
     bert = next((each for each in spec.normalizers if isinstance(each, Bert)), None)
     lowers = bert.lowercase if bert else Lowercase() in spec.normalizers
     actual = {
@@ -130,7 +130,7 @@ def _adds_prefix_space(spec: Spec) -> bool:
 
 
 def _beyond_sentencepiece(spec: Spec, config: Config) -> Iterator[str]:
-    """What a class does around a SentencePiece file."""
+    """Describe what a tokenizer class does on top of its SentencePiece file."""
     subject = f"{config.class_name}Tokenizer"
     if config.tokenizer_class.renumbers:
         yield f"{subject} shifts the ids"
@@ -148,7 +148,7 @@ def _beyond_sentencepiece(spec: Spec, config: Config) -> Iterator[str]:
 
 
 def _other_language(spec: Spec, config: Config) -> Iterator[str]:
-    """Models for translation and speech put a token for the language or the task around a text."""
+    """Report language or task tokens that the config sets but the file does not put around text."""
     wishes = {"src_lang": "{}"}
     if config.class_name == "Whisper":
         wishes = {"task": "<|{}|>", "language": "<|{}|>"}
@@ -162,14 +162,14 @@ def _other_language(spec: Spec, config: Config) -> Iterator[str]:
 
 
 def _other_ids(spec: Spec, config: Config) -> Iterator[str]:
-    """A token that is numbered past the vocabulary may not be where the model learnt it."""
+    """Report a token whose id differs from its listed one, which the model may have learnt."""
     ids = {token.text: token.id for token in spec.added_tokens}
     for stated, token in config.listed.items():
         number = ids.get(token.content, stated)
         if number != stated and number >= len(spec.model.vocabulary):
             yield (
                 f"the config lists the token {token.content[:100]!r} with the id {stated}, but it "
-                f"gets the id {number}, as added tokens are numbered in turn after the file's own. "
+                f"gets the id {number}, as added tokens are numbered in order after the file's. "
                 "Correct the id in the config, or put the token into the model's file at that id"
             )
             return

@@ -1,4 +1,4 @@
-"""JSON, with errors that name their cause."""
+"""Decodes JSON, with errors that name their cause."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def check_strings(data: bytes | msgspec.Raw, each: int, most: int, what: str) -> None:
-    """Refuse too many items of so many strings each, before an object is made of any."""
+    """Refuse JSON with more than `most` items of `each` strings, before any object is created."""
     if len(data) > 3 * each * most:
         unescaped = bytes(data).replace(rb"\\", b"").replace(rb"\"", b"")
         if unescaped.count(b'"') // (2 * each) > most:
@@ -24,11 +24,11 @@ def decode_json(
     what: str,
     read_float: Callable[[str], float] | None = None,
 ) -> T:
-    """`read_float` reads the numbers with a fraction or an exponent, where `shape` has Any."""
+    """Decode JSON to `shape`. Where that has Any, `read_float` parses the non-integer numbers."""
     try:
         return msgspec.json.Decoder(shape, float_hook=read_float).decode(data)
     except msgspec.ValidationError as error:
-        raise FormatError(f"{what} is not as it should be: {error}") from None
+        raise FormatError(f"{what} is invalid: {error}") from None
     except msgspec.DecodeError as error:
         if "truncated" in str(error):
             raise FormatError(

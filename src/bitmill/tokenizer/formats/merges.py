@@ -11,12 +11,17 @@ from bitmill.tokenizer.vocabulary import U8, U32
 
 _ABSENT = 2**32 - 1
 
-# The UTF-8 of each merge's left and right part in turn, and where each part starts.
+# The UTF-8 of each merge's left and right halves, and the offsets of their edges:
+#
+#   data    | left 0 | right 0 | left 1 | right 1 |
+#   edges   0        1         2        3         4
+#
+# Every second edge therefore delimits the two halves joined together.
 Halves = tuple[U8, U32]
 
 
 def halves_of_lines(lines: list[str]) -> Halves:
-    """Of merges that are written as their two parts and a space."""
+    """Split merges that are written as two tokens separated by a space."""
     data, starts = _native.pack_texts(lines)
     spaces = np.flatnonzero(data == ord(" "))
     if len(spaces) != len(lines) or ((spaces < starts[:-1]) | (spaces >= starts[1:])).any():
@@ -29,7 +34,10 @@ def halves_of_lines(lines: list[str]) -> Halves:
 
 
 def find_merges(halves: Halves, tokens: Sequence[str], prefix: str = "") -> Merges:
-    """A result lacks as many bytes of its right part as `prefix` has."""
+    """Look up each merge's halves and result. The result omits the right half's `prefix` bytes.
+
+    As many bytes as `prefix` has are removed, whether or not they match it.
+    """
     data, edges = halves
     joined = data, np.ascontiguousarray(edges[::2])
     if size := len(prefix.encode()):

@@ -1,6 +1,6 @@
-"""Which tokenizer class AutoTokenizer takes for a folder, as of transformers 5.27.
+"""Which tokenizer class AutoTokenizer chooses for a folder, as of transformers 5.27.
 
-A class is named without its ending: "Bert" stands for BertTokenizer and BertTokenizerFast.
+A class is named without its suffix: "Bert" stands for BertTokenizer and BertTokenizerFast.
 """
 
 GENERIC = "PreTrained"  # the class that runs a tokenizer.json as it is
@@ -110,14 +110,14 @@ _TYPES_THAT_OVERRULE = {
 
 
 def short_name(tokenizer_class: str) -> str:
-    """The name of a class without its ending."""
+    """The name of a class without its suffix."""
     if tokenizer_class in ("TokenizersBackend", "PythonBackend", "MistralCommonBackend"):
         return GENERIC
     return tokenizer_class.removesuffix("Fast").removesuffix("Tokenizer")
 
 
 def choose_class(declared: str | None, model_type: str | None) -> str | None:
-    """The class of a folder that declares this one, or None if nothing tells."""
+    """Choose a folder's class from its declared class and model type, or None if neither helps."""
     of_type = CLASS_BY_TYPE.get(model_type or "")
     if declared is None or of_type == GENERIC or model_type in _TYPES_THAT_OVERRULE:
         return of_type

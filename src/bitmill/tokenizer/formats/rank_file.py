@@ -21,7 +21,7 @@ from bitmill.tokenizer.vocabulary import Vocabulary, check_count, check_id
 
 
 class Ranks(NamedTuple):
-    """All that tiktoken needs."""
+    """Everything that defines a tiktoken encoding."""
 
     ranks: dict[bytes, int]
     pattern: str
@@ -87,6 +87,6 @@ def _added_tokens(special_tokens: Mapping[str, int], taken: set[int]) -> tuple[A
             raise InputError(f"special_tokens: {text!r} is empty or holds a surrogate")
         if token_id in taken:
             raise InputError(
-                f"special_tokens: the id {token_id} of {text!r} is an ordinary token's"
+                f"special_tokens: the id {token_id} of {text!r} is an ordinary token's id"
             )
     return tuple(AddedToken(text, check_id(token_id)) for text, token_id in special_tokens.items())

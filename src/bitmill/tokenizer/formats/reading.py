@@ -36,14 +36,14 @@ def read(source: Source) -> Reading:
         return Reading(_as_object(with_config(spec, config), config, source), [])
 
     if config.class_name == "Llama" and isinstance(spec.model, ByteBpe):
-        # Many byte-level models declare Llama's class, and transformers knows better.
+        # Many byte-level models declare Llama's class, and transformers overrides that.
         config = dataclasses.replace(config, class_name=GENERIC)
     spec = with_config(with_tokens(spec, config, source), config, file_pads=file_pads)
     return Reading(spec, departures(spec, config, source.format))
 
 
 def _as_object(spec: Spec, config: Config, source: Source) -> Spec:
-    """With what an object can be told and its file cannot."""
+    """Apply the settings that a live object can have but its serialized file cannot."""
     changes: dict[str, Any] = {}
     if source.parses_special_tokens is not None:
         changes["parses_special_tokens"] = source.parses_special_tokens
@@ -55,7 +55,7 @@ def _as_object(spec: Spec, config: Config, source: Source) -> Spec:
 
 
 def _read_model(source: Source, config: Config) -> tuple[Spec, bool]:
-    """The model as its own file has it, and whether that file says on which side to pad."""
+    """Read the model's own file. Return its Spec, and whether the file sets a padding side."""
     data = bytes(source.data)
     match source.format:
         case Format.JSON:
@@ -64,7 +64,7 @@ def _read_model(source: Source, config: Config) -> tuple[Spec, bool]:
                 return tiktoken_spec(parse_tekken(data)), False
             if "model" not in fields or memoryview(fields["model"])[0] != ord("{"):
                 raise FormatError(
-                    "this JSON is no tokenizer.json, as it holds no model; look for that file"
+                    "this JSON is not a tokenizer.json, as it has no model; load that file instead"
                 )
             file_pads = bytes(fields.get("padding", b"null")) != b"null"
             return read_tokenizer_json(data, is_live=source.is_live), file_pads

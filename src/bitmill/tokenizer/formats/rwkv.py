@@ -17,7 +17,7 @@ _LITERALS = (
     rb"b'(?:[^'\\\x80-\xff]|%s)++'" % _BYTE_ESCAPE,
     rb'b"(?:[^"\\\x80-\xff]|%s)++"' % _BYTE_ESCAPE,
 )
-_PLAIN = rb"'([^'\\]++)'"  # nearly all are so, and stand for their own bytes
+_PLAIN = rb"'([^'\\]++)'"  # nearly all literals have no escapes, and are their own bytes
 _LINE = re.compile(rb"\s*(\d{1,9}) (%s) (\d{1,9})\s*" % b"|".join([_PLAIN, *_LITERALS]))
 
 
@@ -36,7 +36,7 @@ def read_rwkv(data: bytes) -> Spec:
 
 
 def _value(literal: bytes) -> bytes:
-    """Empty if the literal stands for no bytes."""
+    """Return the bytes of a Python literal, or no bytes if it is invalid."""
     try:
         if literal[0] == ord("b"):
             return literal[2:-1].decode("unicode_escape").encode("latin-1")

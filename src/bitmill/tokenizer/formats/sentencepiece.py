@@ -1,4 +1,4 @@
-"""Reads SentencePiece's .model, a protocol buffer, as sentencepiece 0.2.3 means it."""
+"""Reads SentencePiece's .model, a protocol buffer, as sentencepiece 0.2.3 interprets it."""
 
 from enum import IntEnum
 from functools import cache
@@ -20,9 +20,9 @@ from bitmill.tokenizer.spec import (
 )
 from bitmill.tokenizer.vocabulary import Vocabulary, check_count
 
-UNKNOWN_PENALTY = 10  # an unknown character scores so much below the worst entry
+UNKNOWN_PENALTY = 10  # an unknown character scores this much below the worst entry
 
-# The fields that matter, of each message: name, number, type and default.
+# The fields that bitmill reads from each message: name, number, type and default.
 _SCHEMA = {
     "Piece": [("piece", 1, "bytes", ""), ("score", 2, "float", "0"), ("type", 3, "int32", "1")],
     "Trainer": [
@@ -52,7 +52,7 @@ _OTHER_MODELS = {3: "word", 4: "char"}
 
 
 class PieceType(IntEnum):
-    """GGUF numbers its tokens' types alike."""
+    """The type of a SentencePiece entry. GGUF uses the same numbers for its token types."""
 
     NORMAL = 1
     UNKNOWN = 2
@@ -89,15 +89,13 @@ def read_sentencepiece(data: bytes) -> Spec:
     model = _model(trainer, Vocabulary.of_texts(tokens), scores, types, unknown[0])
     drops = normalizer.add_dummy_prefix, normalizer.remove_extra_whitespaces
     has_denormalizer = proto.denormalizer.precompiled_charsmap
+    fallback = [ByteFallback(keeps_valid=True)] if trainer.byte_fallback else []
     return Spec(
         reference="sentencepiece 0.2",
         model=model,
         normalizers=(_normalizer(normalizer, trainer.treat_whitespace_as_suffix, symbols),),
         pre_tokenizers=(Symbols(symbols),) if symbols and isinstance(model, ScoredBpe) else (),
-        decoders=(
-            Pieces(tokens[unknown[0]], unknown_text, *drops),
-            *[ByteFallback(keeps_valid=True)] * trainer.byte_fallback,
-        ),
+        decoders=(Pieces(tokens[unknown[0]], unknown_text, *drops), *fallback),
         denormalizers=(_normalizer(proto.denormalizer, False, ()),) if has_denormalizer else (),
         added_tokens=controls,
         parses_special_tokens=False,

@@ -1,4 +1,4 @@
-"""Reads Mistral's tekken.json: tiktoken's ranks, behind a block of special tokens."""
+"""Reads Mistral's tekken.json: tiktoken's ranks, numbered after a block of special tokens."""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -13,7 +13,7 @@ from bitmill.tokenizer.vocabulary import MAX_ENTRIES
 
 MAX_SPECIAL_TOKENS = 100_000
 
-# For the early files, which list none.
+# The special tokens of early files, which do not list their own.
 _EARLY_SPECIAL_TOKENS = (
     "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] "
     "[/TOOL_RESULTS] [TOOL_CALLS] [IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] "

@@ -22,13 +22,14 @@ from bitmill.tokenizer.sources.detection import Format
 from bitmill.tokenizer.sources.source import CONFIG, MERGES, Source
 from bitmill.tokenizer.vocabulary import MAX_ENTRIES, check_count
 
-_SPARE_ENTRIES = 100  # added ones, which no merge makes though two entries spell them
+# Up to this many entries may have no merge although two other entries spell them, as added ones do.
+_SPARE_ENTRIES = 100
 _WORD_PIECE = (Pipeline.BERT, Pipeline.FUNNEL, Pipeline.MPNET)
 _WORD_END = "</w>"
 
 _QWEN_PATTERNS = {
     Pipeline.QWEN2: well_known.QWEN,
-    # Here marks count as letters.
+    # Here combining marks count as letters.
     Pipeline.QWEN3_5: well_known.QWEN.replace(r"\p{L}+", r"[\p{L}\p{M}]+").replace(
         r"[^\s\p{L}", r"[^\s\p{L}\p{M}"
     ),
@@ -37,14 +38,14 @@ _CLIP_PATTERN = (
     r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
 )
 
-# Python takes four control characters for whitespace too, and tokenizers does not.
+# Python also counts four control characters as whitespace, but tokenizers does not.
 _WHITESPACE = "".join(filter(str.isspace, map(chr, {*range(0x3001)} - {*range(0x1C, 0x20)})))
 
 _Json = dict[str, Any]
 
 
 def for_bare_vocabulary(config: Config) -> Config:
-    """The generic class cannot run a bare vocabulary, so the declared class counts in its place."""
+    """Replace the generic class, which cannot run a bare vocabulary, with the declared class."""
     if config.class_name != GENERIC:
         return config
     return dataclasses.replace(config, class_name=config.declared_class)
@@ -68,7 +69,7 @@ def as_tokenizer_json(source: Source, config: Config) -> bytes:
 def _unsupported(cause: str) -> UnsupportedError:
     return UnsupportedError(
         f"{CONFIG} asks for {cause}, which prepares text in a way that this file does not "
-        "tell; load the model's tokenizer.json"
+        "describe; load the model's tokenizer.json"
     )
 
 
@@ -101,7 +102,7 @@ class _SpecialTokens:
         return next((text for text in customary if text in self.ids), None)
 
     def as_json(self, special: Iterable[str | None]) -> list[_Json]:
-        """These tokens if the vocabulary has them, and then the config's."""
+        """List the `special` tokens that the vocabulary has, and then the config's tokens."""
         own = (text for text in special if text and text in self._vocab)
         tokens = {text: Token(text, special=True) for text in own} | self.wanted
         return [
@@ -153,8 +154,8 @@ def _word_piece(lines: list[str], config: Config) -> _Json:
 
 def _byte_level_bpe(vocab: dict[str, int], merges: list[str], config: Config) -> _Json:
     pipeline = config.tokenizer_class.pipeline
-    marks_word_ends = any(merge.endswith(_WORD_END) for merge in merges[:100])
-    if pipeline is not Pipeline.CLIP and (marks_word_ends or alphabet.spell(b" ") not in vocab):
+    has_word_ends = any(merge.endswith(_WORD_END) for merge in merges[:100])
+    if pipeline is not Pipeline.CLIP and (has_word_ends or alphabet.spell(b" ") not in vocab):
         raise UnsupportedError(
             "this vocabulary is not byte-level BPE as GPT-2's is, and does not say how text is "
             "prepared for it; load the model's tokenizer.json"
@@ -170,7 +171,7 @@ def _byte_level_bpe(vocab: dict[str, int], merges: list[str], config: Config) ->
 
     tokens = _SpecialTokens(vocab, config)
     special = {"<unk>", "<mask>"}.union(*CUSTOMARY.values()) & vocab.keys() - made
-    if pipeline:  # its class tells which tokens are special, and a customary name is not enough
+    if pipeline:  # its class decides which tokens are special, and a customary name is not enough
         special &= tokens.wanted.keys()
     first, last = _ends(tokens, config)
     stages = {
@@ -225,7 +226,7 @@ def _ends(tokens: _SpecialTokens, config: Config) -> tuple[str | None, str | Non
 
 
 def _clip_stages(vocab: dict[str, int], merges: list[str], unknown: str | None) -> _Json:
-    """CLIP lowercases a text, drops its whitespace, and marks the end of each word."""
+    """Build CLIP's stages, which lowercase text, drop whitespace and add a suffix to each word."""
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
     one_space = {"type": "Replace", "pattern": {"Regex": r"\s+"}, "content": " "}
     word_ends = {"type": "Replace", "pattern": {"String": _WORD_END}, "content": " "}
@@ -258,7 +259,7 @@ def _split(pattern: str, behavior: str) -> _Json:
 def _roberta_processor(
     first: str, last: str, ids: dict[str, int], *, trims: bool, adds_space: bool
 ) -> _Json:
-    """It puts two tokens between the texts of a pair, and may take spaces off the offsets."""
+    """Build RoBERTa's processor, which puts two separators in a pair and may trim the offsets."""
     return {
         "type": "RobertaProcessing",
         "cls": [first, ids[first]],
@@ -271,14 +272,14 @@ def _roberta_processor(
 def _template(
     first: str | None, last: str | None, ids: dict[str, int], first_type: int = 0
 ) -> _Json:
-    def piece(kind: str, name: str | None, type_id: int) -> list[_Json]:
+    def slot(kind: str, name: str | None, type_id: int) -> list[_Json]:
         return [{kind: {"id": name, "type_id": type_id}}] if name else []
 
     def text(name: str, type_id: int) -> list[_Json]:
-        return piece("Sequence", name, type_id) + piece("SpecialToken", last, type_id)
+        return slot("Sequence", name, type_id) + slot("SpecialToken", last, type_id)
 
-    single = piece("SpecialToken", first, first_type) + text("A", 0)
-    between = [] if last else piece("SpecialToken", first, 1)
+    single = slot("SpecialToken", first, first_type) + text("A", 0)
+    between = [] if last else slot("SpecialToken", first, 1)
     return {
         "type": "TemplateProcessing",
         "single": single,

@@ -1,4 +1,4 @@
-"""Tells a file's format by its content."""
+"""Detects a file's format from its content."""
 
 import re
 from enum import StrEnum
@@ -16,7 +16,7 @@ _NOT_MODELS = {
     rb"(?i)\s*<(!doctype|html|head|body|\?xml|!--)": (
         "this is an HTML or XML page, not a tokenizer; download the raw file, not the page about it"
     ),
-    rb"\x1f\x8b|PK\x03\x04": "this is a compressed archive; unpack it first",
+    rb"\x1f\x8b|PK\x03\x04": "this is a compressed archive; extract it first",
     rb'(?s).{8}\{"': "this looks like safetensors, which holds weights and no tokenizer",
 }
 
@@ -34,14 +34,14 @@ class Format(StrEnum):
 
 
 def binary_format(head: bytes) -> Format | None:
-    """The formats that are mapped and not read, and so may be of any size."""
+    """Detect the formats that are memory-mapped instead of read, and so may be of any size."""
     if head[:4] == b"GGUF":
         return Format.GGUF
     return Format.IMAGE if head[:4] == MAGIC[:4] else None
 
 
 def detect(data: bytes) -> tuple[Format, bytes]:
-    """The format, and the data without a byte order mark if it is text."""
+    """Return the format and the data. Text is returned as UTF-8 without a byte order mark."""
     if found := binary_format(data):
         return found, data
     if re.match(_FIRST_PIECE, data):
@@ -49,7 +49,7 @@ def detect(data: bytes) -> tuple[Format, bytes]:
     data = to_plain_utf8(data)
     head = data.lstrip()[:_HEAD_BYTES] if data[:1].isspace() else data[:_HEAD_BYTES]
     if head[:1] == b"{" and head[1:].lstrip()[:1] in b'"}':
-        # The first three values of a vocab.json are ids, which is so of no other JSON of a model.
+        # The first three values of a vocab.json are ids, unlike those of a model's other JSON.
         entry = rb'\s*"(\\.|[^"\\])*"\s*:\s*\d+\s*'
         is_vocab = re.match(rb"\{(%s,){0,2}%s\}|\{(%s,){3}" % (entry, entry, entry), head)
         is_config = b'"model_max_length"' in head[:64]
@@ -68,4 +68,6 @@ def detect(data: bytes) -> tuple[Format, bytes]:
     if b"\0" not in head and not is_prose and re.search(rb"(?mi)^[\[<]unk[\]>][ \t\r]*$", data):
         return Format.VOCAB_TXT, data
     readable = ", ".join(each for each in Format if each is not Format.MERGES)
-    raise FormatError(f"the format is unknown (the file begins {head[:24]!r}); it is no {readable}")
+    raise FormatError(
+        f"the format is unknown (the file begins {head[:24]!r}); expected one of: {readable}"
+    )

@@ -28,7 +28,7 @@ def rank_file(encoding: KnownEncoding) -> bytes:
     if hashlib.sha256(data).hexdigest() != encoding.checksum:
         raise FormatError(f"{address}: the download has the wrong checksum; try again")
     if folder:
-        with contextlib.suppress(OSError):  # a cache that cannot be written is no error
+        with contextlib.suppress(OSError):  # failing to write the cache is not an error
             cached.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(cached, [data])
     return data

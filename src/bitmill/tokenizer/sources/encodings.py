@@ -10,7 +10,7 @@ class KnownEncoding(NamedTuple):
     checksum: str  # SHA-256 of the file
     pattern: str
     special_tokens: Callable[[], dict[str, int]]
-    file: str | None = None  # its name at OpenAI's address
+    file: str | None = None  # the file's name on OpenAI's server
 
 
 def _numbered(first: int, *names: str | Iterable[str]) -> dict[str, int]:
@@ -92,7 +92,7 @@ _LLAMA3 = "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55"
 _LLAMA4 = "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed"
 _QWEN = "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186"
 
-# Of encodings that share a file, the first is the one that the file alone means.
+# When several encodings share a rank file, loading that file by its path gives the first of them.
 TIKTOKEN_ENCODINGS = {
     "r50k_base": KnownEncoding(_R50K, well_known.GPT2, _gpt2, "r50k_base"),
     "gpt2": KnownEncoding(_R50K, well_known.GPT2, _gpt2, "r50k_base"),

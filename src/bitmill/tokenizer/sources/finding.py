@@ -1,4 +1,4 @@
-"""Finds what a `source` means: on disk, in tiktoken's cache, on the hub, or in memory."""
+"""Resolves a `source` argument to a model on disk, in tiktoken's cache, on the hub or in memory."""
 
 import os
 import re
@@ -99,7 +99,7 @@ def _model_in(folder: Path) -> Path:
         if _has_file(folder / name):
             return folder / name
     for pattern in MODEL_PATTERNS:
-        # Hidden files are no models, and of a GGUF in several parts the first has the tokenizer.
+        # Skip hidden files, and every part of a split GGUF but the first, which has the tokenizer.
         other = r"\..*|.*-(?!00001)\d{5}-of-\d{5}\.gguf"
         found = sorted(p for p in folder.glob(pattern) if not re.fullmatch(other, p.name))
         if len(found) > 1:
@@ -119,7 +119,7 @@ def _from_hub(repository: str, revision: str | None) -> Source:
 
 
 def _read(name: str, path: Path, *, with_config: bool) -> Source:
-    """A bare vocabulary says too little by itself, so its config always counts."""
+    """Read a model and its companions. A bare vocabulary's config is always read."""
     with blaming(name), path.open("rb") as file:
         head = file.read(4)
         if (found := binary_format(head)) and path.is_file():
@@ -155,7 +155,7 @@ def _companions_in(folder: Path) -> dict[str, Path]:
 
 
 def _has_file(path: Path) -> bool:
-    """A link that leads nowhere, as in a copy of the hub's cache, stands for a file that exists."""
+    """Whether a file exists. A dangling link, as in a copy of the hub's cache, is an error."""
     if path.is_symlink() and not path.exists():
         raise FileNotFoundError(
             f"{path} is a link to {path.readlink()}, which is missing; "
@@ -172,7 +172,7 @@ def _companion(path: Path) -> bytes:
 
 
 def _partner(name: str, path: Path, partners: dict[str, str]) -> Path:
-    """The other one of a vocabulary and its merges. Both names may have a prefix."""
+    """Find a vocabulary's merges file, or the reverse. The two names may share a prefix."""
     for ours, theirs in partners.items():
         prefix = path.name.removesuffix(ours) if path.name.endswith(ours) else ""
         if _has_file(found := path.with_name(prefix + theirs)):

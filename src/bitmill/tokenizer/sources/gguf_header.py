@@ -1,4 +1,4 @@
-"""Parses the keys and values with which a GGUF file begins. The tensors are never touched."""
+"""Parses the key-value header of a GGUF file. The tensors are never read."""
 
 import mmap
 import struct
@@ -12,6 +12,12 @@ from bitmill.tokenizer.sources.source import MAX_FILE_BYTES
 MAX_KEYS = 100_000
 MAX_STRINGS = 8_000_000
 
+# The header's layout, with all numbers little-endian:
+#
+#   header   "GGUF" | version: u32 | tensors: u64 | keys: u64 | entry ...
+#   entry    key: string | type: u32 | value
+#   string   size: u64 | bytes
+#   array    item type: u32 | count: u64 | value ...
 _STRING, _ARRAY = 8, 9
 _NUMBERS = dict(zip([*range(8), 10, 11, 12], "BbHhIif?Qqd", strict=True))
 
@@ -23,7 +29,7 @@ def header_of(data: bytes | mmap.mmap) -> bytes:
 
 
 def read_values(data: bytes) -> dict[str, Any]:
-    """A string is bytes, and an array of numbers is NumPy's."""
+    """Return the header's values. Strings are bytes, and numeric arrays are NumPy arrays."""
     return _Parser(data).values(keep=True)
 
 

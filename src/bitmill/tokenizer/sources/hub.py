@@ -1,7 +1,7 @@
-"""Brings the files of a tokenizer from the hub into huggingface_hub's cache, all from one commit.
+"""Downloads a tokenizer's files from the hub into huggingface_hub's cache, all from one commit.
 
-One request gives the commit of a revision and the list of its files. That list says which files
-exist, since a failed download does not: an outage and a mirror's 404 raise the same error.
+One request returns the commit of a revision and the list of its files. Only that list shows which
+files exist. A failed download does not, because an outage and a mirror's 404 raise the same error.
 """
 
 import threading
@@ -23,13 +23,13 @@ from bitmill.tokenizer.sources.hub_cache import (
 )
 from bitmill.tokenizer.sources.source import MODEL_FILES
 
-# How long the hub has to list a repository, where the cache can stand in for it and where not.
+# The timeouts for listing a repository, with and without a cached copy to fall back on.
 _SECONDS_IF_CACHED = 3.0
 _SECONDS_IF_NOT_CACHED = 30.0
 _PAUSES_BEFORE_RETRIES = (1.0, 2.0, 4.0)
-_PASSING_STATUSES = (429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (429, 500, 502, 503, 504)
 
-_NOT_LOCAL = "it is no file, folder or tiktoken encoding"
+_NOT_LOCAL = "it is not a file, folder or tiktoken encoding"
 
 
 class _Listing(NamedTuple):
@@ -38,7 +38,7 @@ class _Listing(NamedTuple):
 
 
 class _UnreachableError(Exception):
-    """The hub did not give what was asked of it. The message is the cause."""
+    """A request to the hub failed. The message gives the cause."""
 
     def __init__(self, cause: str, status: int | None = None) -> None:
         super().__init__(cause)
@@ -46,11 +46,11 @@ class _UnreachableError(Exception):
 
 
 def fetch_model(repository: str, revision: str | None) -> Path:
-    """The path of the model's file in the cache. Its companions lie beside it, as in a folder."""
+    """Return the path of the model's file in the cache. Its companions are in the same folder."""
     try:
         validate_repo_id(repository)
     except errors.HFValidationError:
-        raise FileNotFoundError(f"{repository}: {_NOT_LOCAL}, and no id of the hub") from None
+        raise FileNotFoundError(f"{repository}: {_NOT_LOCAL}, nor a valid hub id") from None
     revision = revision or "main"
     cache = RepositoryCache(repository)
     cached_commit = cache.commit_of(revision)
@@ -74,14 +74,14 @@ def fetch_model(repository: str, revision: str | None) -> Path:
             stacklevel=2,
         )
         return cached.complete_model
-    cache.record_commit(revision, listing.commit)  # last, so that it never leads to half a model
+    cache.record_commit(revision, listing.commit)  # last, so it never points to a partial download
     return model
 
 
 def _from_cache_alone(repository: str, cached: Holdings, error: _UnreachableError) -> Path:
     if cached.model is None:
         raise FileNotFoundError(f"{repository}: {_NOT_LOCAL}; it is not cached, and {error}")
-    remedy = "load it once with the hub in reach, or load a folder that holds all of its files"
+    remedy = "load it once while the hub is reachable, or load a folder that holds all of its files"
     if cached.missing:
         raise FileNotFoundError(
             f"{repository}: {error}, and the cache lacks {', '.join(cached.missing)}, "
@@ -89,8 +89,8 @@ def _from_cache_alone(repository: str, cached: Holdings, error: _UnreachableErro
         )
     if cached.doubtful:
         warnings.warn(
-            f"{repository}: {error}, and the cache does not tell whether the model has "
-            f"{', '.join(cached.doubtful)}, so it is loaded without; to be sure, {remedy}",
+            f"{repository}: {error}, and the cache does not record whether the model has "
+            f"{', '.join(cached.doubtful)}, so it is loaded without them; to be sure, {remedy}",
             stacklevel=2,
         )
     return cached.model
@@ -105,21 +105,25 @@ def _list(repository: str, revision: str, *, is_cached: bool) -> _Listing:
         try:
             return _list_within(_SECONDS_IF_NOT_CACHED, repository, revision)
         except _UnreachableError as error:
-            if error.status not in _PASSING_STATUSES:
+            if error.status not in _TRANSIENT_STATUSES:
                 raise
         time.sleep(pause)
     return _list_within(_SECONDS_IF_NOT_CACHED, repository, revision)
 
 
 def _list_within(seconds: float, repository: str, revision: str) -> _Listing:
-    """Asks in a thread, as the client's timeout bounds each step and a name's lookup not at all."""
+    """List a repository within a deadline.
+
+    The request runs in a thread, because the client's timeout applies to each step separately, and
+    not at all to the DNS lookup.
+    """
     api = huggingface_hub.HfApi()
     answer: Future[huggingface_hub.ModelInfo] = Future()
 
     def ask() -> None:
         try:
             answer.set_result(api.model_info(repository, revision=revision, timeout=2 * seconds))
-        except Exception as error:  # each release has another HTTP library, with its own errors
+        except Exception as error:  # the HTTP library, and so the errors, vary by release
             answer.set_exception(error)
 
     threading.Thread(target=ask, daemon=True).start()

@@ -1,4 +1,4 @@
-"""What huggingface_hub's cache knows of a repository: the files that it has, and those it lacks."""
+"""Finds which of a repository's files are in huggingface_hub's cache, and which are missing."""
 
 import contextlib
 import json
@@ -34,7 +34,7 @@ def is_commit(revision: str) -> bool:
 
 
 def tokenizer_files(listing: Collection[str]) -> list[str]:
-    """The files of a repository that a load reads, with the model first. Empty if it has none."""
+    """List the repository's files that a load reads, model first. It is empty without a model."""
     model = next((name for name in MODEL_FILES if name in listing), None)
     if model is None:
         return []
@@ -55,7 +55,7 @@ class Holdings(NamedTuple):
 
 
 class RepositoryCache:
-    """One repository's folder in the cache. That it cannot be written is no error."""
+    """One repository's folder in the cache. Failures to write to it are ignored."""
 
     def __init__(self, repository: str) -> None:
         self._repository = repository
@@ -92,7 +92,7 @@ class RepositoryCache:
         return Holdings(self.path_of(commit, names[0]), tuple(missing))
 
     def _holdings_without_listing(self, commit: str) -> Holdings:
-        """Other programs leave only a mark for each file that the hub told them does not exist."""
+        """Infer the holdings from the `.no_exist` files that other programs leave after a 404."""
 
         def is_cached(name: str) -> bool:
             return self.path_of(commit, name).is_file()
@@ -131,7 +131,7 @@ class RepositoryCache:
             return None
 
     def _listing_of_snapshot_download(self, commit: str) -> list[str] | None:
-        """Only newer releases of huggingface_hub keep one."""
+        """Read the listing that newer releases of huggingface_hub cache, if there is one."""
         if not hasattr(huggingface_hub, "get_cached_repo_tree"):
             return None
         try:
@@ -146,7 +146,10 @@ def _partners(model: str) -> list[str]:
 
 
 def _keys_with_values(path: Path) -> set[str]:
-    """Empty for a missing or damaged file, which is for the file's reader to report."""
+    """Return a JSON file's non-null keys, or none if it is missing or damaged.
+
+    Reporting the damage is left to the file's reader.
+    """
     try:
         return {key for key, value in json.loads(path.read_bytes()).items() if value is not None}
     except (OSError, ValueError, AttributeError, RecursionError):

@@ -1,4 +1,4 @@
-"""Has another library's tokenizer write itself out. No such library is imported here."""
+"""Serializes another library's tokenizer object, without importing that library."""
 
 import base64
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ def _from_tokenizers(name: str, tokenizer: Any, config: dict[str, Any]) -> Sourc
     try:
         data = tokenizer.to_str().encode()
     except Exception as error:  # tokenizers raises nothing narrower
-        raise UnsupportedError(f"{name} cannot be written out ({error})") from None
+        raise UnsupportedError(f"{name} cannot be serialized ({error})") from None
     as_text = config.get("split_special_tokens") or getattr(
         tokenizer, "encode_special_tokens", False
     )

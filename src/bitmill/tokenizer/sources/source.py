@@ -38,7 +38,7 @@ MAX_FILE_BYTES = 2**29
 
 
 def is_named_template(name: str) -> bool:
-    """Whether a path in a model's folder is that of a chat template. A hidden file is none."""
+    """Whether a path in a model's folder is a named chat template. Hidden files do not count."""
     return re.fullmatch(rf"{MORE_TEMPLATES}/[^./][^/]*\.jinja", name) is not None
 
 
@@ -46,11 +46,11 @@ class Source(NamedTuple):
     name: str  # for messages
     format: Format
     data: bytes | mmap.mmap
-    companions: Mapping[str, bytes] = {}  # the files beside it that count, by the names above
+    companions: Mapping[str, bytes] = {}  # related files beside it, by the names above
     pattern: str | None = None
     special_tokens: Mapping[str, int] | None = None
-    is_live: bool = False  # an object wrote `data`
-    parses_special_tokens: bool | None = None  # None: as the format's library does
+    is_live: bool = False  # `data` was serialized from another library's object
+    parses_special_tokens: bool | None = None  # None follows the format's reference
     paths: tuple[Path, ...] = ()  # the files that were read
 
     def with_options(self, pattern: str | None, special_tokens: Mapping[str, int] | None) -> Source:
@@ -60,7 +60,7 @@ class Source(NamedTuple):
         )
 
     def contents(self) -> Iterator[bytes]:
-        """All that decides what is read."""
+        """Yield everything that determines the result of reading this source."""
         settings = (self.pattern, self.special_tokens, self.is_live, self.parses_special_tokens)
         yield ascii((self.format.name, list(self.companions), settings)).encode()
         yield bytes(self.data)

@@ -1,1 +1,1 @@
-"""GGUF, to the meaning that llama.cpp gives it."""
+"""Reads GGUF tokenizers as llama.cpp interprets them."""

@@ -45,7 +45,7 @@ def read_bpe(file: Metadata) -> Spec:
     pre = _pre_named(name)
     tokens, lines = _tokens_and_merges(file, needs_merges=name != "kimi-k2")
     merges = find_merges(halves_of_lines(lines), tokens)
-    marks_start = _marks_start(file, pre)
+    prepends_marker = _prepends_marker(file, pre)
 
     normalizers: list[Normalizer] = [*pre.normalizers]
     steps: list[PreTokenizer] = [*pre.steps]
@@ -63,7 +63,7 @@ def read_bpe(file: Metadata) -> Spec:
         steps.insert(0, Split(in_llama_cpp(r"\s"), Behavior.REMOVED))
         if file.flag("normalizer.lowercase", name != "whitespace"):
             normalizers.insert(0, LlamaCppLowercase())
-    if marks_start:
+    if prepends_marker:
         steps.insert(0, Metaspace(MARKER, Prepends.FIRST))
     if pre.units is Units.MARKED_CHARACTERS:
         normalizers.append(replacing(" ", MARKER))
@@ -74,7 +74,7 @@ def read_bpe(file: Metadata) -> Spec:
         model,
         tuple(steps),
         tuple(normalizers),
-        _decoders(pre.units, marks_start),
+        _decoders(pre.units, prepends_marker),
         prefix=prefix,
         suffix=suffix,
     )
@@ -87,12 +87,12 @@ def _pre_named(name: str) -> Pre:
         f"the pre-tokenizer {name!r} is not supported" if name else "tokenizer.ggml.pre is missing"
     )
     raise UnsupportedError(
-        f"{cause}, and any other would give other ids; load the model's tokenizer.json"
+        f"{cause}, and a substitute would give different ids; load the model's tokenizer.json"
     )
 
 
 def _tokens_and_merges(file: Metadata, *, needs_merges: bool) -> tuple[list[str], list[str]]:
-    """Of a merge that is listed twice, the first counts."""
+    """Decode the tokens and the merges. If a merge is listed twice, only the first is kept."""
     if needs_merges and "tokenizer.ggml.merges" not in file.values:
         raise FormatError("tokenizer.ggml.merges is missing; convert the model again")
     try:
@@ -102,8 +102,8 @@ def _tokens_and_merges(file: Metadata, *, needs_merges: bool) -> tuple[list[str]
         raise FormatError("the GGUF header is damaged: a token is not UTF-8") from None
 
 
-def _marks_start(file: Metadata, pre: Pre) -> bool:
-    """Whether a text that begins with no space gets the marker of one."""
+def _prepends_marker(file: Metadata, pre: Pre) -> bool:
+    """Whether the space marker is prepended to a text that does not begin with a space."""
     scheme = file.text("metaspace.prepend_scheme") or "never"
     if scheme == "never" or (scheme == "first" and pre.units is Units.MARKED_CHARACTERS):
         return scheme == "first"
@@ -128,7 +128,7 @@ def _character_model(
 
 
 def _merges_make_all_newline_runs(tokens: list[str], lines: list[str]) -> bool:
-    """That is certain if any two runs join, up to the length of the longest run with a token."""
+    """Whether every two runs of newlines merge, up to the length of the longest such token."""
     longest = max((len(token) for token in tokens if not token.strip("\n")), default=0)
     return sum(not line.strip("\n ") for line in lines) == longest * (longest - 1) // 2
 
@@ -138,7 +138,7 @@ def _spans_lines(merge: str) -> bool:
 
 
 def _removing_unknown_characters(tokens: list[str]) -> list[Split]:
-    """llama.cpp gives such a character no token, and does not merge across it either."""
+    """Return steps that drop unknown characters. llama.cpp neither emits nor merges across them."""
     listed = set(tokens)
     known = {token for token in tokens if len(token) == 1}
     known |= {chr(byte) for byte in _ASCII_BYTES if f"<0x{byte:02X}>" in listed}
@@ -160,14 +160,14 @@ def _in_class(characters: list[str]) -> str:
     return "".join(rf"\x{ord(char):02x}" if char.isascii() else char for char in characters)
 
 
-def _decoders(units: Units, marks_start: bool) -> tuple[Decoder, ...]:
+def _decoders(units: Units, prepends_marker: bool) -> tuple[Decoder, ...]:
     match units:
         case Units.BYTES:
             return (ByteLevel(),)
         case Units.CHARACTERS:
             return ByteFallback(keeps_valid=True), Fuse()
         case Units.MARKED_CHARACTERS:
-            return marker_decoders(drops_space=marks_start)
+            return marker_decoders(drops_space=prepends_marker)
 
 
 def _ends(file: Metadata, pre: Pre) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -14,7 +14,7 @@ _PREFIX = "tokenizer.ggml."
 
 
 class Metadata:
-    """Keys under `tokenizer.ggml.` go by the rest of their names."""
+    """A GGUF header. Keys under `tokenizer.ggml.` are given without that prefix."""
 
     def __init__(self, data: bytes) -> None:
         self.values = read_values(data)
@@ -22,7 +22,7 @@ class Metadata:
         tokens = self.strings("tokens")
         if self.model in ("", "none", "no_vocab") or not tokens:
             raise FormatError(
-                "this GGUF file holds no tokenizer; of a model in several parts, load the first"
+                "this GGUF file holds no tokenizer; if the model has several parts, load the first"
             )
         check_count(len(tokens))
         self.tokens = [token or b"[EMPTY_%d]" % number for number, token in enumerate(tokens)]
@@ -43,7 +43,7 @@ class Metadata:
         return found
 
     def token_id(self, role: str, default: int | None = None) -> int | None:
-        """llama.cpp passes over an id that is out of range."""
+        """Return a role's id, or else the default. Like llama.cpp, ignore ids out of range."""
         options = (self._get(f"{role}_token_id", int, None), default)
         return next((n for n in options if n is not None and 0 <= n < len(self.tokens)), None)
 

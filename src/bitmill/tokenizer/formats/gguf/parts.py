@@ -7,8 +7,8 @@ from bitmill.tokenizer.formats.gguf.metadata import Metadata
 from bitmill.tokenizer.spec import ByteFallback, Decoder, Dialect, Fuse, Pattern, Replace, Trim
 from bitmill.tokenizer.vocabulary import Vocabulary
 
-# Every model has the ids of the second. One that has had them since the first names that, because
-# the name is part of its fingerprint, by which a corpus knows its tokenizer.
+# Every model gives the ids of REFERENCE. One whose ids are the same in EARLIER_REFERENCE names that
+# instead, because the name is part of the fingerprint by which a corpus identifies its tokenizer.
 EARLIER_REFERENCE = "llama.cpp b9222"
 REFERENCE = "llama.cpp f5e6915c2"
 
@@ -29,7 +29,7 @@ def literal_vocabulary(file: Metadata) -> Vocabulary:
 
 
 def marker_decoders(drops_space: bool) -> tuple[Decoder, ...]:
-    """For tokens that write a space as the marker, and a byte as `<0x..>`."""
+    """Return the decoders for tokens that write a space as the marker, and a byte as `<0x..>`."""
     trim = Trim(" ", int(drops_space), 0)
     return replacing(MARKER, " "), ByteFallback(keeps_valid=True), Fuse(), trim
 

@@ -25,7 +25,7 @@ from bitmill.tokenizer.spec import (
 
 
 class Units(Enum):
-    """What merging starts from."""
+    """The symbols that merging starts from."""
 
     BYTES = auto()
     CHARACTERS = auto()
@@ -44,7 +44,7 @@ class Pre(NamedTuple):
 
 
 def _isolating(*patterns: str) -> tuple[Split, ...]:
-    """Each isolates its matches in the pieces of the one before."""
+    """Make a Split for each pattern, which isolates its matches in the previous step's pieces."""
     return tuple(Split(in_llama_cpp(pattern)) for pattern in patterns)
 
 
@@ -86,8 +86,8 @@ _AFMOE_SCRIPTS = (
 )
 
 # Several models count digits in threes from the right, by a look-ahead that no automaton can hold.
-# These steps make the same pieces. The first set ends a piece after each group, and takes pieces
-# whose digits are at their ends.
+# These steps make the same pieces. The first set ends a piece after each group, and expects the
+# digits to be at the end of each piece that it is given.
 _ENDING_AT_THOUSANDS = (
     Split(in_llama_cpp(r"(?<=\p{N})(?:\p{N}{3})+$")),
     Split(in_llama_cpp(r"\p{N}{3}"), Behavior.MERGED_WITH_PREVIOUS),

@@ -82,7 +82,7 @@ def _llama(file: Metadata) -> Spec:
     return Spec(
         EARLIER_REFERENCE,
         ScoredBpe(vocabulary, file.scores, every, ~every, unknown_id=None, byte_fallback=True),
-        normalizers=(*[Prepend(" ")] * adds_space, _TO_MARKERS),
+        normalizers=(Prepend(" "), _TO_MARKERS) if adds_space else (_TO_MARKERS,),
         decoders=marker_decoders(adds_space),
         prefix=added_ids(file, "bos", True, 1),
         suffix=added_ids(file, "eos", False, 2),

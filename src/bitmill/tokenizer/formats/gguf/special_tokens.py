@@ -1,4 +1,4 @@
-"""Which tokens llama.cpp seeks in a text. It overrules the file for some, by their names."""
+"""Finds the added tokens that llama.cpp matches in text. It overrides some types by token name."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _ENDINGS = (
     "<eos> <turn|> <|tool_response> <｜end▁of▁sentence｜> <|eot|> [e~[ <|ifm|im_end|>"
 )
 _ENDINGS_OF_FLINT = "<|user|> <|observation|>"
-# And so is one of each of these, unless the file gives an id under one of the keys.
+# So is the first token found in each of these lists, unless the file has an id for that role.
 _BY_ROLE = {
     "fim_pre prefix": "<|fim_prefix|> <fim-prefix> <fim_prefix> <｜fim▁begin｜> <PRE> ▁<PRE> "
     "<|code_prefix|> <|prefix|> <|plamo:fim_prefix|>",
@@ -26,10 +26,10 @@ _BY_ROLE = {
     "fim_sep": "<|file_sep|> <|plamo:file_separator|>",
 }
 _ALWAYS_SOUGHT = "<|channel|> <|message|> <|start|> <|constrain|>"
-# Beside one of these, `</s>` is an ordinary token.
+# If the vocabulary has one of these, `</s>` is an ordinary token.
 _BESIDE_PLAIN_END = (b"<|tool_response>", b'<rfl:parameter name="')
 _ROLES_THAT_END = ("eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep")
-# With these, `<mask>` takes the spaces before it.
+# With these, `<mask>` strips the spaces before it.
 _STRIPPING_PRE_NAMES = ("jina-v2-de", "jina-v2-es", "jina-v2-code", "mmbert")
 _STRIPPING_ARCHITECTURES = ("nomic-bert-moe", "jina-bert-v3")
 

@@ -1,4 +1,4 @@
-"""Reads tokenizer.json, to the meaning that tokenizers 0.23 gives it."""
+"""Reads tokenizer.json as tokenizers 0.23 interprets it."""
 
 from typing import Any
 
@@ -62,7 +62,7 @@ def read_tokenizer_json(data: bytes, *, is_live: bool = False) -> Spec:
     normalizers = read_normalizers(file.normalizer)
     steps = read_pre_tokenizers(file.piece_normalizer, file.pre_tokenizer, file.model.byte_level)
     single, pair, trims = read_templates(file.post_processor)
-    text_at = [piece.text for piece in single].index(0)
+    text_at = [slot.text for slot in single].index(0)
     decoders = read_decoders(file.decoder)
 
     roles: dict[str, str | None] = {**(file.role_to_token or {})}
@@ -83,8 +83,8 @@ def read_tokenizer_json(data: bytes, *, is_live: bool = False) -> Spec:
         normalizers=normalizers,
         decoders=decoders,
         added_tokens=tuple(added.values()),
-        prefix=sum((piece.ids for piece in single[:text_at]), ()),
-        suffix=sum((piece.ids for piece in single[text_at:]), ()),
+        prefix=sum((slot.ids for slot in single[:text_at]), ()),
+        suffix=sum((slot.ids for slot in single[text_at:]), ()),
         single_template=single,
         pair_template=pair,
         trims=trims,
@@ -99,7 +99,7 @@ def read_tokenizer_json(data: bytes, *, is_live: bool = False) -> Spec:
 def _added_tokens(
     listed: list[_AddedToken], ids: dict[str, int], next_id: int
 ) -> dict[str, AddedToken]:
-    """tokenizers ignores the ids in the file, and counts on from the size of the vocabulary."""
+    """Number the added tokens as tokenizers does: after the vocabulary, ignoring the file's ids."""
     added: dict[str, AddedToken] = {}
     for token in listed:
         if not token.content:

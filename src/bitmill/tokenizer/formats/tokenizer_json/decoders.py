@@ -1,3 +1,5 @@
+"""Reads the `decoder` of a tokenizer.json."""
+
 from msgspec.structs import replace
 
 from bitmill.tokenizer import spec

@@ -1,7 +1,7 @@
 """Reads a model's long lists: its entries, their scores, and its merges.
 
-Native code reads those that are written in the usual way, and makes no object of a token. Any other
-is decoded here, which also finds the words for what is wrong with it.
+Native code reads the lists that are written in the usual way, without creating an object for each
+token. Any other list is decoded in Python, which also produces the error message if it is invalid.
 """
 
 import re
@@ -46,7 +46,10 @@ def read_entries(vocab: msgspec.Raw) -> Vocabulary:
 
 
 def read_scored(vocab: msgspec.Raw, *, is_live: bool) -> tuple[Vocabulary, NDArray[np.float64]]:
-    """A live object has written the very numbers that it holds."""
+    """Read a Unigram model's entries and scores.
+
+    A live object's scores are read exactly. A file's are rounded as tokenizers rounds them.
+    """
     if not is_live and (
         found := _native.read_json_scores(np.frombuffer(vocab, np.uint8), MAX_ENTRIES)
     ):
@@ -74,14 +77,14 @@ def read_merges(merges: msgspec.Raw, entries: Vocabulary, prefix: str) -> Merges
 
 
 def ids_of(tokens: Iterable[str | None], entries: Vocabulary) -> dict[str, int]:
-    """Of those tokens that are entries."""
+    """Return the id of each token that is an entry. Other tokens are left out."""
     texts = [token for token in tokens if token is not None]
     (found,) = _native.find_entries(*_native.pack_texts(texts), [(entries.data, entries.starts)])
     return {texts[found[at]]: int(entries.ids[at]) for at in np.flatnonzero(found != _ABSENT)}
 
 
 def as_bytes(entries: Vocabulary) -> Vocabulary:
-    """The same entries, read in the byte-level alphabet where they can be."""
+    """Convert the entries from the byte-level alphabet to bytes, where that is possible."""
     codes = np.array(list(map(ord, alphabet.CHARACTERS)), np.uint32)
     texts, literal = _native.unspell(entries.data, entries.starts, codes)
     return Vocabulary(*texts, entries.ids, literal.view(bool))

@@ -1,3 +1,5 @@
+"""Reads the `model` of a tokenizer.json."""
+
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -50,7 +52,7 @@ class ModelJson(msgspec.Struct):
 class Read(NamedTuple):
     model: Model
     pre_tokenizers: tuple[PreTokenizer, ...]
-    ids: dict[str, int]  # of the tokens that were sought and found
+    ids: dict[str, int]  # the ids of the requested tokens that are in the vocabulary
 
 
 def read_model(
@@ -78,7 +80,7 @@ def read_model(
 
 
 def _guess_type(model: ModelJson) -> str:
-    """Older files do not name it."""
+    """Infer the model's type, which older files do not state."""
     if model.merges:
         return "BPE"
     if bytes(memoryview(model.vocab)[:1]) == b"[":
@@ -127,7 +129,7 @@ def _bpe(
 
 
 def _on_bytes(steps: Sequence[PreTokenizer]) -> tuple[PreTokenizer, ...] | None:
-    """The same steps for a model that reads bytes, if the alphabet need never be written."""
+    """Rewrite the steps for raw bytes, or return None if they need the byte-level alphabet."""
     if ByteLevel() not in steps:
         return None
     at = steps.index(ByteLevel())
@@ -140,7 +142,7 @@ def _on_bytes(steps: Sequence[PreTokenizer]) -> tuple[PreTokenizer, ...] | None:
 def _has_plain_gaps(
     model: ModelJson, vocabulary: Vocabulary, ids: dict[str, int], merges: Merges
 ) -> bool:
-    """Whether nothing that stands in for a missing byte could take part in a merge."""
+    """Whether the tokens that replace a missing byte, if any, can never take part in a merge."""
     if all(char in ids for char in alphabet.CHARACTERS):
         return True
     unknown = vocabulary.ids.tolist().index(ids[model.unk_token]) if model.unk_token in ids else -1

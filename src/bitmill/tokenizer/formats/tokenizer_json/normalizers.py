@@ -1,3 +1,5 @@
+"""Reads the `normalizer` of a tokenizer.json."""
+
 import numpy as np
 
 from bitmill.tokenizer import spec

@@ -1,3 +1,5 @@
+"""Reads the `post_processor` of a tokenizer.json into templates."""
+
 from typing import NamedTuple
 
 import msgspec
@@ -35,7 +37,7 @@ class _Token(msgspec.Struct):
 
 
 def read_templates(fields: Json | None) -> Templates:
-    """Each processor wraps what the one before has made of each text."""
+    """Build the templates. Each processor wraps the previous one's output for each text."""
     single: list[Slots] = [(TemplateSlot(text=0),)]
     pair: list[Slots] = [(TemplateSlot(text=0),), (TemplateSlot(text=1, type_id=1),)]
     trims = []
@@ -47,9 +49,8 @@ def read_templates(fields: Json | None) -> Templates:
             continue
         if part.type not in ("BertProcessing", "RobertaProcessing", "TemplateProcessing"):
             raise part.unsupported()
-        if (
-            len(single) > 1
-        ):  # a template hands on its slots apart, and the next takes them for texts
+        # A template passes on its slots separately, and the next processor treats each as a text.
+        if len(single) > 1:
             raise UnsupportedError(f"{part.type} after TemplateProcessing is not supported")
         if part.type != "TemplateProcessing":
             single, pair = (_wrapped(texts, part, is_roberta) for texts in (single, pair))
@@ -73,7 +74,7 @@ def _wrapped(texts: list[Slots], part: Component, is_roberta: bool) -> list[Slot
 
 
 def _filled(template: Component, name: str, texts: list[Slots]) -> list[Slots]:
-    """Empty unless the template holds each text exactly once."""
+    """Put the texts into a template. The result is empty unless it holds each exactly once."""
     tokens = template.get("special_tokens", dict[str, _Token], {})
     listed = (
         template.get(name, list[_Item]) if name == "single" else template.get(name, list[_Item], [])

@@ -1,3 +1,5 @@
+"""Reads the `pre_tokenizer` of a tokenizer.json."""
+
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
@@ -28,7 +30,7 @@ _AT_WHITESPACE = Split(Pattern(r"\s", Dialect.RUST), Behavior.REMOVED)
 def read_pre_tokenizers(
     piece_normalizer: Json | None, pre_tokenizer: Json | None, byte_level: bool
 ) -> list[PreTokenizer]:
-    """tokenizers 1.0 keeps what comes first, and the byte-level alphabet, apart from the rest."""
+    """Read the steps. tokenizers 1.0 stores the first one and the byte-level flag separately."""
     steps = (
         [_piece_normalizer(Component(piece_normalizer, "piece normalizer"))]
         if piece_normalizer
@@ -37,7 +39,9 @@ def read_pre_tokenizers(
     for part in components(pre_tokenizer, "pre-tokenizer", "pretokenizers"):
         for step in _pre_tokenizer(part):
             steps[-1:] = _fused(steps[-1], step) if steps else [step]
-    return steps + [ByteLevel()] * byte_level
+    if byte_level:
+        steps.append(ByteLevel())
+    return steps
 
 
 def _fused(first: PreTokenizer, second: PreTokenizer) -> list[PreTokenizer]:

@@ -1,11 +1,11 @@
 """Reads numbers as tokenizers does, which is not always to the nearest float.
 
 Its JSON parser, serde_json, converts the digits to a float and then scales that by a power of ten.
-The result can be off by one place, and that decides the ties between a Unigram model's paths.
+The result can be off by one in the last bit, which can decide a tie between Unigram paths.
 """
 
 _POWERS = [float(f"1e{exponent}") for exponent in range(309)]
-_SURE_DIGITS = 19  # so many always fit into 64 bits
+_SURE_DIGITS = 19  # this many digits always fit into 64 bits
 
 
 def read_score(text: str) -> float:

@@ -15,8 +15,8 @@ T = TypeVar("T")
 
 _REQUIRED: Any = object()
 
-# The oldest files leave out the type of these.
-_TELLING_FIELDS = {
+# The oldest files leave out the type of these components, so a field identifies each.
+_IDENTIFYING_FIELDS = {
     "clean_text": "BertNormalizer",
     "strip_left": "Strip",
     "normalizers": "Sequence",
@@ -39,8 +39,12 @@ class Component:
     """One normalizer, pre-tokenizer, post-processor or decoder."""
 
     def __init__(self, fields: Json, stage: str) -> None:
-        told = (kind for field, kind in _TELLING_FIELDS.items() if field in fields)
-        self.fields, self.stage, self.type = fields, stage, fields.get("type") or next(told, None)
+        implied = (kind for field, kind in _IDENTIFYING_FIELDS.items() if field in fields)
+        self.fields, self.stage, self.type = (
+            fields,
+            stage,
+            fields.get("type") or next(implied, None),
+        )
 
     @overload
     def get(self, name: str, shape: type[T], default: T = ...) -> T: ...
@@ -53,7 +57,7 @@ class Component:
         try:
             return msgspec.convert(value, shape)
         except msgspec.ValidationError as error:
-            cause = f"is not as it should be: {error}" if name in self.fields else "is missing"
+            cause = f"is invalid: {error}" if name in self.fields else "is missing"
             raise FormatError(f"`{name}` of the {self.stage} {self.type} {cause}") from None
 
     def unsupported(self) -> UnsupportedError:
@@ -83,7 +87,7 @@ class Component:
 
 
 def components(fields: Json | None, stage: str, members: str) -> Iterator[Component]:
-    """In order, with each Sequence opened."""
+    """Yield a stage's components in order, flattening each Sequence."""
     pending = [] if fields is None else [fields]
     for _ in range(MAX_COMPONENTS):
         if not pending:
