@@ -47,7 +47,7 @@ def _bad_settings(config: Config) -> Iterator[str]:
     """Report settings that make transformers fail. They affect no ids, so bitmill still loads."""
     for key in ("padding_side", "truncation_side"):
         if (side := config.settings.value(key, str)) not in (None, "left", "right"):
-            yield f"{CONFIG} sets {key}={side[:100]!r}, which is invalid. Write 'left' or 'right'"
+            yield f"{CONFIG} sets {key}={side[:100]!r}, which is not valid. Use 'left' or 'right'"
     for key in ("model_max_length", "max_len"):
         if not isinstance(length := config.settings.value(key), int | float | None):
             yield f"{CONFIG} sets {key}={length!r:.100}, which is ignored. Write a number"
