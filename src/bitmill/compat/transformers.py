@@ -150,7 +150,7 @@ class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
         texts, pairs = _frozen(texts), None if pairs is None else _frozen(pairs)
         request = Request(texts, pairs, *flags, call.return_overflowing_tokens, truncation, padding)
         try:
-            result = Result(snapshot, request, with_places=call.return_offsets_mapping)
+            result = Result(snapshot, request, with_offsets=call.return_offsets_mapping)
         except BitmillError:
             return None
         names = self._column_names(call)
