@@ -14,7 +14,7 @@ def whole_number(name: str, value: int, *, least: int = 0) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an int, not {type(value).__name__}")
     if value < least:
-        raise InputError(f"{name} must be at least {least}, not {value}")
+        raise InputError(name + f" must be at least {least}, not {value}")
     return operator.index(value)
 
 

@@ -51,10 +51,47 @@ class LimitError(BitmillError):
     """
 
 
+class Message(str):
+    """Text that names an option. It reads as a Python caller needs, and also has a form with flags.
+
+    Join it to other text with `+`, which keeps both forms; an f-string keeps only Python's. Nothing
+    is ever searched or replaced, so a user's text and file names pass through unchanged.
+    """
+
+    command_line: str
+
+    def __new__(cls, python: str, command_line: str = "") -> "Message":
+        message = super().__new__(cls, python)
+        message.command_line = command_line or python
+        return message
+
+    def __add__(self, other: str) -> "Message":
+        return Message(f"{self}{other}", self.command_line + with_flags(other))
+
+    def __radd__(self, other: str) -> "Message":
+        return Message(f"{other}{self}", with_flags(other) + self.command_line)
+
+
+def option(name: str, value: str | None = None) -> Message:
+    """Name an option in a message: `quoting="none"` in Python, and `--quoting none` as a flag."""
+    flag = "--" + name.replace("_", "-")
+    return Message(name, flag) if value is None else Message(f'{name}="{value}"', f"{flag} {value}")
+
+
+def message_of(error: BaseException) -> str:
+    """Like `str(error)`, but a Message keeps both of its forms."""
+    return error.args[0] if error.args and isinstance(error.args[0], Message) else str(error)
+
+
+def with_flags(text: str) -> str:
+    """The text as the command line shows it."""
+    return text.command_line if isinstance(text, Message) else text
+
+
 @contextmanager
 def blaming(place: str) -> Iterator[None]:
     """Begin the message of any bitmill error with the place where it arose."""
     try:
         yield
     except BitmillError as error:
-        raise type(error)(f"{place}: {error}") from None
+        raise type(error)(f"{place}: " + message_of(error)) from None

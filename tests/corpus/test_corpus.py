@@ -108,7 +108,7 @@ def test_special_tokens(tmp_path):
     assert built(path, tmp_path / "1", eos=None) == [text]
     assert built(path, tmp_path / "2", eos="a", bos="<|endoftext|>") == [[EOS, *text, 97]]
     assert built(path, tmp_path / "3", parse_special_tokens=True) == [[EOS, EOS]]
-    with pytest.raises(InputError, match="no EOS token; name one with --eos"):
+    with pytest.raises(InputError, match="no EOS token; name one with eos="):
         corpus.build(support.load(support.config()), path, tmp_path / "4")
 
 
@@ -127,7 +127,7 @@ def test_empty_documents_and_corpora(kind, tmp_path):
         ({"format": "npy"}, "format must be"),
         ({"shard_size": 0}, "at least 1"),
         ({"shard_size": 2**31}, "at most 2,147,483,647"),
-        ({"eos": "<eos>"}, "no single token; the special ones are <.endoftext.>"),
+        ({"eos": "<eos>"}, "not a single token; the special ones are <.endoftext.>"),
         ({"eos": 259}, "below 259"),
         ({"rank": 1}, "both"),
         ({"rank": 2, "world_size": 2}, "from 0 to 1"),

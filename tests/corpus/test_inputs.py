@@ -36,7 +36,7 @@ from bitmill.files.compression import zstd
 
 TEXTS = some_texts(120)
 RIGHT = right_ids(TEXTS)
-PACKERS = {"gz": gzip.compress, "zst": zstd.compress, "bz2": bz2.compress, "xz": lzma.compress}
+COMPRESSORS = {"gz": gzip.compress, "zst": zstd.compress, "bz2": bz2.compress, "xz": lzma.compress}
 
 pytestmark = pytest.mark.usefixtures("tiny_blocks")
 
@@ -76,11 +76,14 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-@pytest.mark.parametrize("packing", [None, *PACKERS])
-def test_kinds(name, packing, tmp_path):
+@pytest.mark.parametrize("compression", [None, *COMPRESSORS])
+def test_kinds(name, compression, tmp_path):
     data = FILES[name]
-    if packing:  # in two members
-        name, data = f"{name}.{packing}", b"".join(map(PACKERS[packing], [data[:999], data[999:]]))
+    if compression:  # in two members
+        name, data = (
+            f"{name}.{compression}",
+            b"".join(map(COMPRESSORS[compression], [data[:999], data[999:]])),
+        )
     assert built(write(tmp_path / name, data), tmp_path / "out") == RIGHT
 
 
@@ -217,10 +220,10 @@ def test_a_text_that_the_tokenizer_refuses(size, tmp_path):
     assert [reject["line"] for reject in rejects(out)] == [2]
 
 
-@pytest.mark.parametrize("name", [*PACKERS, "a.parquet", "a.arrow", "bytes.arrow"])
+@pytest.mark.parametrize("name", [*COMPRESSORS, "a.parquet", "a.arrow", "bytes.arrow"])
 @pytest.mark.parametrize("lost", [1, 300])
 def test_truncated_files_are_errors_even_when_skipping(name, lost, tmp_path):
-    data = FILES[name] if name in FILES else PACKERS[name](FILES["a.jsonl"])
+    data = FILES[name] if name in FILES else COMPRESSORS[name](FILES["a.jsonl"])
     path = write(tmp_path / (name if name in FILES else f"a.jsonl.{name}"), data[:-lost])
     with pytest.raises(InputError, match=f"{path.name}: .*truncated"):
         built(path, tmp_path / "out", on_bad_record="skip")

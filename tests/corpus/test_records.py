@@ -15,8 +15,9 @@ from support.corpus import built, json_lines, rejects, right_ids, tiny_blocks, w
 
 from bitmill import InputError, LimitError, train_bpe
 from bitmill.documents import json_lines as json_reader
-from bitmill.documents import quoting, streams
+from bitmill.documents import streams
 from bitmill.documents.delimited import read_csv
+from bitmill.files import csv_quoting
 
 pytestmark = pytest.mark.usefixtures("tiny_blocks")
 
@@ -28,7 +29,7 @@ pytestmark = pytest.mark.usefixtures("tiny_blocks")
 def test_a_damaged_first_line(name, first, tmp_path):
     data = first + b"\n" + json_lines("ab")
     path = write(tmp_path / name, gzip.compress(data) if name.endswith(".gz") else data)
-    with pytest.raises(InputError, match=r"line 1: .*name its input format"):
+    with pytest.raises(InputError, match=r"line 1: .*name its format with input_format"):
         built(path, tmp_path / "out")
     assert built(path, tmp_path / "out", on_bad_record="skip") == right_ids("ab")
     assert [reject["line"] for reject in rejects(tmp_path / "out")] == [1]
@@ -46,7 +47,9 @@ def test_other_files_without_a_suffix(tmp_path):
 @pytest.mark.parametrize("content", ["id,te\n1,a\n2,b, c\n", "xt\n1\ta\n2\tb\n"])
 def test_a_table_without_a_suffix_whose_header_is_damaged(content, tmp_path):
     path = write(tmp_path / "part-00000", content)
-    with pytest.raises(InputError, match=r"looks like a table, .* name its input format"):
+    with pytest.raises(
+        InputError, match=r"looks like a table, .* name its format with input_format"
+    ):
         built(path, tmp_path / "out", on_bad_record="skip")
     assert built(path, tmp_path / "out", input_format="text") == right_ids([content])
 
@@ -94,7 +97,7 @@ def test_a_tsv_that_shows_its_quoting(save, texts):
 )
 def test_a_tsv_that_does_not(cells, if_quoted, tmp_path):
     path = write(tmp_path / "a.tsv", unquoted(cells))
-    with pytest.raises(InputError, match=r"a\.tsv: line 2 .*--quoting none or --quoting csv"):
+    with pytest.raises(InputError, match=r'a\.tsv: line 2 .*quoting="none" or quoting="csv"'):
         built(path, tmp_path / "1", on_bad_record="skip")
     assert built(path, tmp_path / "1", quoting="none") == right_ids(cells)
     assert built(path, tmp_path / "2", quoting="csv") == right_ids(if_quoted)
@@ -103,10 +106,10 @@ def test_a_tsv_that_does_not(cells, if_quoted, tmp_path):
 
 
 def test_quoting_that_cannot_be_told(monkeypatch):
-    with pytest.raises(InputError, match="--quoting"):
+    with pytest.raises(InputError, match="quoting="):
         read_tsv(unquoted([r'"He said \"hi\""']))
-    monkeypatch.setattr(quoting, "_LOOKAHEAD", 20)
-    with pytest.raises(InputError, match="--quoting"):
+    monkeypatch.setattr(csv_quoting, "_LOOKAHEAD", 20)
+    with pytest.raises(InputError, match="quoting="):
         read_tsv(quoted(["a long\n" * 9]))
 
 
@@ -126,7 +129,7 @@ def right_or_refused(content, texts):
     try:
         return read_tsv(content) == texts
     except InputError as error:
-        return "--quoting" in str(error)
+        return "quoting=" in str(error)
 
 
 def test_quoting_is_never_ignored(tmp_path):

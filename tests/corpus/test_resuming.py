@@ -26,7 +26,7 @@ def no_waiting_for_the_disk(monkeypatch):
 
 @pytest.fixture
 def raw(tmp_path):
-    """Two units in each of two files, and a packed file."""
+    """Two units in each of two files, and a compressed file."""
     write(tmp_path / "raw/a.jsonl", json_lines([*TEXTS[:1400], None]))
     table = pa.table({"text": TEXTS[1400:4100]})
     plain = {"compression": "none", "use_dictionary": False}
@@ -145,7 +145,7 @@ def test_a_change_in_what_has_not_been_read(raw, out, tmp_path, monkeypatch):
 
 def test_a_run_goes_on_with_the_quoting_that_it_asked_for(raw, out):
     write(raw / "d.tsv", 'id\ttext\n1\t"Yes"\n')
-    with pytest.raises(InputError, match="--quoting"):
+    with pytest.raises(InputError, match="quoting="):
         build(raw, out, threads=1)
     assert build(raw, out, quoting="none").bytes_read < (raw / "a.jsonl").stat().st_size
     assert [ids.tolist() for ids in corpus.check(out)] == right_ids([*TEXTS, '"Yes"'])

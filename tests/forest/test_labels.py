@@ -94,7 +94,7 @@ def test_rows_that_speak_against_the_likelier_column(score):
     with pytest.raises(InputError, match=r"does not say which.*--categorical"):
         score(booster, frame.to_csv())
     same_bits(score(booster, frame.to_csv(), "--categorical", "size")[0], booster.predict(frame))
-    for names, cause in [(["other"], "no feature"), (["id", "size"], "has labels for 1")]:
+    for names, cause in [(["other"], "not a feature"), (["id", "size"], "has labels for 1")]:
         with pytest.raises(InputError, match=cause):
             score(booster, frame.to_csv(), *(f"--categorical={name}" for name in names))
 

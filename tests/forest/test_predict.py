@@ -306,7 +306,7 @@ def test_csv_for_a_model_without_names(score):
     [
         ("1;NA;1,234;0;0;0;0", "line 2, column 'a_b': '1,234' may have a decimal comma"),
         ("1;NA;1,5;1.234;0;0;0", "line 2, column 'é': '1.234' has '.'"),
-        ("1;NA;0;0;0;0;0\n1;NA;0;0;5%;0;0", "line 3, column 'c': '5%' is no number"),
+        ("1;NA;0;0;0;0;0\n1;NA;0;0;5%;0;0", "line 3, column 'c': '5%' is not a number"),
         ("1;NA;0;0;x;0;0", "column 'c': row 0 holds 'x'"),
         ("1;NA;3.107;0;0;0;0", "'3.107' may have a decimal point"),
         ("1;3;0;0;0;0;0\n1;x;0;0;0;0;0;0", "line 3 has 8 cells"),

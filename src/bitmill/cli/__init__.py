@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import warnings
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -19,10 +19,22 @@ from bitmill.cli.score import score
 from bitmill.cli.show import show
 from bitmill.cli.train import train
 from bitmill.cli.verify import verify
-from bitmill.errors import BitmillError
+from bitmill.errors import BitmillError, message_of, with_flags
+
+
+class _Commands(click.Group):
+    """Makes the errors of all commands name flags, and not Python's keyword arguments."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (BitmillError, Warning) as error:
+            error.args = (with_flags(message_of(error)),)
+            raise
 
 
 @click.group(
+    cls=_Commands,
     commands=[encode, decode, count, show, compare, verify, compile_image, corpus, train, score],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -32,7 +44,7 @@ def commands() -> None:
 
 
 def main() -> None:
-    """Every failure and every warning ends as one line on standard error."""
+    """Run the command line, reporting each failure or warning as one line on standard error."""
     if hasattr(signal, "SIGPIPE"):  # nothing here needs cleaning up, so end as other filters do
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:

@@ -1,3 +1,5 @@
+"""`bitmill compare`: compares how well tokenizers suit some texts."""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -33,15 +35,15 @@ _ALIGNMENTS = "<<>" + ">" * len(_COLUMNS)
     metavar="SOURCE",
     multiple=True,
     required=True,
-    help="A file, a model folder, a tiktoken encoding or a hub id; repeatable.",
+    help="A tokenizer: a file, a model folder, a tiktoken encoding or a hub id. Can be repeated.",
 )
 @input_options
 @html_option
 @threads_option
 def compare(sources: tuple[str, ...], as_html: bool, threads: int | None, **options: Any) -> None:
-    """Compare how tokenizers do on your files.
+    """Compare how efficiently tokenizers encode your files.
 
-    Words are what lies between whitespace. A partial token holds only part of a character.
+    Words are separated by whitespace. A partial token holds only part of a character.
     """
     from bitmill.cli.usage import count_words, usage_of
     from bitmill.tokenizer.display import html, terminal
@@ -91,8 +93,8 @@ def _chart(results: _Results) -> Iterator[str]:
         for name, usages in results
     ]
     largest = max(value for _, values in groups for _, value in values)
-    yield html.element("h1", "Bytes a token")
-    yield html.element("p", "A longer bar is fewer tokens, but unknown tokens lose their text.")
+    yield html.element("h1", "Bytes per token")
+    yield html.element("p", "A longer bar means fewer tokens, but unknown tokens lose their text.")
     for name, values in groups:
         yield html.element("h2", name)
         yield from html.bars(values, largest)

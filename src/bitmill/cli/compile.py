@@ -1,3 +1,5 @@
+"""`bitmill compile`: compiles a tokenizer into an image."""
+
 import os
 from pathlib import Path
 
@@ -16,13 +18,13 @@ from bitmill.image.cache import CacheEntry
     "--out",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the image here.  [default: only into the cache]",
+    help="Write the image to this file.  [default: write it only to the cache]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Describe it as a JSON object.")
+@click.option("--json", "as_json", is_flag=True, help="Write the description as a JSON object.")
 def compile_image(
     source: str, revision: str | None, pattern: str | None, out: Path | None, as_json: bool
 ) -> None:
-    """Compile a tokenizer into an image that loads at once, and describe it."""
+    """Compile a tokenizer into an image that loads quickly, and describe it."""
     from bitmill.tokenizer.sources.detection import Format
     from bitmill.tokenizer.sources.finding import fetch
 

@@ -1,3 +1,5 @@
+"""`bitmill corpus`: tokenizes files into shards for training, or checks such shards."""
+
 from __future__ import annotations
 
 import dataclasses
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@source_options(help="A file, a model folder, a tiktoken encoding or a hub id.  [required]")
+@source_options(
+    help="The tokenizer: a file, a model folder, a tiktoken encoding or a hub id.  [required]"
+)
 @click.argument("inputs", nargs=-1)
 @click.option("-o", "--out", metavar="DIR", help="The folder for the shards.  [required]")
 @click.option(
@@ -25,14 +29,24 @@ if TYPE_CHECKING:
     type=click.Choice(["megatron", "llmc", "parquet"]),
     default="megatron",
     show_default=True,
+    help="The format of the shards.",
 )
 @layout_options
-@click.option("--shard-size", type=Count(), default="100M", show_default=True, metavar="TOKENS")
 @click.option(
-    "--eos", metavar="TOKEN|ID|none", help="Ends each document.  [default: the tokenizer's]"
+    "--shard-size",
+    type=Count(),
+    default="100M",
+    show_default=True,
+    metavar="TOKENS",
+    help="The most tokens in a shard. A longer document gets a shard to itself.",
+)
+@click.option(
+    "--eos",
+    metavar="TOKEN|ID|none",
+    help="The token that ends each document.  [default: the tokenizer's EOS]",
 )
 @click.option("--bos", is_flag=True, help="Begin each document with the tokenizer's BOS.")
-@click.option("--bos-token", metavar="TOKEN|ID", help="Begin each document with this.")
+@click.option("--bos-token", metavar="TOKEN|ID", help="Begin each document with this token.")
 @click.option(
     "--parse-special-tokens", is_flag=True, help="Turn special tokens in the text into their ids."
 )
@@ -41,19 +55,21 @@ if TYPE_CHECKING:
     type=click.Choice(["fail", "skip"]),
     default="fail",
     show_default=True,
-    help="Skipped records are listed in rejects.jsonl.",
+    help="Stop at a bad record, or skip it and list it in rejects.jsonl.",
 )
 @threads_option
-@click.option("--rank", type=int, help="This process's number, from 0.")
+@click.option("--rank", type=int, help="This process's number, from 0 to --world-size minus 1.")
 @click.option("--world-size", type=int, help="The number of processes that share the work.")
 @click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster; `local` starts one.")
-@click.option("--check", metavar="DIR", help="Verify a corpus, and write nothing.")
+@click.option(
+    "--check", metavar="DIR", help="Verify the corpus in this folder, instead of building one."
+)
 @click.option("--json", "as_json", is_flag=True, help="Write the summary as a JSON object.")
 def corpus(check: str | None, as_json: bool, **options: Any) -> None:
     """Tokenize files into shards for training.
 
     INPUTS are files, folders, globs and URLs of JSON Lines, Parquet, Arrow, CSV or plain text,
-    packed or not. After any interruption, the same command resumes.
+    which may be compressed. To resume after an interruption, run the same command again.
     """
     with unwinding_on_signals():
         if check is None:
@@ -126,4 +142,4 @@ def _check(folder: str, as_json: bool) -> None:
     if as_json:
         write_json({**counts, "rejected": manifest["rejected"]})
     else:
-        write_lines([f"{folder} is sound: {_totals(**counts)}"])
+        write_lines([f"{folder} is intact: {_totals(**counts)}"])

@@ -1,3 +1,5 @@
+"""`bitmill count`: counts tokens."""
+
 from typing import Any
 
 import click

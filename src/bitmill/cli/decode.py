@@ -1,3 +1,5 @@
+"""`bitmill decode`: turns ids back into text."""
+
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -21,8 +23,9 @@ class _Record(msgspec.Struct):
 def decode(skip_special_tokens: bool, skip_unknown_ids: bool, **options: Any) -> None:
     """Write the text of each line of ids.
 
-    Ids are separated by spaces or commas; a JSON list, or a line of `encode --json`, will do too.
-    A newline goes between documents and none after the last, so one file decodes to itself.
+    Ids are separated by spaces or commas; a line may also be a JSON list, or the output of
+    `encode --json`. A newline is written between documents but not after the last, so that
+    encoding and decoding one file adds nothing to it.
     """
     job = Common(**options)
     tokenizer = job.tokenizer()
@@ -41,7 +44,7 @@ def decode(skip_special_tokens: bool, skip_unknown_ids: bool, **options: Any) ->
         else:
             write_text(text.encode())
     if text and not text.endswith("\n") and not job.as_json and sys.stdout.isatty():
-        write(b"\n")  # keep the prompt off the text
+        write(b"\n")  # so that the shell's prompt starts on a new line
 
 
 def _lines(job: Common) -> Iterator[tuple[str, bytes]]:

@@ -1,3 +1,5 @@
+"""`bitmill encode`: turns text into ids."""
+
 from __future__ import annotations
 
 import json
@@ -19,7 +21,7 @@ _IDS_AT_A_TIME = 65_536
 @click.command()
 @encoding_options
 def encode(**options: Any) -> None:
-    """Write the ids of each file, or of standard input, on a line."""
+    """Encode each file, or standard input, and write its ids on one line."""
     job = EncodingJob(**options)
     for name, ids in job.encoded():
         if job.as_json:

@@ -12,7 +12,8 @@ _KINDS = {
     "arrow": "Arrow",
 }
 _MOST_NAMED = 20
-_FILLERS = ("hidden", "bookkeeping", "temporary", "checksums")  # there may be thousands of these
+# There may be thousands of files that are left out for these reasons.
+_LISTED_LAST = ("hidden", "bookkeeping", "temporary", "checksums")
 
 
 def report_inputs(files: Mapping[str, int], left_out: Mapping[str, str]) -> list[str]:
@@ -20,7 +21,7 @@ def report_inputs(files: Mapping[str, int], left_out: Mapping[str, str]) -> list
     lines = [f"read {', '.join(kinds)}"] if kinds else []
     if left_out:
         lines.append(f"left out {counted(len(left_out), 'file')}; name a file to have it read:")
-        names = sorted(left_out, key=lambda name: left_out[name] in _FILLERS)
+        names = sorted(left_out, key=lambda name: left_out[name] in _LISTED_LAST)
         lines += [f"  {name} ({left_out[name]})" for name in names[:_MOST_NAMED]]
         if len(names) > _MOST_NAMED:
             lines.append(f"  and {len(names) - _MOST_NAMED:,} more, which --json lists")

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 
 from bitmill.cli.terminal import printable
+from bitmill.errors import message_of, with_flags
 
 
 def note(message: str) -> None:
@@ -12,11 +13,12 @@ def note(message: str) -> None:
 
 
 def warning_printer() -> Callable[..., None]:
-    """A `warnings.showwarning` that shows each message once, without the code that gave it."""
+    """A `warnings.showwarning` that shows each message once, without its source line."""
     shown: set[str] = set()
 
     def show(message: Warning | str, *place: object, **options: object) -> None:
-        if (line := " ".join(str(message).splitlines())) not in shown:
+        text = with_flags(message if isinstance(message, str) else message_of(message))
+        if (line := " ".join(text.splitlines())) not in shown:
             shown.add(line)
             note(f"warning: {line}")
 

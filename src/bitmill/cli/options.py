@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
@@ -16,6 +15,7 @@ import click
 import bitmill
 from bitmill.errors import blaming
 from bitmill.files.byte_order import to_plain_utf8
+from bitmill.files.whole_files import read_whole, shown_name
 from bitmill.runtime import thread_count
 
 if TYPE_CHECKING:
@@ -35,11 +35,16 @@ def _all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 def source_options(**settings: Any) -> Callable[[Any], Any]:
-    settings.setdefault("help", "A file, a model folder, a tiktoken encoding or a hub id.")
+    settings.setdefault(
+        "help", "The tokenizer: a file, a model folder, a tiktoken encoding or a hub id."
+    )
     return _all_of(
         click.option("-t", "--tokenizer", "source", metavar="SOURCE", **settings),
         click.option("--revision", help="The branch, tag or commit of a model on the hub."),
-        click.option("--pattern", help="The split pattern of a rank file that is not well known."),
+        click.option(
+            "--pattern",
+            help="The split pattern, for a tiktoken rank file that bitmill does not recognise.",
+        ),
     )
 
 
@@ -52,7 +57,7 @@ class Count(click.types.IntParamType):
         found = re.fullmatch(r"(\d[\d_]{0,24}(?:\.\d+)?(?:e\d\d?)?)([kmbg]?)", str(value).lower())
         number = found and Decimal(found[1]) * {"": 1, "k": 10**3, "m": 10**6}.get(found[2], 10**9)
         if not number or number != int(number):
-            self.fail(f"{value!r} is no positive whole number, such as 50000 or 50k", param, ctx)
+            self.fail(f"{value!r} is not a positive whole number, such as 50000 or 50k", param, ctx)
         return int(number)
 
 
@@ -62,33 +67,42 @@ def _unescaped(context: Any, parameter: Any, text: str | None) -> str | None:
 
 
 threads_option = click.option(
-    "--threads", type=click.IntRange(1), help="[default: the CPUs at hand]"
+    "--threads",
+    type=click.IntRange(1),
+    help="The number of threads.  [default: all available CPUs]",
 )
 
 layout_options = _all_of(
-    click.option("--field", default="text", show_default=True, help="The field with the text."),
-    click.option("--lines", is_flag=True, help="Each line of plain text is a document."),
+    click.option(
+        "--field",
+        default="text",
+        show_default=True,
+        help="The field or column that holds each record's text.",
+    ),
+    click.option("--lines", is_flag=True, help="Treat each line of plain text as a document."),
     click.option(
         "--separator",
         callback=_unescaped,
-        help=r"What parts the documents of plain text, such as '\n\n'.  [default: a file each]",
+        help=r"The string that separates documents in plain text, such as '\n\n'.  "
+        "[default: each file is one document]",
     ),
     click.option(
         "--input-format",
         type=click.Choice(["jsonl", "csv", "text", "parquet", "arrow"]),
-        help="[default: by each file's name and content]",
+        help="The format of all inputs.  [default: detected from each file's name and content]",
     ),
     click.option(
         "--quoting",
         type=click.Choice(["csv", "none"]),
-        help="Whether quotes enclose cells, or are text.  [default: csv, but a TSV must show it]",
+        help="Whether quotes in a CSV or TSV enclose cells (csv) or are ordinary text (none).  "
+        "[default: csv, but detected for a TSV]",
     ),
 )
 
 input_options = _all_of(
     click.argument("files", nargs=-1, type=click.Path(dir_okay=False, allow_dash=True)),
     click.option(
-        "--text", "texts", multiple=True, help="Read this in place of a file; repeatable."
+        "--text", "texts", multiple=True, help="Read this text instead of a file. Can be repeated."
     ),
     click.option("--json", "as_json", is_flag=True, help="Write a JSON object for each document."),
 )
@@ -97,7 +111,9 @@ common_options = _all_of(
     source_options(default="openai-community/gpt2", show_default=True), input_options
 )
 
-html_option = click.option("--html", "as_html", is_flag=True, help="Write a self-contained page.")
+html_option = click.option(
+    "--html", "as_html", is_flag=True, help="Write a self-contained HTML page."
+)
 
 special_token_options = _all_of(
     click.option(
@@ -108,7 +124,8 @@ special_token_options = _all_of(
     click.option(
         "--parse-special-tokens/--no-parse-special-tokens",
         default=None,
-        help="Turn special tokens in the text into their ids.  [default: as its own library does]",
+        help="Turn special tokens in the text into their ids.  "
+        "[default: as the tokenizer's own library does]",
     ),
 )
 
@@ -117,7 +134,7 @@ encoding_options = _all_of(common_options, special_token_options, threads_option
 
 class Document(NamedTuple):
     name: str
-    data: bytes  # UTF-8, if it is valid
+    data: bytes  # meant to be UTF-8, but not yet validated
 
 
 @dataclass
@@ -135,9 +152,8 @@ class Inputs:
     def documents(self) -> Iterator[Document]:
         for text in self.texts:
             yield Document("--text", os.fsencode(text))
-        for name in self.files or ([] if self.texts else ["-"]):
-            data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
-            name = "standard input" if name == "-" else name
+        for path in self.files or ([] if self.texts else ["-"]):
+            name, data = shown_name(path), read_whole(path)
             with blaming(name):
                 data = to_plain_utf8(data)
             yield Document(name, data)
@@ -160,7 +176,7 @@ class EncodingJob(Common):
     threads: int | None
 
     def encoded(self) -> Iterator[tuple[str, NDArray[np.uint32]]]:
-        """Each document's name and ids."""
+        """Yield each document's name and ids."""
         tokenizer, threads = self.tokenizer(), thread_count(self.threads)
         for name, data in self.documents():
             with blaming(name):

@@ -1,4 +1,4 @@
-"""Runs the library whose ids a file means. Only `bitmill verify` imports any of them."""
+"""Runs the reference library of a tokenizer's file. Only `bitmill verify` imports these."""
 
 import json
 import os
@@ -29,11 +29,11 @@ class Reference(NamedTuple):
     name: str
     encode: Callable[[str], list[int]]
     adds_special_tokens: bool = True
-    token_of: Callable[[int], str | None] | None = None  # if its ids may not mean what bitmill's do
+    token_of: Callable[[int], str | None] | None = None  # if its ids may differ in meaning
 
 
 def reference_for(source: Source) -> Reference:
-    """Give it only a source that bitmill has loaded: rwkv evaluates the lines of its file."""
+    """Load the reference. bitmill must have loaded `source` first, since rwkv `eval`s its lines."""
     data = bytes(source.data)
     match source.format:
         case Format.JSON if is_tekken(decode_json(data, dict[str, msgspec.Raw], "the file")):

@@ -1,18 +1,19 @@
+"""`bitmill score`: scores the rows of a file with a tree ensemble."""
+
 from __future__ import annotations
 
-import io
 import json
 import math
-import re
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from bitmill.cli.notes import note
+from bitmill.cli.options import threads_option
 from bitmill.cli.terminal import write
-from bitmill.errors import FormatError, InputError, blaming
-from bitmill.extras import need
+from bitmill.errors import InputError, blaming
+from bitmill.files.whole_files import read_whole, shown_name
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -28,35 +29,45 @@ def _iterations(context: click.Context, option: click.Parameter, value: Any) -> 
     try:
         return click.IntRange(1).convert(value, option, context)
     except click.BadParameter:
-        raise click.BadParameter(f'{value!r} is neither a number from 1 up nor "best"') from None
+        raise click.BadParameter(f'{value!r} is neither a positive integer nor "best"') from None
 
 
 @click.command()
 @click.argument("model", type=click.Path(dir_okay=False))
 @click.argument("data", type=click.Path(dir_okay=False, allow_dash=True))
-@click.option("--group-by", metavar="COLUMN", help="Consecutive rows with one value are a group.")
-@click.option("--raw", is_flag=True, help="Write scores without the model's link.")
+@click.option(
+    "--group-by",
+    metavar="COLUMN",
+    help="Score consecutive rows that have the same value in this column as a group.",
+)
+@click.option(
+    "--raw", is_flag=True, help="Write raw scores, without applying the model's link function."
+)
 @click.option(
     "--iterations",
     metavar="N|best",
     callback=_iterations,
-    help="Use only the first so many rounds, or those up to the best one that the model records.",
+    help="Use only the first N boosting rounds, or those up to the model's best iteration.",
 )
 @click.option(
     "--categorical",
     metavar="COLUMN",
     multiple=True,
-    help="A column that had labels in training, where LightGBM's file leaves that open. "
-    "Give it once for each.",
+    help="A column that was categorical in training, for a LightGBM model that does not record "
+    "which ones were. Repeat it for each such column.",
 )
-@click.option("--threads", type=click.IntRange(1), help="[default: the CPUs at hand]")
+@threads_option
 @click.option(
     "--decimal",
     type=click.Choice(["point", "comma"]),
-    help="The decimal mark of a CSV.  [default: as its numbers show]",
+    help="The decimal separator of a CSV.  [default: detected from its numbers]",
 )
 @click.option(
-    "--max-rank-table-bytes", type=click.IntRange(0), default=256 * 2**20, show_default=True
+    "--max-rank-table-bytes",
+    type=click.IntRange(0),
+    default=256 * 2**20,
+    show_default=True,
+    help="Refuse a model whose rank tables need more memory than this.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Write a JSON object for each row.")
 def score(
@@ -71,7 +82,8 @@ def score(
 ) -> None:
     """Score the rows of DATA, a CSV or Parquet file, with the tree ensemble in MODEL.
 
-    Writes a line for each row, in their order, with commas between several outputs.
+    DATA may be compressed, or - for standard input. One line is written for each row, in order.
+    If the model has several outputs, commas separate them.
     """
     from bitmill import forest
     from bitmill.cli.score_model import (
@@ -86,8 +98,8 @@ def score(
     loaded = forest.load(model, max_rank_table_bytes=max_rank_table_bytes)
     if categorical:
         loaded = with_label_columns(loaded, categorical)
-    content = sys.stdin.buffer.read() if data == "-" else Path(data).read_bytes()
-    with blaming("standard input" if data == "-" else data):
+    content = read_whole(data)
+    with blaming(shown_name(data)):
         columns = _columns(content, loaded, group_by, decimal)
         if group_by is None:
             scores = loaded.predict(columns, **options)
@@ -109,36 +121,14 @@ def score(
 def _columns(
     content: bytes, model: Forest, group_by: str | None, decimal: str | None
 ) -> dict[str, Any]:
-    if not content.startswith(b"PAR1") or b"\0" not in content:
-        from bitmill.cli.csv_table import read_csv
+    from bitmill.forest.table_files.csv_table import read_csv
+    from bitmill.forest.table_files.parquet_table import is_parquet, read_parquet
 
-        return read_csv(content, model, group_by, decimal)
+    if not is_parquet(content):
+        return read_csv(content, model, group_by, decimal, note)
     if decimal is not None:
         raise click.UsageError("--decimal is for CSV, and this is Parquet")
-    parquet, pyarrow = need("pyarrow.parquet", "arrow"), need("pyarrow", "arrow")
-    try:
-        table = parquet.ParquetFile(io.BytesIO(content)).read()
-        table.validate(full=True)
-        names = table.column_names
-    except (pyarrow.ArrowException, OSError, ValueError) as error:
-        raise FormatError(f"the Parquet file is truncated or damaged ({error})") from None
-    if len(set(names)) < table.num_columns:
-        raise InputError("two columns have the same name")
-    named = zip(names, table.columns, strict=True)
-    return {
-        _joined_levels(name, model): column
-        for name, column in named
-        if not name.startswith("__index_level_")
-    }
-
-
-def _joined_levels(name: str, model: Forest) -> str:
-    """pandas stores the name of a MultiIndex column as a printed tuple, where XGBoost joins it."""
-    features = model.feature_names or ()
-    if not name.startswith("(") or name in features:
-        return name
-    joined = " ".join(re.findall(r"'([^']*)'", name))
-    return joined if joined in features else name
+    return read_parquet(content, model)
 
 
 def _group_sizes(columns: dict[str, Any], name: str) -> NDArray[Any]:
@@ -157,7 +147,7 @@ def _line(scores: float | list[float]) -> str:
 
 
 def _json_line(scores: float | list[float]) -> str:
-    """JSON has no infinity."""
+    """Format a row's scores as JSON, with null for infinity and NaN, which JSON lacks."""
     finite = [
         x if math.isfinite(x) else None for x in (scores if isinstance(scores, list) else [scores])
     ]

@@ -1,4 +1,4 @@
-"""What `bitmill score` needs to know of a model, and what it tells the user about one."""
+"""Applies `bitmill score --categorical` to a model, and writes the command's notes about one."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,20 +9,19 @@ from bitmill.cli.notes import note
 from bitmill.cli.terminal import counted
 from bitmill.errors import InputError
 from bitmill.forest import Forest
-from bitmill.forest.spec import Label
 
 _MOST_LABELS_SHOWN = 3
 
 
 def with_label_columns(model: Forest, names: Sequence[str]) -> Forest:
-    """The same model, told which of its columns were categorical in pandas."""
+    """Return a copy of the model that knows which of its columns were categorical in pandas."""
     spec = model._compiled.spec
     if not spec.features.labels_in_order:
         raise InputError(f"--categorical is for LightGBM, and this is a model of {spec.reference}")
     features = set()
     for name in names:
         if (feature := model._arranger.index(name)) is None:
-            raise InputError(f"--categorical names {name!r}, which is no feature of the model")
+            raise InputError(f"--categorical names {name!r}, which is not a feature of the model")
         features.add(feature)
     lists = spec.features.labels
     if len(features) != len(lists):
@@ -38,21 +37,6 @@ def with_label_columns(model: Forest, names: Sequence[str]) -> Forest:
     return Forest(model._compiled._replace(spec=spec))
 
 
-def possible_labels(model: Forest, feature: int, texts: Sequence[str]) -> tuple[Label, ...]:
-    """The labels that a column of these cells may hold, also where the model does not say."""
-    lists = model._compiled.spec.features.labels
-    for labels in lists:
-        if labels.feature == feature and not labels.garbled:
-            return labels.values
-    possible: tuple[Label, ...] = ()
-    for labels in lists:
-        if labels.feature is None and feature in labels.rivals:
-            words = {label for label in labels.values if isinstance(label, str)}
-            if not words or not words.isdisjoint(texts):
-                possible += labels.values
-    return possible
-
-
 def note_unseen_labels(model: Forest, columns: dict[str, Any]) -> None:
     for name, unseen in model._arranger.unseen_labels(columns):
         shown = [f"{label!r:.40}" for label, _ in unseen.most_common(_MOST_LABELS_SHOWN)]
@@ -65,7 +49,10 @@ def note_unseen_labels(model: Forest, columns: dict[str, Any]) -> None:
 
 
 def note_codes(model: Forest) -> None:
-    """A model with names was likely trained on a frame, whose labels may have been numbers."""
+    """Tell the user which columns were read as category codes, if the model has feature names.
+
+    Such a model was probably trained on a data frame, whose labels may have been numbers.
+    """
     features = model._compiled.spec.features
     if features.coded and features.names:
         listed = ", ".join(repr(features.names[feature]) for feature in features.coded)
@@ -76,7 +63,7 @@ def note_codes(model: Forest) -> None:
 
 
 def note_best_iteration(model: Forest) -> None:
-    """For a run without --iterations."""
+    """Tell the user about the model's best iteration, in a run without --iterations."""
     output = model._compiled.spec.output
     rounds, best = len(output.round_ends), output.best_iteration or output.recorded_best
     if not best or best == rounds:

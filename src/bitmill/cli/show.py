@@ -1,3 +1,5 @@
+"""`bitmill show`: displays a text divided into its tokens."""
+
 from __future__ import annotations
 
 import os
@@ -29,7 +31,7 @@ class _Shown(NamedTuple):
         for number in self.encoding.ids.tolist():
             data = self.tok.token_bytes(number) or b""
             rows.append([str(number), f'"{spelled(data)}"', data.hex(" ")])
-        return [row[: 2 + with_bytes] for row in rows]
+        return rows if with_bytes else [row[:2] for row in rows]
 
     def counts(self) -> str:
         characters = len(self.data.decode(errors="replace"))
@@ -48,7 +50,9 @@ class _Shown(NamedTuple):
         }
 
 
-class _Wishes(NamedTuple):
+class _Details(NamedTuple):
+    """What to show in addition to the text."""
+
     ids: bool
     bytes: bool
     counts: bool
@@ -59,13 +63,14 @@ class _Wishes(NamedTuple):
 @common_options
 @special_token_options
 @click.option("--ids", is_flag=True, help="List each token with its id.")
-@click.option("--bytes", "with_bytes", is_flag=True, help="List each with its id and bytes.")
+@click.option("--bytes", "with_bytes", is_flag=True, help="List each token with its id and bytes.")
 @click.option("--counts", is_flag=True, help="Count the tokens, characters and bytes.")
 @click.option(
     "--color",
     type=click.Choice(["auto", "always", "never"]),
     default="auto",
-    help="Without colours, a line under the text marks the tokens.  [default: on a terminal]",
+    help="When to use colours. Without them, a line under the text shows the tokens.  "
+    "[default: auto, which uses them on a terminal]",
 )
 @html_option
 def show(
@@ -83,8 +88,8 @@ def show(
     if job.as_json + as_html + (color != "auto") > 1:
         raise click.UsageError("give only one of --json, --html and --color")
     if job.as_json and (ids or with_bytes or counts):
-        raise click.UsageError("--json has everything, and takes no --ids, --bytes or --counts")
-    tok, wishes = job.tokenizer(), _Wishes(ids, with_bytes, counts, len(job.files) > 1)
+        raise click.UsageError("--json has everything, so it takes no --ids, --bytes or --counts")
+    tok, details = job.tokenizer(), _Details(ids, with_bytes, counts, len(job.files) > 1)
 
     def documents() -> Iterator[_Shown]:
         for name, data in job.documents():
@@ -99,14 +104,14 @@ def show(
     if as_html:
         from bitmill.tokenizer.display import html
 
-        body = [part for shown in documents() for part in _as_html(shown, wishes)]
+        body = [part for shown in documents() for part in _as_html(shown, details)]
         write(html.page(f"Tokens of {job.source}", body).encode())
         return
     for shown in documents():
         if job.as_json:
             write_json(shown.as_json())
         else:
-            write("".join(_as_text(shown, wishes, _has_colour(color))).encode())
+            write("".join(_as_text(shown, details, _has_colour(color))).encode())
 
 
 def _has_colour(choice: str) -> bool:
@@ -117,11 +122,11 @@ def _has_colour(choice: str) -> bool:
     return sys.stdout.isatty() or bool(os.environ.get("FORCE_COLOR"))
 
 
-def _as_text(shown: _Shown, wishes: _Wishes, in_colour: bool) -> Iterator[str]:
+def _as_text(shown: _Shown, details: _Details, in_colour: bool) -> Iterator[str]:
     from bitmill.tokenizer.display import terminal
 
     spans = list(shown.encoding._spans())
-    if wishes.names:
+    if details.names:
         yield f"==> {printable(shown.name)} <==\n"
     if in_colour:
         yield "".join(terminal.coloured(spans)).removesuffix("\n") + "\n"
@@ -129,20 +134,20 @@ def _as_text(shown: _Shown, wishes: _Wishes, in_colour: bool) -> Iterator[str]:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 1000
         yield from terminal.ruled(spans, max(width, 10))
     lines = list(terminal.legend(spans, in_colour=in_colour))
-    if wishes.ids or wishes.bytes:
-        lines += terminal.table(shown.rows(wishes.bytes), "><<"[: 2 + wishes.bytes])
-    if wishes.counts:
+    if details.ids or details.bytes:
+        lines += terminal.table(shown.rows(details.bytes), "><<" if details.bytes else "><")
+    if details.counts:
         lines.append(shown.counts())
     yield from (f"{line}\n" for line in lines)
 
 
-def _as_html(shown: _Shown, wishes: _Wishes) -> Iterator[str]:
+def _as_html(shown: _Shown, details: _Details) -> Iterator[str]:
     from bitmill.tokenizer.display import html
 
-    if wishes.names:
+    if details.names:
         yield html.element("h2", shown.name)
     yield html.tokens(shown.encoding._spans())
-    if wishes.counts:
+    if details.counts:
         yield html.element("p", shown.counts())
-    if wishes.ids or wishes.bytes:
-        yield from html.table(shown.rows(wishes.bytes), "><<"[: 2 + wishes.bytes])
+    if details.ids or details.bytes:
+        yield from html.table(shown.rows(details.bytes), "><<" if details.bytes else "><")

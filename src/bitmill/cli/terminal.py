@@ -1,4 +1,4 @@
-"""Writing to the user."""
+"""Writes results to standard output, escaping what a terminal would act on."""
 
 import json
 import re
@@ -12,12 +12,12 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
 def printable(text: str) -> str:
-    """On one line, with anything that is not a visible character escaped."""
+    """Escape every character that is not printable, including newlines."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def write(data: bytes) -> None:
@@ -25,7 +25,7 @@ def write(data: bytes) -> None:
 
 
 def write_text(data: bytes) -> None:
-    """The exact bytes, but on a terminal with its escape sequences disarmed."""
+    """Write the exact bytes, except that control characters are escaped on a terminal."""
     if sys.stdout.isatty():
         text = data.decode(errors="replace")
         data = _CONTROLS.sub(lambda found: printable(found[0]), text).encode()
@@ -42,7 +42,10 @@ def write_lines(lines: Iterable[str]) -> None:
 
 @contextmanager
 def unwinding_on_signals() -> Iterator[None]:
-    """For a command that has a progress bar to remove, or sockets that may close."""
+    """Turn SIGINT and SIGPIPE into exceptions, instead of letting them end the process at once.
+
+    This is for commands that have a progress bar to remove, or sockets that may close.
+    """
     on_pipe = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
     if signal.getsignal(signal.SIGINT) is signal.SIG_DFL:
         signal.signal(signal.SIGINT, signal.default_int_handler)

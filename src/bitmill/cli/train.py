@@ -1,3 +1,5 @@
+"""`bitmill train`: learns a byte-level BPE vocabulary from files."""
+
 import errno
 import os
 import time
@@ -19,16 +21,35 @@ from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, writ
     "--out",
     required=True,
     metavar="FILE",
-    help="The tokenizer.json, or a folder/ for it and its config.",
+    help="The tokenizer.json to write, or a folder (ending in /) for it and its config.",
 )
-@click.option("--vocab-size", type=Count(), required=True, help="With all tokens, such as 32k.")
 @click.option(
-    "--pattern", help="gpt2, cl100k, llama3, qwen, o200k, tekken, or a regex.  [default: gpt2]"
+    "--vocab-size",
+    type=Count(),
+    required=True,
+    help="The size of the vocabulary, including special tokens, such as 32k.",
 )
-@click.option("--special-token", "special_tokens", multiple=True, help="Repeatable.")
-@click.option("--min-frequency", type=int, default=0, help="Merge no pair that is rarer.")
+@click.option(
+    "--pattern",
+    help="The split pattern: gpt2, cl100k, llama3, qwen, o200k, tekken, or a regex.  "
+    "[default: gpt2]",
+)
+@click.option(
+    "--special-token",
+    "special_tokens",
+    multiple=True,
+    help="A special token to add. Can be repeated.",
+)
+@click.option(
+    "--min-frequency",
+    type=int,
+    default=0,
+    help="Do not merge pairs that occur fewer times than this.",
+)
 @click.option("--max-token-length", type=int, help="New tokens have fewer bytes than this.")
-@click.option("--extend", metavar="SOURCE", help="Add to this tokenizer, and keep all its ids.")
+@click.option(
+    "--extend", metavar="SOURCE", help="Add tokens to this tokenizer, keeping all of its ids."
+)
 @layout_options
 @threads_option
 @click.option("--json", "as_json", is_flag=True, help="Write the summary as a JSON object.")
@@ -56,12 +77,12 @@ def train(inputs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> N
     lines = [f"{path}: {counted(tok.vocab_size, 'token')}, learned in {seconds:,.1f} s"]
     lines += report_inputs(files, selection.left_out)
     if tok.vocab_size < options["vocab_size"]:
-        lines.append(f"the corpus has too few pairs for {options['vocab_size']:,}")
+        lines.append(f"the corpus has too few pairs for {options['vocab_size']:,} tokens")
     write_lines(lines)
 
 
 def _checked_target(out: str, inputs: tuple[str, ...]) -> Path:
-    """A fault here must not wait until the training is over."""
+    """Check that the output can be written, so that a mistake shows before the training starts."""
     from bitmill.tokenizer.export.saving import file_of
 
     path = file_of(out)

@@ -12,8 +12,8 @@ _FALLBACK = re.compile("<0x[0-9A-F]{2}>")
 
 class Usage(NamedTuple):
     bytes: int
-    words: int  # between whitespace
-    tokens: int  # without the template's
+    words: int  # separated by whitespace
+    tokens: int  # not counting those that the template adds
     unknown_tokens: int
     byte_fallback_tokens: int
     partial_tokens: int  # each holds part of a character
@@ -48,7 +48,10 @@ def usage_of(tok: Tokenizer, data: bytes, words: int, threads: int | None) -> Us
     counts = np.bincount(ids)
     for number in np.flatnonzero(counts).tolist():
         count, spelling = int(counts[number]), tok.token_bytes(number) or b""
-        unknown += count * (number == lexicon.unknown_id)
-        fallback += count * bool(falls_back and _FALLBACK.fullmatch(tok.id_to_token(number) or ""))
-        partial += count * (spelling.decode(errors="ignore").encode() != spelling)
+        if number == lexicon.unknown_id:
+            unknown += count
+        if falls_back and _FALLBACK.fullmatch(tok.id_to_token(number) or ""):
+            fallback += count
+        if spelling.decode(errors="ignore").encode() != spelling:
+            partial += count
     return Usage(len(data), words, len(ids), unknown, fallback, partial)

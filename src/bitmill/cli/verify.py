@@ -1,3 +1,5 @@
+"""`bitmill verify`: compares bitmill's ids with those of a reference library."""
+
 from __future__ import annotations
 
 import os
@@ -65,7 +67,7 @@ def verify(with_transformers: bool, **options: Any) -> None:
 
 
 def _model_name(given: str, source: Source) -> str:
-    """What AutoTokenizer calls the model."""
+    """The folder or hub id to pass to AutoTokenizer."""
     path = Path(os.path.expanduser(given))  # noqa: PTH111 - Path's raises for an unknown user
     if path.is_dir():
         return str(path)
@@ -85,13 +87,13 @@ def _compare(tokenizer: Tokenizer, reference: Reference, data: bytes) -> dict[st
         raise InputError(
             f"invalid UTF-8 at byte {error.start}; convert the text from its real encoding"
         ) from None
-    encode("")  # a tokenizer's first call belongs to loading
+    encode("")  # the first call finishes loading, which should not be timed
     ours, our_seconds = _timed(encode, text)
     try:
         theirs, their_seconds = _timed(reference.encode, text)
     except (KeyboardInterrupt, MemoryError):
         raise
-    except BaseException as error:  # a panic in Rust is no Exception
+    except BaseException as error:  # a Rust panic does not derive from Exception
         raise InputError(f"{reference.name} fails on this text ({error})") from None
     return {
         "reference": reference.name,

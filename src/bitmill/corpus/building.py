@@ -38,7 +38,7 @@ from bitmill.documents.layout import Kind, Quoting
 from bitmill.documents.progress import progress_bar
 from bitmill.documents.reader import Reader
 from bitmill.documents.selection import select
-from bitmill.errors import InputError
+from bitmill.errors import InputError, Message, option
 from bitmill.extras import need
 from bitmill.runtime import thread_count
 from bitmill.tokenizer.tokenizer import Tokenizer
@@ -66,27 +66,44 @@ def build(
     ray: str | None = None,
     progress: bool | None = None,
 ) -> Summary:
-    """Tokenize files into shards in the folder `out`. After any interruption, call it again.
+    r"""Tokenize files into shards in the folder `out`. To resume a run, repeat the same call.
 
     Args:
-        tokenizer: One, or anything that `bitmill.load` takes.
-        inputs: Files, folders, globs and URLs. Of a folder or a glob, the files that are not data
+        tokenizer: A Tokenizer, or anything that `bitmill.load` takes.
+        inputs: Files, folders, globs and URLs. In a folder or a glob, the files that are not data
             are left out, and named in the summary.
-        field: Where JSON Lines, CSV, Parquet and Arrow have the text, in any letter case.
-        lines: Each line of plain text is a document, and not each file.
-        separator: What stands between the documents of plain text.
-        input_format: The kind of all inputs, where their names and content would mislead.
+        out: The folder for the shards, on a mounted file system. It is created if necessary.
+        format: The format of the shards: "megatron", "llmc" or "parquet".
+        field: The field or column that holds the text in JSON Lines, CSV, Parquet and Arrow. If
+            none has exactly this name, one that differs only in letter case is used.
+        lines: Treat each line of plain text as a document. By default each file is one.
+        separator: The string that separates documents in plain text.
+        input_format: The format of all inputs. By default it is detected for each file.
         quoting: "csv" if quotes enclose the cells of a CSV or TSV, and "none" if they are text.
-            By default a CSV has quoting, and a TSV must show whether it has.
-        shard_size: In tokens.
+            The default is "csv" for a CSV, and is detected for a TSV.
+        shard_size: The most tokens in a shard. A longer document gets a shard to itself.
         bos: The token or id before each document. True is the tokenizer's own, and False is none.
-        eos: The same, after each document.
+        eos: The token or id after each document, given in the same way as `bos`.
         parse_special_tokens: Turn special tokens in the documents into their ids.
-        on_bad_record: With "skip", bad records are listed in rejects.jsonl.
-        threads: Those that encode; on Ray, for each task, and 1 by default.
-        rank: This process's number, from 0, among `world_size` that share the work.
+        on_bad_record: "fail" stops at a bad record, and "skip" lists it in rejects.jsonl.
+        threads: The number of threads that encode. On Ray it is for each task, and 1 by default.
+        rank: This process's number, from 0 to `world_size - 1`.
+        world_size: The number of processes that share the work.
         ray: A cluster's address, "auto" to find it, or "local" to start one.
-        progress: Show a bar. By default, only on a terminal.
+        progress: Whether to show a progress bar. By default it is shown only on a terminal.
+
+    >>> _ = Path("raw.jsonl").write_text('{"text": "Hello, world"}\n{"text": "Again"}\n')
+    >>> bitmill.corpus.build(tok, "raw.jsonl", "shards").tokens
+    6
+
+    Raises:
+        InputError: An option is invalid, an input is damaged or has a bad record, `out` holds
+            another corpus, or another run is writing to it.
+        LimitError: A line is too long, or a file needs too many shards.
+        FormatError: The manifest or the recipe in `out` is damaged.
+        UnsupportedError: pyarrow or Ray is needed and is not installed.
+        OSError: An input cannot be read, or `out` cannot be written.
+        TypeError: An option has the wrong type.
     """
     started = time.perf_counter()
     rank, world_size = _checked_share(rank, world_size, ray)
@@ -157,7 +174,7 @@ def build(
 
 
 class _Result(NamedTuple):
-    """The whole corpus, or until that is complete, this rank's share."""
+    """The totals of the whole corpus if it is complete, and otherwise of this rank's share."""
 
     is_complete: bool
     shards: list[Shard]
@@ -192,41 +209,54 @@ def _finish(job: Job, recipe: Recipe, units: Sequence[Unit], own: Sequence[Unit]
 def _checked_share(rank: int | None, world_size: int | None, ray: str | None) -> tuple[int, int]:
     if ray is not None:
         if not isinstance(ray, str) or not ray:
-            raise InputError('ray must be an address, "auto" or "local"')
+            raise InputError(option("ray") + ' must be an address, "auto" or "local"')
         if (rank, world_size) != (None, None):
-            raise InputError("Ray shares out the work itself, so it takes no rank or world size")
+            raise InputError(
+                "Ray divides the work itself, so give no "
+                + option("rank")
+                + " or "
+                + option("world_size")
+            )
         need("ray", "ray")
     if (rank, world_size) == (None, None):
         return 0, 1
     if rank is None or world_size is None:
-        raise InputError("give both the rank and the world size, or neither")
-    if whole_number("rank", rank) >= whole_number("world_size", world_size, least=1):
-        raise InputError(f"the rank must be from 0 to {world_size - 1}, not {rank}")
+        raise InputError(
+            "give both " + option("rank") + " and " + option("world_size") + ", or neither"
+        )
+    if whole_number(option("rank"), rank) >= whole_number(
+        option("world_size"), world_size, least=1
+    ):
+        raise InputError(option("rank") + f" must be from 0 to {world_size - 1}, not {rank}")
     return rank, world_size
 
 
-def _token_id(tok: Tokenizer, role: str, wish: int | str | None, own: int | None) -> int | None:
-    if wish is True and own is None:
+def _token_id(tok: Tokenizer, role: str, choice: int | str | None, own: int | None) -> int | None:
+    if choice is True and own is None:
         raise InputError(
             f"the tokenizer has no {role.upper()} token; name one with "
-            + ("--eos, which may also be none" if role == "eos" else "--bos-token")
+            + (
+                Message("eos=, which may also be None", "--eos, which may also be none")
+                if role == "eos"
+                else Message("bos=", "--bos-token")
+            )
         )
-    if isinstance(wish, bool) or wish is None:
-        return own if wish else None
-    if not isinstance(wish, str):
-        number = whole_number(role, wish)
+    if isinstance(choice, bool) or choice is None:
+        return own if choice else None
+    if not isinstance(choice, str):
+        number = whole_number(role, choice)
         if number < tok.vocab_size:
             return number
         raise InputError(f"the {role.upper()} id must be below {tok.vocab_size}, not {number}")
-    if wish == "none":
+    if choice == "none":
         return None
-    if (found := tok.token_to_id(wish)) is not None:
+    if (found := tok.token_to_id(choice)) is not None:
         return found
-    if len(ids := tok.encode(wish, add_special_tokens=False)) == 1 and tok.decode(ids) == wish:
+    if len(ids := tok.encode(choice, add_special_tokens=False)) == 1 and tok.decode(ids) == choice:
         return ids[0]
     names = ", ".join(list(tok.special_tokens)[:10]) or "none"
     raise InputError(
-        f"the {role.upper()} {wish!r} is no single token; the special ones are {names}"
+        f"the {role.upper()} {choice!r} is not a single token; the special ones are {names}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Runs units as Ray tasks. Ray places them, and runs again those whose worker dies."""
+"""Runs units as Ray tasks. Ray schedules them, and retries those whose worker dies."""
 
 import logging
 import os
@@ -15,7 +15,7 @@ from bitmill.corpus.plan import Unit
 from bitmill.corpus.threads import run_on_threads
 from bitmill.corpus.unit import Job
 from bitmill.documents.progress import Advance, ignore
-from bitmill.errors import BitmillError, InputError
+from bitmill.errors import BitmillError, InputError, option
 from bitmill.extras import need
 
 _RETRIES = 10
@@ -56,13 +56,14 @@ def _connected(address: str) -> Iterator[Any]:
     ray = need("ray", "ray")
     if ray.is_initialized():
         if address not in ("auto", ray.get_runtime_context().gcs_address):
-            raise InputError('this process has joined a Ray cluster; pass ray="auto" to use that')
+            raise InputError(
+                "this process has joined a Ray cluster; to use that, give " + option("ray", "auto")
+            )
         yield ray
         return
     try:
-        if found := re.fullmatch(
-            r"(?:ray://)?([\w.-]+):(\d{1,5})", address
-        ):  # Ray tries for minutes
+        # Check the address first, since Ray would keep trying a dead one for minutes.
+        if found := re.fullmatch(r"(?:ray://)?([\w.-]+):(\d{1,5})", address):
             socket.create_connection((found[1], int(found[2])), _SECONDS_TO_CONNECT).close()
         local = {"include_dashboard": False} if address == "local" else {}
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
@@ -75,7 +76,7 @@ def _connected(address: str) -> Iterator[Any]:
 
 
 def _work(pickled_job: bytes, unit: Unit, threads: int) -> Exception | None:
-    """An error is returned, since Ray would wrap it in its own."""
+    """Run one unit. An error is returned and not raised, since Ray would wrap it in its own."""
     job = _unpickled(pickled_job)
     if not job.folder.recipe.exists():
         return InputError(
@@ -91,6 +92,6 @@ def _work(pickled_job: bytes, unit: Unit, threads: int) -> Exception | None:
 
 @lru_cache(1)
 def _unpickled(job: bytes) -> Job:
-    """Once for each worker, which thus keeps its word cache."""
+    """Unpickle the job once in each worker, so that the worker keeps its word cache."""
     unpickled: Job = pickle.loads(job)
     return unpickled

@@ -1,4 +1,4 @@
-"""Reading a finished corpus."""
+"""Reads and verifies a finished corpus."""
 
 import errno
 import operator
@@ -24,11 +24,20 @@ _REMEDY = "remove it, and run the command that made the corpus again"
 
 
 class Corpus(Sequence[Ids]):
-    """The documents of a corpus in their order, each as an array of ids. It can be pickled."""
+    """A finished corpus, as a sequence of documents that are each an array of ids.
+
+    It can be pickled, for example for a data loader's workers. Reading a document raises
+    FormatError if its shard is missing or damaged.
+
+    >>> _ = Path("a.txt").write_text("Hello, world")
+    >>> _ = bitmill.corpus.build(tok, "a.txt", "shards")
+    >>> [ids.tolist() for ids in bitmill.corpus.open("shards")]
+    [[15496, 11, 995, 50256]]
+    """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._load(folder)
-        if not self._folder.recipe.exists():  # or else lost files are being replaced
+        if not self._folder.recipe.exists():  # if it exists, lost files are being rebuilt
             for shard in self._manifest.shards:
                 self._require_files(shard)
 
@@ -41,7 +50,13 @@ class Corpus(Sequence[Ids]):
 
     @property
     def manifest(self) -> dict[str, Any]:
-        """What manifest.json holds."""
+        """The content of manifest.json: the tokenizer, options, inputs, shards and totals.
+
+        >>> _ = Path("a.txt").write_text("Hello, world")
+        >>> _ = bitmill.corpus.build(tok, "a.txt", "shards")
+        >>> bitmill.corpus.open("shards").manifest["dtype"]
+        'uint16'
+        """
         return dict(msgspec.to_builtins(self._manifest))
 
     def __len__(self) -> int:
@@ -55,7 +70,9 @@ class Corpus(Sequence[Ids]):
         if isinstance(index, slice):
             return [self[at] for at in range(len(self))[index]]
         if not -len(self) <= (at := operator.index(index)) < len(self):
-            raise IndexError(f"the corpus has {len(self):,} documents, and so none at {at:,}")
+            raise IndexError(
+                f"the corpus has {len(self):,} documents, so index {at:,} is out of range"
+            )
         at %= len(self)
         shard = bisect_right(self._firsts, at) - 1
         with self._blaming(shard):
@@ -102,17 +119,47 @@ class Corpus(Sequence[Ids]):
 
 
 def open(folder: str | os.PathLike[str]) -> Corpus:
-    """A corpus that `build` has finished. Its shards are mapped as they are needed."""
+    """Open a corpus that `build` has finished. Its shards are opened as they are needed.
+
+    This checks the sizes of the files, but not their content; `check` does that.
+
+    >>> _ = Path("a.txt").write_text("Hello, world")
+    >>> _ = bitmill.corpus.build(tok, "a.txt", "shards")
+    >>> tok.decode(bitmill.corpus.open("shards")[0])
+    'Hello, world<|endoftext|>'
+
+    Raises:
+        FileNotFoundError: The folder does not exist.
+        FormatError: The corpus is unfinished, its manifest is missing or damaged, or a shard is
+            missing or has the wrong size.
+        UnsupportedError: The manifest has a format version that this bitmill does not read.
+    """
     return Corpus(folder)
 
 
 def check(folder: str | os.PathLike[str], *, progress: bool | None = None) -> Corpus:
-    """As `open`, but first reads every byte, and raises FormatError unless all is as written."""
+    """Read every byte of a corpus and compare it with the manifest, and then return the corpus.
+
+    `progress` says whether to show a progress bar. By default it is shown only on a terminal.
+
+    >>> _ = Path("a.txt").write_text("Hello, world")
+    >>> _ = bitmill.corpus.build(tok, "a.txt", "shards")
+    >>> bitmill.corpus.check("shards")
+    <Corpus: 1 documents, 4 tokens>
+
+    Raises:
+        FileNotFoundError: The folder does not exist.
+        FormatError: As for `open`, or a file's checksum, counts or ids are wrong, or the folder
+            has a shard that the manifest does not list.
+        UnsupportedError: As for `open`, or the shards are Parquet and pyarrow is not installed.
+    """
     corpus = Corpus(folder)
     manifest, path = corpus._manifest, corpus._folder.path
     files = manifest.files()
-    if strays := set(corpus._folder.like_shards()) - {file.name for file in files}:
-        raise FormatError(f"{path / min(strays)} looks like a shard, but is not of this corpus")
+    if strays := set(corpus._folder.shard_like_files()) - {file.name for file in files}:
+        raise FormatError(
+            f"{path / min(strays)} looks like a shard, but the manifest does not list it"
+        )
 
     def check_files(files: list[File]) -> None:
         for file in files:
@@ -132,7 +179,7 @@ def check(folder: str | os.PathLike[str], *, progress: bool | None = None) -> Co
 
 
 def _reopened(folder: Path) -> Corpus:
-    """A copy of an open corpus, which like that one misses a lost shard only when it is read."""
+    """Unpickle a corpus. Like the original, it notices a lost shard only when that is read."""
     corpus = Corpus.__new__(Corpus)
     corpus._load(folder)
     return corpus

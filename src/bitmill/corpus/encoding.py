@@ -1,4 +1,4 @@
-"""From blocks of documents to the ids that a shard holds. Any thread may make these calls."""
+"""Encodes blocks of documents into the ids that a shard holds. Any thread may make these calls."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -55,7 +55,7 @@ class DocumentEncoder:
         return Encoded(ids.view(self.dtype), starts, texts.bad, texts.line_count)
 
     def _encodable(self, texts: Texts) -> Texts:
-        """A vocabulary without an unknown token refuses some texts."""
+        """Move unencodable texts to the bad records. A vocabulary may lack an unknown token."""
         good, bad = [], list(texts.bad)
         for line, text in texts.records():
             try:

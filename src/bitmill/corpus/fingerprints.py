@@ -12,7 +12,7 @@ from bitmill.tokenizer.tokenizer import Tokenizer, core_of
 
 
 def once_had_fingerprint(tokenizer: Tokenizer, fingerprint: str) -> bool:
-    """Whether it is that of the same model without some settings that never change a text's ids."""
+    """Whether the fingerprint is the tokenizer's, apart from settings that never change any ids."""
     spec = core_of(tokenizer).compiled.spec
     overlooked = {
         "pads_left": False,

@@ -1,4 +1,4 @@
-"""The records in a corpus's folder: what is being made there, and which units are done.
+"""The bookkeeping in a corpus's folder: what is being made there, and which units are done.
 
 Until the manifest is written, `.work` holds the recipe, and a folder for each unit begun. It is
 there again while lost files are replaced.
@@ -31,15 +31,17 @@ from bitmill.files.atomic import PARTIAL_SUFFIX, write_atomically
 
 
 class Outcome(msgspec.Struct, frozen=True):
+    """What a finished unit wrote. It is stored as done.json in the unit's scratch folder."""
+
     shards: list[Shard]
     rejected: int
-    rejects: str  # a file beside this record
-    lines: int  # of the unit's last file range
+    rejects: str  # the name of the unit's list of bad records, in the same folder
+    lines: int  # the number of lines in the unit's last file range
     # Early corpora have none.
     ranges: list[RangeFacts] = msgspec.field(default_factory=list, name="pieces")
 
     def facts_or(self, earlier: list[RangeFacts]) -> list[RangeFacts]:
-        """Its facts, with the earlier ones where it has no checksum."""
+        """The facts of each file range, with any missing checksum taken from `earlier`."""
         if not self.ranges:
             return earlier
         pairs = zip(self.ranges, earlier, strict=True)
@@ -58,16 +60,16 @@ class Folder(NamedTuple):
         return self.work / "recipe.json"
 
     def owns(self, file: Path) -> bool:
-        """Whether a run made it, so that it is no input."""
+        """Whether a run wrote this file, in which case it must not be read as an input."""
         if file.name in (LOCK, self.work.name):
             return file.parent.resolve() == self.path
-        is_named_so = file.name in (MANIFEST, REJECTS) or file.name.startswith(PREFIX)
-        return is_named_so and file.parent.resolve() == self.path and self.is_in_use()
+        has_own_name = file.name in (MANIFEST, REJECTS) or file.name.startswith(PREFIX)
+        return has_own_name and file.parent.resolve() == self.path and self.is_in_use()
 
     def is_in_use(self) -> bool:
         return self.recipe.exists() or (self.path / MANIFEST).exists()
 
-    def like_shards(self) -> list[str]:
+    def shard_like_files(self) -> list[str]:
         return sorted(path.name for path in self.path.iterdir() if path.suffix in SUFFIXES)
 
     def manifest(self) -> Manifest | None:
@@ -75,7 +77,7 @@ class Folder(NamedTuple):
         return read_stored(path, Manifest) if path.exists() else None
 
     def stored_recipe(self) -> Recipe | None:
-        """The manifest, if there is one. Another run may write that at any moment."""
+        """The manifest, or else the recipe, or None. Another run may finish at any moment."""
         try:
             return self.manifest() or read_stored(self.recipe, Recipe)
         except (FileNotFoundError, NotADirectoryError):
@@ -86,7 +88,7 @@ class Folder(NamedTuple):
         write_atomically(self.recipe, [to_json(recipe)], durably=True)
 
     def write_manifest(self, manifest: Manifest) -> None:
-        for name in (MANIFEST, REJECTS):  # of a run that was killed here
+        for name in (MANIFEST, REJECTS):  # remove the temporary files of a killed run
             for path in self.path.glob(f"{name}.*{PARTIAL_SUFFIX}"):
                 path.unlink()
         write_atomically(self.path / MANIFEST, [to_json(manifest)], durably=True)
@@ -115,7 +117,7 @@ class Folder(NamedTuple):
         write_atomically(self.scratch(unit) / "done.json", [to_json(outcome)], durably=True)
 
     def recorded(self, unit: Unit) -> Outcome | None:
-        """None unless the unit is done, and its list of bad records is still there."""
+        """The unit's outcome, or None if it is not done or its list of bad records is lost."""
         scratch = self.scratch(unit)
         try:
             outcome = msgspec.json.decode((scratch / "done.json").read_bytes(), type=Outcome)
@@ -124,7 +126,7 @@ class Folder(NamedTuple):
         return outcome if not outcome.rejected or (scratch / outcome.rejects).exists() else None
 
     def outcome(self, unit: Unit) -> Outcome | None:
-        """None unless the unit is done, and all that it wrote is still there."""
+        """The unit's outcome, or None if it is not done or any file that it wrote is lost."""
         if not (outcome := self.recorded(unit)):
             return None
         is_whole = all(file.lies_in(self.path) for shard in outcome.shards for file in shard.files)

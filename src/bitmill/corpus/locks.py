@@ -15,7 +15,7 @@ ALL_UNITS = range(2**31 - 2)
 
 
 class Locks:
-    """Byte 0 of one file stands for the folder's records, and each later byte for a unit."""
+    """Byte-range locks on one file. Byte 0 guards the folder's bookkeeping, and 1 + n unit n."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -45,9 +45,10 @@ class Locks:
 
     def _set(self, action: int, start: int, count: int) -> None:
         try:
-            if count and hasattr(fcntl, "F_OFD_SETLK"):  # these also keep threads apart
+            if count and hasattr(fcntl, "F_OFD_SETLK"):  # these also exclude other threads
                 kind = fcntl.F_UNLCK if action == fcntl.LOCK_UN else fcntl.F_WRLCK
                 command = fcntl.F_OFD_SETLK if action & fcntl.LOCK_NB else fcntl.F_OFD_SETLKW
+                # struct flock: | type: 2 bytes | whence: 2 | start: 8 | length: 8 | pid: 4 |
                 request = struct.pack("hhqqi4x", kind, os.SEEK_SET, start, count, 0)
                 fcntl.fcntl(self._file, command, request)
             elif count:
@@ -56,5 +57,5 @@ class Locks:
             if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
                 raise
             raise InputError(
-                f"the file system of {self._folder} has no locks; mount it with them"
+                f"the file system of {self._folder} has no locks; mount it with locking enabled"
             ) from None

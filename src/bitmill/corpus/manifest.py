@@ -60,7 +60,7 @@ class RangeFacts(Struct, frozen=True, omit_defaults=True):
 
 
 class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """All that decides a corpus's bytes."""
+    """Everything that determines a corpus's bytes."""
 
     version: int
     tokenizer: TokenizerFacts
@@ -132,7 +132,7 @@ def read_stored(path: Path, shape: type[Stored]) -> Stored:
             )
         return msgspec.json.decode(data, type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise FormatError(f"{path} is damaged, or not of a bitmill corpus: {error}") from None
+        raise FormatError(f"{path} is damaged, or is not from a bitmill corpus: {error}") from None
 
 
 def to_json(stored: Struct) -> bytes:

@@ -27,7 +27,7 @@ class Mending:
         return self._has_loss(unit) and not self._outcome(unit)
 
     def review(self, unit: Unit, outcome: Outcome) -> None:
-        """Raise unless the unit gave what it did before, and keep only the needed files."""
+        """Check that the unit gave the same result as before, and drop its unneeded new files."""
         if not self._is_as_before(unit, outcome):
             raise InputError(
                 f"{unit.ranges[0].input.name}, or an input after it, has changed: it no longer "
@@ -72,7 +72,11 @@ class Mending:
         return rejects is not None and not rejects.lies_in(self._folder.path)
 
     def _has_loss(self, unit: Unit) -> bool:
-        """The manifest does not say which units had bad records, so any may have lost those."""
+        """Whether the unit has lost a file.
+
+        A lost rejects.jsonl counts for every unit, since the manifest does not say which of them
+        had bad records.
+        """
         return self._has_lost_rejects() or bool(self._lost_files(unit))
 
     def _lost_files(self, unit: Unit) -> list[File]:

@@ -1,4 +1,4 @@
-"""Divides the inputs into units of work, in a way that no runner has a say in."""
+"""Divides the inputs into units of work, in the same way for every runner."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from bitmill.documents.reader import Reader
 PREFIX = "shard-"  # then come the unit's name, a dash, and a number within the unit
 
 # Changing these would make unfinished corpora resume wrongly, so it needs a new manifest.VERSION.
-_UNIT_BYTES_A_TOKEN = 16  # about four shards of English
+_UNIT_BYTES_PER_TOKEN = 16  # about four shards of English
 _LEAST_UNIT_BYTES = 2**16
 
 
@@ -18,7 +18,7 @@ class Unit(NamedTuple):
     """Some whole files, or a range of one. Its shards hold no other unit's documents."""
 
     number: int
-    name: str  # sorts as the number does
+    name: str  # the number, padded with zeros so that names sort in order
     ranges: list[FileRange]
 
     def facts_in(self, recipe: Recipe) -> list[RangeFacts]:
@@ -35,9 +35,9 @@ class Unit(NamedTuple):
 
 
 def plan(inputs: Sequence[Input], options: Options) -> list[Unit]:
-    wanted = max(_UNIT_BYTES_A_TOKEN * options.shard_size, _LEAST_UNIT_BYTES)
+    wanted = max(_UNIT_BYTES_PER_TOKEN * options.shard_size, _LEAST_UNIT_BYTES)
     groups: list[list[FileRange]] = []
-    held = wanted  # by the last group
+    held = wanted  # the bytes in the last group; starting full opens a new one
     for source in inputs:
         if (count := source.size // wanted) > 1 and Reader(options.layout).can_split(source):
             cuts = [source.size * at // count for at in range(count + 1)]

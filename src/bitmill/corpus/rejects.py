@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from bitmill.documents.blocks import Bad
+from bitmill.errors import with_flags
 
 _SHOWN_BYTES = 500
 
@@ -16,7 +17,7 @@ class Reject(msgspec.Struct):
     file: str
     line: int
     cause: str
-    record: str  # its beginning
+    record: str  # only the first _SHOWN_BYTES bytes
 
 
 class RejectsWriter:
@@ -26,18 +27,19 @@ class RejectsWriter:
 
     def add(self, file: str, bad: Bad) -> None:
         record = bad.record[:_SHOWN_BYTES].decode(errors="backslashreplace")
-        self._file.write(msgspec.json.encode(Reject(file, bad.line, bad.cause, record)) + b"\n")
+        cause = with_flags(bad.cause)  # always, so that the bytes do not depend on the caller
+        self._file.write(msgspec.json.encode(Reject(file, bad.line, cause, record)) + b"\n")
         self._count += 1
 
     def finish(self) -> tuple[int, str]:
-        """The number of records, and the file's name."""
+        """Sync the file to disk, and return the number of records and the file's name."""
         if self._count:
             self._file.flush()
             os.fsync(self._file.fileno())
         return self._count, self._name
 
     def close(self) -> None:
-        with suppress(OSError):  # a full disk, which has been reported
+        with suppress(OSError):  # the disk may be full, which has been reported already
             self._file.close()
 
 

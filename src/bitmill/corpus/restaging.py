@@ -13,8 +13,8 @@ from bitmill.corpus.unit import Job
 from bitmill.documents.progress import Advance, progress_bar
 from bitmill.documents.reader import Reader
 
-# Each unit sums its input as it reads it. Local inputs of up to so many bytes in all are also
-# summed at the start, since that takes only a moment and covers the units that have not run.
+# Each unit checksums its input as it reads it. If the inputs are local and total at most this many
+# bytes, they are also checksummed at the start, which is quick and covers units that have not run.
 SUMMED_AT_START = 2**27
 
 
@@ -41,11 +41,11 @@ def compare(
     job: Job,
     earlier: Recipe,
     units: Sequence[Unit],
-    doubted: set[str],
+    suspect: set[str],
     threads: int,
     progress: bool | None,
 ) -> Comparison:
-    """Raise ChangedInputError if an input with one of the doubted names is not as it was."""
+    """Raise ChangedInputError if the content of an input named in `suspect` has changed."""
     if earlier.units and list(map(len, earlier.units)) != [len(unit.ranges) for unit in units]:
         raise ChangedInputError("the content of an input has changed")
     finished = shards_by_unit(earlier.shards) if isinstance(earlier, Manifest) else None
@@ -61,7 +61,7 @@ def compare(
             sums = {
                 file_range: known.checksum
                 for file_range, known in pairs
-                if file_range.input.name in doubted
+                if file_range.input.name in suspect
             }
             for file_range, checksum in sums.items():
                 if checksum and reader.checksum_of(file_range) != checksum:
@@ -80,7 +80,7 @@ def compare(
 def _compare_by_encoding(
     job: Job, unit: Unit, shards: list[Shard], threads: int, advance: Advance
 ) -> list[RangeFacts]:
-    """For a unit that is done but has no checksums: its input must give the same shards."""
+    """Check a finished unit that has no checksums, by encoding it again and comparing shards."""
     job.folder.work.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=job.folder.work) as path:
         trial = Folder(Path(path))

@@ -1,4 +1,4 @@
-"""Decides whether a run starts a corpus, goes on with one, or must be refused."""
+"""Decides whether a run starts a corpus, resumes one, or must be refused."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
@@ -15,20 +15,20 @@ from bitmill.corpus.plan import Unit
 from bitmill.corpus.unit import Job
 from bitmill.documents.layout import FIRST_RULES, RULES
 from bitmill.documents.reader import Reader
-from bitmill.errors import InputError
+from bitmill.errors import InputError, option
 from bitmill.tokenizer.tokenizer import Tokenizer
 
 
 def rules_for(folder: Folder) -> int:
-    """The rules of reading by which the folder's shards were made, or else the current ones."""
+    """The version of the reading rules that made the folder's shards, or else the current one."""
     earlier = folder.stored_recipe()
-    if earlier and (isinstance(earlier, Manifest) or folder.like_shards()):
+    if earlier and (isinstance(earlier, Manifest) or folder.shard_like_files()):
         return min(earlier.options.rules, RULES)
     return RULES
 
 
 def fingerprint_for(folder: Folder, tokenizer: Tokenizer) -> str:
-    """The tokenizer's fingerprint, or an earlier one of it by which the folder knows it."""
+    """The tokenizer's fingerprint, or an older form of it if that is what the folder records."""
     earlier = folder.stored_recipe()
     if earlier and once_had_fingerprint(tokenizer, earlier.tokenizer.fingerprint):
         return earlier.tokenizer.fingerprint
@@ -45,14 +45,14 @@ class Start(NamedTuple):
     progress: bool | None
 
     def begin(self, recipe: Recipe) -> Recipe:
-        """The recipe as it is now stored. That of a finished corpus is its manifest."""
+        """Start or resume, and return the stored recipe. A finished corpus's is its manifest."""
         folder = self.job.folder
         earlier = folder.stored_recipe()
         if isinstance(earlier, Manifest):
             return self._reopen(earlier, recipe)
         if earlier is None:
             self._refuse_others_files()
-        elif replace(earlier, units=[]) == recipe or folder.like_shards():
+        elif replace(earlier, units=[]) == recipe or folder.shard_like_files():
             return self._resume(earlier, recipe)
         else:
             self._refuse_other_runs()
@@ -77,7 +77,7 @@ class Start(NamedTuple):
         if earlier.options != recipe.options or any(_changes(earlier, recipe)):
             self._refuse_other_runs()
         before = earlier.options
-        if before.rules != FIRST_RULES and not before.quoting:  # a TSV may have asked for it
+        if before.rules != FIRST_RULES and not before.quoting:  # a TSV may need it to go on
             before = replace(before, quoting=recipe.options.quoting)
         self._refuse(_changes(replace(earlier, options=before), recipe))
         facts, unproven = self._compare(earlier, recipe)
@@ -96,12 +96,12 @@ class Start(NamedTuple):
 
     def _compare(self, earlier: Recipe, recipe: Recipe) -> restaging.Comparison:
         pairs = zip(earlier.inputs, recipe.inputs, strict=True)
-        doubted = {now.name for was, now in pairs if was != now or not now.stamp}
-        if not doubted:
+        suspect = {now.name for was, now in pairs if was != now or not now.stamp}
+        if not suspect:
             return restaging.Comparison(earlier.units, [])
         try:
             return restaging.compare(
-                self.job, earlier, self.units, doubted, self.threads, self.progress
+                self.job, earlier, self.units, suspect, self.threads, self.progress
             )
         except restaging.ChangedInputError as error:
             raise self._refusal(str(error)) from None
@@ -112,7 +112,7 @@ class Start(NamedTuple):
 
     def _refuse_others_files(self) -> None:
         folder = self.job.folder
-        others = folder.like_shards()
+        others = folder.shard_like_files()
         if (folder.path / REJECTS).exists():
             others.append(REJECTS)
         if others:
@@ -124,13 +124,14 @@ class Start(NamedTuple):
 
     def _refusal(self, change: str) -> InputError:
         return InputError(
-            f"{self.job.folder.path} holds another corpus: {change}; undo that, or choose another "
-            "folder"
+            f"{self.job.folder.path} holds another corpus: "
+            + change
+            + "; undo that, or choose another folder"
         )
 
 
 def _changes(old: Recipe, new: Recipe) -> Iterator[str]:
-    """The changes that show without reading the inputs."""
+    """Describe the changes that can be seen without reading the inputs."""
     if old.tokenizer != new.tokenizer:
         yield "the tokenizer has changed"
     yield from _changed_options(old.options, new.options)
@@ -141,11 +142,13 @@ def _changed_options(old: Options, new: Options) -> Iterator[str]:
     for name, was in asdict(old).items():
         # What was written while bad records stopped the run is also right if they are skipped.
         if was != (now := getattr(new, name)) and (name, was) != ("on_bad_record", "fail"):
-            yield f"the option {name} has changed from {was!r} to {now!r}"
+            # `bos_id` and `eos_id` are set by `bos` and `eos`, and `rules` by no option.
+            shown = name if name == "rules" else option(name.removesuffix("_id"))
+            yield "the option " + shown + f" has changed from {was!r} to {now!r}"
 
 
 def _changed_inputs(old: list[InputFacts], new: list[InputFacts]) -> Iterator[str]:
-    """A file may have moved to another folder, if it keeps its own name and its turn."""
+    """Describe changed inputs. A file may move to another folder if it keeps its name and order."""
     if _file_names(old) == _file_names(new) and not _is_reordered(old, new):
         for was, now in zip(old, new, strict=True):
             if was.bytes != now.bytes:

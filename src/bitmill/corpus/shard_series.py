@@ -17,11 +17,11 @@ from bitmill.errors import LimitError
 from bitmill.files.atomic import PARTIAL_SUFFIX, sync_folder
 
 _MAX_SHARDS = 10**6
-_TOKENS_A_SYNC = 2**22
+_TOKENS_PER_SYNC = 2**22
 
 
 class _SummedFile(io.BufferedRandom):
-    """Sums its bytes as they are written, which saves reading them again unless it seeks."""
+    """Hashes its bytes as they are written. They need to be read again only after a seek."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(io.FileIO(path, "x+"))
@@ -47,7 +47,7 @@ class _SummedFile(io.BufferedRandom):
 class _Draft:
     def __init__(self, name: str, scratch: Path, kind: ShardFormat, dtype: str) -> None:
         self.name, self.documents, self.tokens, self.synced_tokens = name, 0, 0, 0
-        # Named by chance, since a worker that was given up for dead may still be writing.
+        # The names are random, since a worker that was given up for dead may still be writing.
         self.files = {
             name + suffix: _SummedFile(scratch / (os.urandom(8).hex() + PARTIAL_SUFFIX))
             for suffix in kind.suffixes
@@ -71,13 +71,13 @@ class _Draft:
 
     def discard(self) -> None:
         for file in self.files.values():
-            with suppress(OSError):  # a full disk, which has been reported
+            with suppress(OSError):  # the disk may be full, which has been reported already
                 file.close()
             file.path.unlink(missing_ok=True)
 
 
 class ShardSeries:
-    """A shard passes the chosen size only if it holds a single document."""
+    """One unit's shards. A shard exceeds the chosen size only if it holds a single document."""
 
     def __init__(
         self, folder: Path, scratch: Path, unit: str, options: Options, dtype: str
@@ -121,8 +121,8 @@ class ShardSeries:
             self._draft.discard()
 
     def _sync_ahead(self, draft: _Draft) -> None:
-        """Keeps the disk at work, so that little is left to wait for when a shard ends."""
-        if draft.tokens - draft.synced_tokens >= _TOKENS_A_SYNC and self._sync.done():
+        """Sync in the background, so that little is left to wait for when the shard ends."""
+        if draft.tokens - draft.synced_tokens >= _TOKENS_PER_SYNC and self._sync.done():
             self._sync.result()  # a write error is reported only once
             draft.synced_tokens = draft.tokens
             self._sync = self._committer.submit(draft.sync)

@@ -11,10 +11,23 @@ from bitmill.documents.reader import Reader
 
 @dataclass(frozen=True)
 class Summary:
-    """Of the whole corpus, or until that is complete, of this rank's share.
+    """The result of `build`. Until the corpus is complete, the totals cover this rank's share.
 
-    `files` has the number of inputs that were read as each kind, such as "jsonl". `left_out` has
-    the reason for each file of a folder or a glob that was not read.
+    Attributes:
+        complete: Whether the whole corpus is finished. It is not while other ranks have work left.
+        documents: The number of documents written.
+        tokens: The number of ids written, including each BOS and EOS.
+        shards: The number of shards.
+        rejected: The number of bad records that were skipped.
+        bytes_read: The size of the input that this run tokenized, not counting earlier runs.
+        seconds: How long this run took.
+        files: The number of inputs that were read as each kind, such as "jsonl".
+        left_out: Each file of a folder or a glob that was not read, with the reason.
+
+    >>> _ = Path("a.txt").write_text("Hello, world")
+    >>> summary = bitmill.corpus.build(tok, "a.txt", "shards")
+    >>> summary.complete, summary.documents, summary.tokens, summary.files
+    (True, 1, 4, {'text': 1})
     """
 
     complete: bool
@@ -22,7 +35,7 @@ class Summary:
     tokens: int
     shards: int
     rejected: int
-    bytes_read: int  # that this run has tokenized
+    bytes_read: int
     seconds: float
     files: dict[str, int] = field(default_factory=dict, hash=False)
     left_out: dict[str, str] = field(default_factory=dict, hash=False)
@@ -35,7 +48,7 @@ class Summary:
 def count_kinds(
     units: Iterable[tuple[Unit, Sequence[RangeFacts]]], reader: Reader
 ) -> dict[str, int]:
-    """A file that several of these consecutive units share counts once."""
+    """Count the files of each kind. A file that several consecutive units share counts once."""
     counts: Counter[str] = Counter()
     for unit, facts in units:
         for file_range, known in zip(unit.ranges, facts, strict=True):

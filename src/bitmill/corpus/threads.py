@@ -11,7 +11,7 @@ from bitmill.documents.progress import Advance
 
 
 def run_on_threads(job: Job, units: Sequence[Unit], threads: int, advance: Advance) -> None:
-    """All threads encode. Several units are read at once, since unpacking a file is serial."""
+    """Encode on all threads, and read several units at once, since decompression is serial."""
     lanes = max(min(len(units), (threads + 1) // 2), 1)
     stopped = threading.Event()
 

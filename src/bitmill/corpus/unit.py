@@ -95,7 +95,7 @@ class _Run:
         self._rejects.add(place.file_range.input.name, bad)
 
     def _write_long(self, place: _Place, text: LongText, spool: BinaryIO) -> None:
-        """By way of a file, since only its end tells its length, and whether it is sound."""
+        """Spool a long text's ids to a file, since its length and validity show only at its end."""
         encoder, kind = self._job.encoder, self._job.options.format
         before, after = encoder.before.astype(encoder.dtype), encoder.after.astype(encoder.dtype)
         spool.write(before.data)

@@ -1,4 +1,4 @@
-"""What the readers yield."""
+"""The blocks of documents that the readers yield, and the bad records among them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from bitmill import _native, runtime
 from bitmill.documents import streams
 from bitmill.errors import BitmillError, InputError, LimitError
+from bitmill.files.chunks import Chunks
 from bitmill.tokenizer.cutting.cutter import Part, parts_of
 
-LONG_TEXT = 2**24  # bytes
+LONG_TEXT = 2**24  # a document of more bytes than this is streamed
 
 Record = tuple[int, bytes]  # a line's number, and a text
 
@@ -34,9 +35,10 @@ class BadRecordError(Exception):
 
 
 class Texts(NamedTuple):
-    """Documents in valid UTF-8, end to end.
+    """Documents in valid UTF-8, concatenated. Document i is `data[starts[i] : starts[i + 1]]`.
 
-    Line numbers leave out the `line_count` of the blocks before, which no thread knows in time.
+    Blocks are parsed in parallel, before the `line_count` of the earlier ones is known. The caller
+    adds those counts to the line numbers.
     """
 
     starts: NDArray[np.int64]
@@ -53,7 +55,10 @@ class Texts(NamedTuple):
         *,
         span_lines: bool = False,
     ) -> "Texts":
-        """Those that are not UTF-8 join the bad ones."""
+        """Collect records, and move those that are not valid UTF-8 to the bad ones.
+
+        `span_lines` says that a newline in a record is a new line of the file.
+        """
         lines, texts = zip(*records, strict=True) if records else ((), ())
         if is_utf8(b"\n".join(texts)):
             starts = np.cumsum([0, *map(len, texts)], dtype=np.int64)
@@ -87,7 +92,9 @@ class LongText(NamedTuple):
 
 
 class Unparsed(NamedTuple):
-    size: int  # about, in bytes
+    """A block whose parsing is left to a pool's thread."""
+
+    size: int  # approximately, in bytes
     parse: Callable[[], Texts]  # any thread may call it
 
 
@@ -99,7 +106,8 @@ def is_utf8(data: bytes | NDArray[np.uint8]) -> bool:
 
 
 def not_utf8(line: int, error: UnicodeDecodeError, span_lines: bool) -> Bad:
-    line += error.object.count(b"\n", 0, error.start) * span_lines
+    if span_lines:
+        line += error.object.count(b"\n", 0, error.start)
     cause = f"invalid UTF-8 (byte 0x{error.object[error.start]:02x})"
     return Bad(line, cause, error.object[max(error.start - 200, 0) :])
 
@@ -109,8 +117,8 @@ def too_long(line: int, overlong: streams.Overlong) -> Bad:
     return Bad(line, cause, overlong.beginning, LimitError)
 
 
-def blocks_of_lines(chunks: streams.Chunks, parse: Callable[[bytes], Texts]) -> Iterator[Block]:
-    """For a file with a record on each line."""
+def blocks_of_lines(chunks: Chunks, parse: Callable[[bytes], Texts]) -> Iterator[Block]:
+    """Divide a file that has one record on each line into blocks of whole lines."""
     for lines in streams.whole_lines(chunks):
         if isinstance(lines, streams.Overlong):
             yield Unparsed(0, partial(Texts.of, [], [too_long(1, lines)], 1))

@@ -1,4 +1,4 @@
-"""Sums the bytes that a file range's documents come from, while a reader reads them."""
+"""Computes the checksum of a file range's bytes while a reader reads them."""
 
 import io
 from typing import BinaryIO
@@ -10,9 +10,9 @@ from bitmill.documents.progress import ignore
 
 
 class SummingFile(io.RawIOBase):
-    """Sums the bytes from `begin` to `end` as they pass, in whatever order they are read.
+    """A file that hashes its bytes from `begin` to `end`, in whatever order they are read.
 
-    Without an `end`, the sum goes to the end of the file.
+    Without an `end`, the checksum goes to the end of the file.
     """
 
     def __init__(self, file: BinaryIO, begin: int, end: int | None) -> None:
@@ -41,7 +41,7 @@ class SummingFile(io.RawIOBase):
         return data
 
     def checksum(self) -> str:
-        """This first reads the bytes that the reader has passed over."""
+        """Read any bytes that the reader has skipped, and return the checksum."""
         if self._file.tell() != self.summed_to:
             self._file.seek(self.summed_to)
         size = float("inf") if self._end is None else self._end - self.summed_to

@@ -1,29 +1,27 @@
-"""CSV and TSV, with a header that names the field."""
+"""Reads documents from the column of a CSV or TSV that its header names."""
 
-import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bitmill.documents import streams
 from bitmill.documents.blocks import Bad, Block, Record, Texts, Unparsed, too_long
 from bitmill.documents.fields import find_field, lacks_field, spellings_of
-from bitmill.documents.layout import Quoting
-from bitmill.documents.quoting import QuotingDetector
-from bitmill.errors import InputError, LimitError, blaming
+from bitmill.errors import InputError, LimitError, blaming, option
+from bitmill.files.chunks import Chunks
+from bitmill.files.csv_dialect import MAX_HEADER_LINE, Dialect, Parser, Quoting, delimiters_for_text
+from bitmill.files.csv_quoting import QuotingDetector
 
-_DELIMITERS = ",\t;|"
-_LINES_ABOVE_HEADER = 50
-_IF_TEXT = "if quotes are only text in this file, choose --quoting none"
+_PARSER = Parser(streams.MAX_RECORD)  # the limit keeps an unclosed quote from filling the memory
+_IF_TEXT = "if quotes are only text in this file, choose " + option("quoting", "none")
 _BYTES = "latin-1"  # lets `csv` pass any bytes through, to be checked record by record
 
 
 class _Header(NamedTuple):
     line: int
-    delimiter: str
+    dialect: Dialect
     names: list[str]
-    is_spaced: bool  # a space follows each delimiter, and is no part of the cell
 
 
 class _StandIn(str):
@@ -32,13 +30,10 @@ class _StandIn(str):
     overlong: streams.Overlong
 
 
-def read_csv(
-    chunks: streams.Chunks, field: str, suffix: str, quoting: Quoting | None
-) -> Iterator[Block]:
-    csv.field_size_limit(max(csv.field_size_limit(), streams.MAX_RECORD))
+def read_csv(chunks: Chunks, field: str, suffix: str, quoting: Quoting | None) -> Iterator[Block]:
     records: list[Record] = []
     bad, size = [], 0
-    for found in _records(_lines(chunks), field, "\t" if suffix == ".tsv" else ",", quoting):
+    for found in _records(_lines(chunks), field, delimiters_for_text(suffix), quoting):
         if isinstance(found, Bad):
             bad.append(found)
             size += 100 + len(found.record)
@@ -51,7 +46,7 @@ def read_csv(
     yield Unparsed(size, partial(Texts.of, records, bad, span_lines=True))
 
 
-def _lines(chunks: streams.Chunks) -> Iterator[str]:
+def _lines(chunks: Chunks) -> Iterator[str]:
     for chunk in streams.whole_lines(chunks):
         if isinstance(chunk, streams.Overlong):
             stand_in = _StandIn('..."\n' if chunk.quotes % 2 else "...\n")
@@ -62,16 +57,16 @@ def _lines(chunks: streams.Chunks) -> Iterator[str]:
 
 
 def _records(
-    lines: Iterator[str], field: str, usual: str, quoting: Quoting | None
+    lines: Iterator[str], field: str, delimiters: str, quoting: Quoting | None
 ) -> Iterator[Record | Bad]:
-    top = list(islice(lines, _LINES_ABOVE_HEADER))
+    top = list(islice(lines, MAX_HEADER_LINE))
     if not "".join(top).strip():
         return
-    header = _find_header(top, field, usual, quoting or "csv")
+    header = _find_header(top, field, delimiters, quoting or "csv")
     with blaming(f"line {header.line}"):
         column = header.names.index(find_field(field, header.names))
     lines, done = chain(top[header.line :], lines), header.line
-    if not quoting and header.delimiter == "\t" and '"' not in top[header.line - 1]:
+    if not quoting and header.dialect.delimiter == "\t" and '"' not in top[header.line - 1]:
         detector = QuotingDetector(lines, len(header.names), column)
         yield from _rows(detector.unambiguous_lines(), done, header, column, "csv")
         done += detector.count
@@ -79,15 +74,15 @@ def _records(
     yield from _rows(lines, done, header, column, quoting or "csv")
 
 
-def _find_header(top: list[str], field: str, usual: str, quoting: Quoting) -> _Header:
-    """Only titles may stand above it, so that no row of data is taken for it."""
+def _find_header(top: list[str], field: str, delimiters: str, quoting: Quoting) -> _Header:
+    """Find the header. Only titles may precede it, so that a row of data is not mistaken for it."""
     widest: list[str] = []
     lone = None  # a line with only the field in another case, which may also be a title
     for number, line in enumerate(top, 1):
         if isinstance(line, _StandIn) and not lone:
             raise LimitError(f"line {number}: {too_long(number, line.overlong).cause}")
         text = line.encode(_BYTES).decode(errors="replace")
-        readings = [_as_header(number, text, mark, quoting) for mark in usual + _DELIMITERS]
+        readings = [_as_header(number, text, delimiter, quoting) for delimiter in delimiters]
         if named := [each for each in readings if spellings_of(field, each.names)]:
             header = max(named, key=lambda each: len(each.names))
             if sum(map(bool, header.names)) > 1 or (field in header.names and not lone):
@@ -103,15 +98,10 @@ def _find_header(top: list[str], field: str, usual: str, quoting: Quoting) -> _H
 
 
 def _as_header(number: int, line: str, delimiter: str, quoting: Quoting) -> _Header:
-    cells: list[str] = next(_reader([line], delimiter, quoting, skipinitialspace=True), [])
-    is_spaced = 0 < line.count(delimiter) == line.count(f"{delimiter} ")
-    return _Header(number, delimiter, [cell.strip() for cell in cells], is_spaced)
-
-
-def _reader(lines: Iterable[str], delimiter: str, quoting: Quoting, **dialect: Any) -> Any:
-    if quoting == "none":
-        dialect["quoting"] = csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=delimiter, **dialect)
+    dialect = Dialect.of_header(line, delimiter, quoting)
+    reader = _PARSER.reader([line], dialect._replace(skips_spaces=True), strict=False)
+    cells: list[str] = next(reader, [])
+    return _Header(number, dialect, [cell.strip() for cell in cells])
 
 
 def _rows(
@@ -125,14 +115,12 @@ def _rows(
                 if quoting == "csv" and '"' in line:
                     raise LimitError(
                         f"line {number}: {too_long(number, line.overlong).cause}, and its "
-                        f"unpaired quote hides where the next row begins; {_IF_TEXT}"
+                        "unpaired quote hides where the next row begins; " + _IF_TEXT
                     )
                 overlong.append(line.overlong)
             yield line
 
-    reader = _reader(
-        watched(), header.delimiter, quoting, skipinitialspace=header.is_spaced, strict=True
-    )
+    reader = _PARSER.reader(watched(), header.dialect._replace(quoting=quoting), strict=True)
     width = len(header.names)
     least = 1 + max(at for at, name in enumerate(header.names) if name)
     while True:
@@ -140,12 +128,12 @@ def _rows(
         overlong.clear()
         try:
             cells = next(reader, None)
-        except csv.Error as error:
+        except _PARSER.Error as error:
             if lines_above + reader.line_num > line:  # so where the next row begins is unknown
                 raise InputError(
-                    f"line {line} opens a quote that is never properly closed; {_IF_TEXT}"
+                    f"line {line} opens a quote that is never properly closed; " + _IF_TEXT
                 ) from None
-            yield Bad(line, f"broken CSV ({error}); {_IF_TEXT}")
+            yield Bad(line, f"broken CSV ({error}); " + _IF_TEXT)
             continue
         if cells is None:
             return
@@ -155,6 +143,6 @@ def _rows(
             continue
         elif len(cells) < least or "".join(cells[width:]).strip():
             cause = f"the row has {len(cells)} cells, and the header {width}"
-            yield Bad(line, cause, header.delimiter.join(cells).encode(_BYTES))
+            yield Bad(line, cause, header.dialect.delimiter.join(cells).encode(_BYTES))
         else:
             yield line, cells[column].encode(_BYTES)

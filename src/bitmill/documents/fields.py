@@ -12,7 +12,7 @@ def spellings_of(field: str, names: Sequence[str]) -> list[str]:
 
 
 def find_field(field: str, names: Sequence[str]) -> str:
-    """The one name that means the field."""
+    """Return the one name that matches the field, or raise InputError."""
     match spellings_of(field, names):
         case []:
             raise InputError(lacks_field(field, names))

@@ -24,9 +24,9 @@ _STAMPS = ("ETag", "etag", "md5Hash", "blob_id", "mtime", "last_modified", "modi
 class Input(NamedTuple):
     name: str  # absolute, and without passwords
     size: int
-    stamp: str  # changes with the content, unless it is empty
+    stamp: str  # a time or an ETag that changes with the content, or "" if none is known
     path: str
-    system: Any = None  # of fsspec, if the file lies on one
+    system: Any = None  # the fsspec file system that holds the file, if any
 
     @property
     def is_local(self) -> bool:
@@ -48,7 +48,7 @@ class Input(NamedTuple):
             self.system.invalidate_cache(self.path)
             is_same = remote_input(self.system, self.system.info(self.path)).size == self.size
         else:
-            is_same = True  # a web file checks each answer of its server
+            is_same = True  # a WebFile checks the version in every response
         if not is_same:
             raise InputError(f"{self.name} has changed since the run began")
 
@@ -75,7 +75,7 @@ def without_secrets(text: str) -> str:
 
 @contextmanager
 def hiding_secrets() -> Iterator[None]:
-    """The errors of other libraries may quote a URL with its password or its signature."""
+    """Remove passwords and signatures from URLs that the errors of other libraries quote."""
     try:
         yield
     except Exception as error:

@@ -1,4 +1,4 @@
-"""JSON Lines. A kernel takes the field from ordinary lines, and `json` has the last word."""
+"""Reads JSON Lines. A kernel extracts the field from ordinary lines, and `json` parses the rest."""
 
 import json
 import re
@@ -18,7 +18,7 @@ from bitmill.documents.blocks import (
     not_utf8,
 )
 from bitmill.documents.fields import find_field, lacks_field
-from bitmill.documents.streams import Chunks
+from bitmill.files.chunks import Chunks
 
 _ESCAPED_LETTER = re.compile(rb"\\u00[4-7]")
 _TYPES = {
@@ -71,7 +71,7 @@ def _parse_each(
     records, bad = [], []
     for number, line in lines:
         try:
-            # Files that were joined have a mark inside.
+            # Concatenated files may have a byte order mark at the start of any line.
             if text := line.decode().lstrip("\ufeff").rstrip("\x1a").strip():
                 records.append((number, _field_of(text, field, any_case)))
         except UnicodeDecodeError as error:
@@ -86,8 +86,9 @@ def _field_of(line: str, field: str, any_case: bool) -> bytes:
         record = json.loads(line, parse_int=float)
     except json.JSONDecodeError as error:
         cause = f"broken JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
-        hint = "; JSON Lines has one whole object on each line" * (line[0] == "[" or line == "{")
-        raise ValueError(cause + hint) from None
+        if line[0] == "[" or line == "{":
+            cause += "; JSON Lines has one whole object on each line"
+        raise ValueError(cause) from None
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
     if not isinstance(record, dict):

@@ -1,4 +1,4 @@
-"""Tells a file's kind from its name and from its first bytes."""
+"""Detects a file's kind from its name and from its first bytes."""
 
 import re
 from collections import Counter
@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 
 from bitmill.documents.fields import spellings_of
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout
-from bitmill.documents.streams import Chunks
-from bitmill.errors import InputError
+from bitmill.errors import InputError, option
+from bitmill.files.chunks import Chunks
 from bitmill.files.compression import CODECS
 
 _TABLES: dict[bytes, Kind] = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
@@ -29,10 +29,10 @@ _SAMPLE_BYTES = 2**24
 
 
 def suffix_of(name: str) -> str:
-    """In lower case, and without that of the compression."""
+    """Return the name's suffix in lower case, ignoring a compression suffix such as ".gz"."""
     path = PurePosixPath(name.lower())
-    is_packed = any(path.suffix in codec.suffixes for codec in CODECS)
-    return PurePosixPath(path.stem).suffix if is_packed else path.suffix
+    is_compressed = any(path.suffix in codec.suffixes for codec in CODECS)
+    return PurePosixPath(path.stem).suffix if is_compressed else path.suffix
 
 
 def kind_by_name(name: str) -> Kind | None:
@@ -40,13 +40,13 @@ def kind_by_name(name: str) -> Kind | None:
 
 
 def table_kind(head: bytes) -> Kind | None:
-    """A text may begin with the same letters, but goes on without control bytes."""
+    """Detect Parquet or Arrow. Text may start with their magic, but no control bytes follow it."""
     kinds = (kind for magic, kind in _TABLES.items() if head.startswith(magic))
     return next(kinds, None) if min(head[4:8], default=9) < 9 or head[4:5] == b"\x15" else None
 
 
 def kind_by_content(chunks: Chunks, name: str, layout: Layout) -> tuple[Kind, Chunks]:
-    """The kind of a file in UTF-8 whose name says nothing, and all of its chunks again."""
+    """Detect the kind of a UTF-8 file with an unknown suffix. Return it, and all of the chunks."""
     held = [next(chunks, b"")]
     if _FIRST_LINE_IS_OBJECT.match(held[0]):
         return "jsonl", chain(held, chunks)
@@ -63,7 +63,7 @@ def kind_by_content(chunks: Chunks, name: str, layout: Layout) -> tuple[Kind, Ch
 
 
 def _kind_of_lines(lines: list[bytes], name: str, layout: Layout) -> Kind:
-    """Any line of a record file may be damaged, so half of the lines are enough."""
+    """Detect a kind from sample lines. Any may be damaged, so JSON Lines needs only half."""
     if 2 * sum(map(_looks_like_object, lines)) >= len(lines):
         return "jsonl"
     if layout.lines or layout.separator:
@@ -75,18 +75,21 @@ def _kind_of_lines(lines: list[bytes], name: str, layout: Layout) -> Kind:
     if _MAY_BE_TABLE.match(suffix_of(name)) and _look_like_rows(lines[1:]):
         raise InputError(
             "this looks like a table, but its first line does not name the field "
-            f"{layout.field!r}; name its input format, or its field"
+            f"{layout.field!r}; name its format with "
+            + option("input_format")
+            + ", or its field with "
+            + option("field")
         )
     return "text"
 
 
 def _looks_like_object(line: bytes) -> bool:
-    """An object that a comma follows is a part of a list, as in source code."""
+    """An object followed by a comma does not count: it is part of a list, as in source code."""
     return bool(_OBJECT_BEGINS.match(line)) and not line.rstrip().endswith(b"},")
 
 
 def _look_like_rows(lines: list[bytes]) -> bool:
-    """Whether nearly all of them have as many tabs, or begin with a word and a bare comma."""
+    """Whether nearly all lines have equally many tabs, or begin with a word and a bare comma."""
     if len(lines) < 2:
         return False
     [(borders, count)] = Counter(len(_CELL_BORDER.findall(line)) for line in lines).most_common(1)

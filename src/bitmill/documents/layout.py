@@ -2,14 +2,17 @@
 
 from typing import Literal, NamedTuple, get_args
 
-from bitmill.errors import InputError
+from bitmill.errors import InputError, option
+from bitmill.files.csv_dialect import Quoting
+
+__all__ = ["FIRST_RULES", "RULES", "Kind", "Layout", "Quoting"]
 
 Kind = Literal["jsonl", "csv", "text", "parquet", "arrow"]
-Quoting = Literal["csv", "none"]
+
 
 # A corpus is finished by the rules with which it was begun, or its units would not fit together.
-# The first rules left out only hidden files and markers, told JSON Lines by its first line alone,
-# matched its field in one letter case, and took every TSV to be quoted.
+# The first rules left out only hidden files and marker files, detected JSON Lines by the first line
+# alone, matched its field case-sensitively, and took every TSV to be quoted.
 FIRST_RULES = 1
 RULES = 2
 
@@ -27,10 +30,14 @@ class Layout(NamedTuple):
             raise TypeError("the field and the separator must be str")
         for name, text in (("field", self.field), ("separator", self.separator)):
             if text is not None and (not text or text.encode(errors="ignore").decode() != text):
-                raise InputError(f"the {name} must be some valid text, not {text!r}")
+                raise InputError(option(name) + f" must be valid, non-empty text, not {text!r}")
         if self.lines and self.separator:
-            raise InputError("choose either a document a line or a separator")
+            raise InputError(
+                "give " + option("lines") + " or " + option("separator") + ", not both"
+            )
         if self.input_format not in (None, *get_args(Kind)):
-            raise InputError(f"the input format must be one of {', '.join(get_args(Kind))}")
+            raise InputError(
+                option("input_format") + f" must be one of {', '.join(get_args(Kind))}"
+            )
         if self.quoting not in (None, *get_args(Quoting)):
-            raise InputError(f"quoting must be 'csv' or 'none', not {self.quoting!r}")
+            raise InputError(option("quoting") + f" must be 'csv' or 'none', not {self.quoting!r}")

@@ -20,13 +20,13 @@ class Entry(NamedTuple):
 
     name: str  # as it is shown
     folders: tuple[str, ...]  # the folders above it that the user did not spell out
-    file: str  # its own name, or nothing if the user spelled that out
+    file: str  # its own name, or "" if the user spelled that out
     walked: tuple[str, ...]  # the end of its path, below the folder that was named or matched
     look_up: Callable[[], Input]  # this raises for a pipe or a broken link
 
 
 def list_entries(name: Name, but: Unwanted | None = None) -> list[Entry]:
-    """The entries in the order of their paths."""
+    """List the entries in the order of their paths, omitting local ones for which `but` is true."""
     text = os.fspath(name)
     if inputs.is_web_url(name):
         return [Entry(web.public_name(text), (), "", (), partial(inputs.web_input, text))]
@@ -74,7 +74,7 @@ def _list_local(pattern: str, but: Unwanted | None) -> list[Entry]:
 def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if not path.is_dir() or (above and path.name.startswith(".")):
         yield path
-    elif (real := path.resolve()) not in above:  # a link may lead back
+    elif (real := path.resolve()) not in above:  # a symbolic link may form a cycle
         for child in path.iterdir():
             yield from _walk(child, (*above, real))
 

@@ -19,7 +19,7 @@ class OrderedPool:
         self._size = 0
 
     def add(self, task: Callable[[], T], use: Callable[[T], object], size: int) -> None:
-        """`use` is called on this thread, within this call or a later one."""
+        """Start a task. `use` gets its result on this thread, during this call or a later one."""
         size = max(size // 2, _TASK_BYTES)
         self._waiting.append((self._pool.submit(task), use, size))
         self._size += size

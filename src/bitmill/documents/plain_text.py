@@ -1,4 +1,4 @@
-"""Plain text, with a document a file, a line, or between separators."""
+"""Reads plain text, where a document is a whole file, a line, or the text between separators."""
 
 import codecs
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from itertools import accumulate, chain
 
 from bitmill.documents import blocks
 from bitmill.documents.blocks import BadRecordError, Block, LongText, Texts, Unparsed, not_utf8
-from bitmill.documents.streams import Chunks, without_crlf
+from bitmill.documents.streams import without_crlf
+from bitmill.files.chunks import Chunks
 
 
 def read_lines(chunks: Chunks) -> Iterator[Block]:
@@ -32,11 +33,11 @@ def read_whole(chunks: Chunks) -> Iterator[Block]:
 
 
 class Separated:
-    """The newlines at the ends of a document are dropped, and so is a blank document."""
+    """Splits text at a separator, dropping blank documents and the newlines around each one."""
 
     def __init__(self, chunks: Chunks, separator: bytes) -> None:
         self._chunks, self._separator = without_crlf(chunks), separator
-        self._held, self._line = b"", 1  # on which that begins
+        self._held, self._line = b"", 1  # unread bytes, and the line on which they begin
 
     def __iter__(self) -> Iterator[Block]:
         for chunk in self._chunks:
@@ -50,7 +51,7 @@ class Separated:
                 self._take(len(self._held) - len(self._held.lstrip(b"\n")))
                 rest_of_text = self._up_to_separator()
                 yield LongText(self._line, _checked(rest_of_text, self._line))
-                for _ in rest_of_text:  # after a fault
+                for _ in rest_of_text:  # skip what the caller left unread after an error
                     pass
         texts = self._held.split(self._separator)
         yield Unparsed(len(self._held), partial(self._parse, texts, self._line))
@@ -82,7 +83,7 @@ class Separated:
 
 
 def _checked(chunks: Chunks, line: int) -> Chunks:
-    """Cut between characters."""
+    """Validate UTF-8, and yield it in chunks that end at character boundaries."""
     held = b""
     try:
         for chunk in chunks:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-Advance = Callable[[int], None]  # is told how much more is done; any thread may call
+Advance = Callable[[int], None]  # takes the amount of new progress; any thread may call it
 
 
 def ignore(size: int) -> None:
@@ -15,7 +15,7 @@ def ignore(size: int) -> None:
 def progress_bar(
     label: str, total: int | None, wanted: bool | None, *, in_bytes: bool = True
 ) -> Iterator[Advance]:
-    """Unless `wanted` says otherwise, it shows only on a terminal."""
+    """Show a bar if `wanted` is true, or if it is None and standard error is a terminal."""
     if not (sys.stderr and sys.stderr.isatty() if wanted is None else wanted):
         yield ignore
         return

@@ -1,6 +1,5 @@
 """Opens a file, and hands it to the reader for its kind."""
 
-import re
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -13,14 +12,13 @@ from bitmill.documents.inputs import FileRange, Input, hiding_secrets
 from bitmill.documents.kinds import suffix_of
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout
 from bitmill.documents.progress import Advance, ignore
-from bitmill.documents.streams import Chunks
-from bitmill.errors import BitmillError, InputError, blaming
-from bitmill.files.byte_order import wide_encoding
-from bitmill.files.compression import codec_of, unpacked
+from bitmill.errors import BitmillError, InputError, blaming, option
+from bitmill.files.byte_order import as_utf8, wide_encoding
+from bitmill.files.chunks import Chunks, peek
+from bitmill.files.compression import decompress
 
-_FOREIGN = re.compile(rb'PK\x03\x04|7z\xbc\xaf|\x04"M\x18|(?s:.{257})ustar(\x00|  \x00)')
 _RECORDS_TO_TRY = 10_000
-_MOST_TO_FETCH_FOR_A_SUM = 2**23  # bytes of a remote table that its reader did not need
+_MAX_FETCH_FOR_CHECKSUM = 2**23  # bytes of a remote table that its reader did not need
 
 
 class Receipt(NamedTuple):
@@ -32,7 +30,7 @@ class Receipt(NamedTuple):
 
 class Opened(NamedTuple):
     kind: Kind
-    is_plain: bool  # neither packed nor converted, so that it can be read from any place
+    is_plain: bool  # neither compressed nor transcoded, so that it can be read from any offset
     chunks: Chunks
 
 
@@ -43,6 +41,7 @@ class Reader(NamedTuple):
     def read(
         self, file_range: FileRange, on_end: Callable[[Receipt], None] | None = None
     ) -> Generator[Block]:
+        """Yield the range's blocks of documents, and then call `on_end` with its receipt."""
         source = file_range.input
         with _reading(source) as raw:
             summing = SummingFile(raw, *self._extent(file_range, raw))
@@ -64,7 +63,7 @@ class Reader(NamedTuple):
                     yield from Reader(self.layout)._read_table(kind, copy, file_range)
             if on_end:
                 missed = (file_range.end or source.size) - summing.summed_to
-                is_cheap = source.is_local or missed <= _MOST_TO_FETCH_FOR_A_SUM
+                is_cheap = source.is_local or missed <= _MAX_FETCH_FOR_CHECKSUM
                 on_end(Receipt(kind, summing.checksum() if is_cheap else None))
         source.check_unchanged()
 
@@ -78,13 +77,14 @@ class Reader(NamedTuple):
             return self._open(source, file).kind
 
     def can_split(self, source: Input) -> bool:
+        """Whether the file can be divided into ranges that are read independently."""
         with _reading(source) as file:
             kind, is_plain, chunks = self._open(source, file)
             has_lines = kind == "jsonl" or (kind == "text" and self.layout.lines)
             return is_plain and (kind == "parquet" or (has_lines and b"\n" in next(chunks, b"")))
 
     def error(self, file_range: FileRange, bad: Bad) -> BitmillError:
-        """`bad` has its line within the file range."""
+        """Return the error for a bad record, whose line is counted from the start of the range."""
         name, line = file_range.input.name, bad.line
         kind = self.kind_of(file_range.input)
         if kind in ("parquet", "arrow"):
@@ -93,9 +93,11 @@ class Reader(NamedTuple):
             size = streams.next_line_start(file, file_range.begin)
             file.seek(0)
             line += sum(chunk.count(b"\n") for chunk in streams.read(file, ignore, size))
-        message = f"{name}, line {line}: {bad.cause}"
+        message = f"{name}, line {line}: " + bad.cause
         if kind != "text" and not (self.layout.input_format or kinds.kind_by_name(name)):
-            message += f"; if the file is not {kind}, name its input format"
+            message += f"; if the file is not {kind}, name its format with " + option(
+                "input_format"
+            )
         return bad.error(message)
 
     def try_out(self, inputs: Sequence[Input]) -> None:
@@ -103,11 +105,19 @@ class Reader(NamedTuple):
         samples = {suffix_of(source.name): source for source in reversed(inputs)}
         found = set(map(self.kind_of, samples.values()))
         if (self.layout.lines or self.layout.separator) and "text" not in found:
-            raise InputError("lines and separators are for plain text, and no input is that")
+            raise InputError(
+                option("lines" if self.layout.lines else "separator")
+                + " is for plain text, but none of the inputs is plain text"
+            )
         if self.layout.field != Layout().field and found == {"text"}:
-            raise InputError("plain text has no fields; if this is none, name the input format")
+            raise InputError(
+                "plain text has no fields; if the input is not plain text, name its format with "
+                + option("input_format")
+            )
         if self.layout.quoting and "csv" not in found:
-            raise InputError("quoting is for CSV and TSV, and no input is that")
+            raise InputError(
+                option("quoting") + " is for CSV and TSV, but none of the inputs is either"
+            )
         faults: list[tuple[FileRange, Bad]] = []
         for file_range in map(FileRange, inputs):
             with closing(self.read(file_range)) as blocks:
@@ -136,21 +146,14 @@ class Reader(NamedTuple):
         return extent
 
     def _open(self, source: Input, file: BinaryIO, advance: Advance = ignore) -> Opened:
-        head, chunks = streams.peek(streams.read(file, advance))
-        is_plain = True
-        for _ in range(2):  # a download may have been packed once more
-            if codec := codec_of(head, source.name.lower() * is_plain):
-                head, chunks = streams.peek(
-                    streams.gathered(unpacked(chunks, codec, streams.CHUNK))
-                )
-                is_plain = False
-        if _FOREIGN.match(head) or codec_of(head, ""):
-            raise InputError("this is a workbook or an archive of files; unpack or convert it")
+        raw = streams.read(file, advance)
+        head, chunks, was_compressed = decompress(raw, source.name, streams.CHUNK)
+        is_plain = not was_compressed
         kind = self.layout.input_format or kinds.table_kind(head) or kinds.kind_by_name(source.name)
         if kind in ("parquet", "arrow"):
             return Opened(kind, is_plain, chunks)
         is_plain &= not wide_encoding(head)
-        _, chunks = streams.peek(streams.as_utf8(chunks))
+        _, chunks = peek(as_utf8(chunks))
         if kind is None:
             kind, chunks = kinds.kind_by_content(chunks, source.name, self.layout)
         return Opened(kind, is_plain, chunks)
@@ -162,7 +165,7 @@ class Reader(NamedTuple):
         begin, end = (streams.next_line_start(file, at) for at in (file_range.begin, end))
         file.seek(begin)
         chunks = streams.read(file, self.advance, end - begin)
-        return opened._replace(chunks=chunks if begin else streams.as_utf8(chunks))
+        return opened._replace(chunks=chunks if begin else as_utf8(chunks))
 
     def _read_text(self, kind: Kind, chunks: Chunks, suffix: str) -> Iterator[Block]:
         field, lines, separator, _, quoting, rules = self.layout
@@ -192,7 +195,7 @@ def _reading(source: Input) -> Iterator[BinaryIO]:
 
 
 def _named(text: LongText, name: str) -> LongText:
-    """Its chunks are read outside the reader, whose errors name the file."""
+    """Add the file's name to a long text's errors, which are raised outside `Reader.read`."""
 
     def chunks() -> Chunks:
         with blaming(name):

@@ -31,7 +31,7 @@ _CLUTTER = {
     "temporary": _names(
         r"_temporary([-_.].*)?|_tmp([-_.].*)?|__magic.*|~\$.*",
         r".*\.(tmp|temp|sw[op]|part|partial|crdownload|incomplete|inprogress|aria2|_COPYING_)",
-        r"cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow",  # what `datasets` keeps of a `map`
+        r"cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow",  # the cached results of `datasets.map`
     ),
     "backup": _names(r".*~|#.*#|.*\.(bak|backup|bkp)([-_.\d].*)?|.*\.(orig|old|save)(\.?\d+)?"),
     "checksums": _names(
@@ -73,11 +73,11 @@ _FILES_TO_SAMPLE = 20
 class Selection:
     inputs: list[Input] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # the reason for each name
-    kinds: Counter[Kind] = field(default_factory=Counter)  # for whoever reads the inputs to fill
+    kinds: Counter[Kind] = field(default_factory=Counter)  # filled in as the inputs are read
 
 
 def select(names: Names, layout: Layout, but: Unwanted | None = None) -> Selection:
-    """The inputs in the order given, and by name within a folder or a glob."""
+    """Select the inputs, in the order given, and sorted by name within a folder or a glob."""
     selection, taken = Selection(), set()
     for name in [names] if isinstance(names, str | PathLike) else names:
         entries = list_entries(name, but)
@@ -120,13 +120,15 @@ def _reasons_to_leave_out(entries: list[Entry], layout: Layout) -> dict[str, str
         if (reason := _as_clutter(part))
     }
     rest = [entry for entry in entries if entry.name not in reasons]
-    papers = {entry.name: reason for entry in rest if (reason := _as_paper(entry, layout))}
+    descriptions = {
+        entry.name: reason for entry in rest if (reason := _as_description(entry, layout))
+    }
     extras = {entry.name: reason for entry in rest if (reason := _as_extra(entry))}
-    data = [entry for entry in rest if entry.name not in papers]
-    if (papers or extras) and _has_records([e for e in data if e.name not in extras], layout):
-        reasons |= extras | papers
-    elif papers and data and _is_text_data_set(rest, layout):
-        reasons |= papers
+    data = [entry for entry in rest if entry.name not in descriptions]
+    if (descriptions or extras) and _has_records([e for e in data if e.name not in extras], layout):
+        reasons |= extras | descriptions
+    elif descriptions and data and _is_text_data_set(rest, layout):
+        reasons |= descriptions
     return dict(sorted(reasons.items()))
 
 
@@ -134,8 +136,8 @@ def _as_clutter(name: str) -> str | None:
     return next((reason for reason, names in _CLUTTER.items() if names.fullmatch(name)), None)
 
 
-def _as_paper(entry: Entry, layout: Layout) -> str | None:
-    """What the file would be if it lay in a data set, unless that is a part of the data."""
+def _as_description(entry: Entry, layout: Layout) -> str | None:
+    """The reason to leave the file out of a data set, or None if it may be data."""
     if _METADATA.fullmatch(entry.file):
         has_text = rb'\s*\{[^\n]*"%b"\s*:\s*"' % re.escape(layout.field.encode())
         return None if re.match(has_text, _head_of(entry), re.IGNORECASE) else "metadata"
@@ -149,7 +151,7 @@ def _as_paper(entry: Entry, layout: Layout) -> str | None:
 
 
 def _as_extra(entry: Entry) -> str | None:
-    """What the file would be if it lay beside record files, unless that is a part of the data."""
+    """The reason to leave the file out if it is beside record files, or None if it may be data."""
     if {"backup", "backups"} & {folder.lower() for folder in entry.folders}:
         return "backup"
     if _NOTES.fullmatch(entry.file):
@@ -172,7 +174,7 @@ def _has_records(entries: list[Entry], layout: Layout) -> bool:
 
 
 def _is_text_data_set(entries: list[Entry], layout: Layout) -> bool:
-    """Whether plain text is a data set and not prose, as far as anything shows it."""
+    """Whether there is evidence that these plain text files are a data set, and not prose."""
     if layout.lines or any(_SPLIT.fullmatch(entry.file) for entry in entries):
         return True
     if any(re.fullmatch(r"dataset_infos?\.json|part-(\w-)?\d{5}", e.file) for e in entries):

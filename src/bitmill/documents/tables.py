@@ -1,4 +1,4 @@
-"""Parquet and Arrow. A line number here is that of a row."""
+"""Reads documents from Parquet and Arrow files. Row numbers take the place of line numbers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -82,6 +82,7 @@ def read_arrow(file: BinaryIO, field: str, advance: Advance) -> Iterator[Block]:
 
 @contextmanager
 def naming_damage(kind: str) -> Iterator[None]:
+    """Turn pyarrow's errors for a damaged file into an InputError."""
     import pyarrow
 
     try:

@@ -1,4 +1,4 @@
-"""Reads a file over HTTP, and goes on from the same byte after a failure that may pass."""
+"""Reads a file over HTTP, and resumes from the same byte after a transient failure."""
 
 import errno
 import io
@@ -20,11 +20,11 @@ from bitmill.errors import InputError
 T = TypeVar("T")
 
 WAITS = (0.25, 0.5, 1, 2, 4, 8)  # the seconds before each new attempt
-_LONGEST_WAIT = 60  # that a server may ask for
+_LONGEST_WAIT = 60  # the most seconds of a server's Retry-After that are obeyed
 _TIMEOUT = 60
-_PASSING_STATUSES = {408, 425, 429, 500, 502, 503, 504}
-_SHORT_GAP = 2**20  # reading over so many bytes is cheaper than a new request
-_URL_SIGNS = "%/:=&?~+!$,;'@()*[]"
+_TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
+_SHORT_GAP = 2**20  # reading and discarding this many bytes is cheaper than a new request
+_URL_PUNCTUATION = "%/:=&?~+!$,;'@()*[]"
 
 
 class Version(NamedTuple):
@@ -40,7 +40,7 @@ def public_name(url: str) -> str:
 
 
 def version_of(url: str) -> Version:
-    """This asks with GET, since a signed URL is valid for one method only."""
+    """Ask for a file's size and stamp. It uses GET, since a signed URL allows only one method."""
     _check_address(url)
     with closing(_with_retries(url, lambda: _get(url, 0))) as response:
         is_page = response.headers.get_content_type() == "text/html"
@@ -116,7 +116,7 @@ class WebFile(io.RawIOBase):
         return data
 
     def _request(self) -> HTTPResponse:
-        """A server that knows no ranges sends the file from its first byte."""
+        """Request the rest of the file. A server without range support sends all of it."""
         self._hang_up()
         self._response = response = _get(self._url, self._position if self._version.size else 0)
         part = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
@@ -135,7 +135,7 @@ class WebFile(io.RawIOBase):
 
 
 def _check_address(url: str) -> None:
-    """The parser's own message might quote a part of the password."""
+    """Validate the host and port here, since urllib's message might quote part of a password."""
     try:
         parts = urlsplit(url)
         is_valid = parts.port != 0 and bool((parts.hostname or "").encode("idna"))
@@ -168,7 +168,9 @@ def _get(url: str, first_byte: int) -> HTTPResponse:
     parts = urlsplit(url)
     credentials, _, server = parts.netloc.rpartition("@")
     address = parts._replace(
-        netloc=server, path=quote(parts.path, _URL_SIGNS), query=quote(parts.query, _URL_SIGNS)
+        netloc=server,
+        path=quote(parts.path, _URL_PUNCTUATION),
+        query=quote(parts.query, _URL_PUNCTUATION),
     )
     request = urllib.request.Request(address.geturl(), headers={"User-Agent": "bitmill"})
     if first_byte:
@@ -198,7 +200,7 @@ def _with_retries(url: str, attempt: Callable[[], T]) -> T:
         except HTTPError as error:
             error.close()
             cause = f"the server answered {error.code} {responses.get(error.code, '')}".strip()
-            if error.code not in _PASSING_STATUSES:
+            if error.code not in _TRANSIENT_STATUSES:
                 raise _refusal(url, error.code, cause) from None
             asked = error.headers.get("Retry-After", "")
         except (OSError, HTTPException) as error:

@@ -11,7 +11,11 @@ PARTIAL_SUFFIX = ".partial"
 def write_atomically(
     path: Path, parts: Iterable[bytes | memoryview], *, durably: bool = False
 ) -> None:
-    """Whoever has the old file open or mapped keeps it. A durable file outlasts a power cut."""
+    """Write a temporary file, and rename it to `path`.
+
+    A process that has the old file open or mapped keeps its content. With `durably`, the new file
+    is also synced to disk, so that it survives a power failure.
+    """
     if path.exists() and not path.is_file():  # a device or a pipe is written to, never replaced
         with path.open("wb") as file:
             file.writelines(parts)
@@ -35,7 +39,7 @@ def write_atomically(
 
 
 def sync_folder(path: Path) -> None:
-    """Put the names in it on the disk, where its file system can."""
+    """Sync a folder's entries to disk, if its file system supports that."""
     folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)

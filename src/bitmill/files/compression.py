@@ -1,4 +1,8 @@
-"""Unpacks gzip, zstd, bz2 and xz. The standard library's files may ignore a damaged end."""
+"""Decompresses gzip, zstd, bz2 and xz.
+
+It uses the decompressor objects, since the standard library's file classes may silently ignore
+damage at the end of a file.
+"""
 
 import bz2
 import lzma
@@ -10,6 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from bitmill.errors import InputError
+from bitmill.files.chunks import Chunks, gathered, peek
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -18,6 +23,8 @@ else:
 
 _STEP = 2**16  # a decompressor copies what it leaves unread, so it is given little at a time
 _LONG_WINDOWS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
+# The magic numbers of zip (which includes workbooks), 7z, LZ4 and tar.
+_UNSUPPORTED = re.compile(rb'PK\x03\x04|7z\xbc\xaf|\x04"M\x18|(?s:.{257})ustar(\x00|  \x00)')
 
 
 class Codec(NamedTuple):
@@ -40,16 +47,35 @@ CODECS = (
 )
 
 
-def codec_of(head: bytes, name: str) -> Codec | None:
-    """By content, unless there is too little of it to tell."""
+class Content(NamedTuple):
+    head: bytes  # the first chunk, which `chunks` also yields
+    chunks: Chunks
+    was_compressed: bool
+
+
+def decompress(chunks: Chunks, name: str, chunk_size: int) -> Content:
+    """Return a file's content, decompressed if need be. An archive of several files is refused."""
+    head, chunks = peek(chunks)
+    was_compressed = False
+    for _ in range(2):  # a download may have been compressed a second time
+        if codec := _codec_of(head, "" if was_compressed else name.lower()):
+            head, chunks = peek(gathered(_members(chunks, codec, chunk_size), chunk_size))
+            was_compressed = True
+    if _UNSUPPORTED.match(head) or _codec_of(head, ""):
+        raise InputError("this is a workbook or an archive of files; unpack or convert it")
+    return Content(head, chunks, was_compressed)
+
+
+def _codec_of(head: bytes, name: str) -> Codec | None:
+    """Detect the codec by its magic number, or by the file's suffix if the file is too short."""
     for codec in CODECS:
         if re.match(codec.magic, head) or (len(head) < 10 and name.endswith(codec.suffixes)):
             return codec
     return None
 
 
-def unpacked(chunks: Iterable[bytes], codec: Codec, most: int) -> Iterator[bytes]:
-    """All members of an archive, in parts of at most so many bytes."""
+def _members(chunks: Iterable[bytes], codec: Codec, most: int) -> Iterator[bytes]:
+    """Decompress all concatenated members of a file, in parts of at most `most` bytes."""
     member = codec.start()
     steps = (chunk[at : at + _STEP] for chunk in chunks for at in range(0, len(chunk), _STEP))
     for data in steps:

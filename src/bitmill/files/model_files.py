@@ -7,13 +7,13 @@ from bitmill.errors import FormatError, LimitError
 
 
 def read_rest(file: BinaryIO, max_bytes: int, head: bytes = b"") -> bytes:
-    """All of a file of which `head` has been read."""
+    """Return the whole content of a file, of which `head` has already been read."""
     if os.fstat(file.fileno()).st_size <= max_bytes:
         if file.seekable():
             file.seek(0)
             head = b""
         parts = [head] if head else []
-        # In parts, since a pipe has no size and a read takes all the memory that it is offered.
+        # Read in parts, since a pipe has no size and `read(n)` allocates all n bytes at once.
         while sum(map(len, parts)) <= max_bytes:
             if not (part := file.read(2**26)):
                 return b"".join(parts)

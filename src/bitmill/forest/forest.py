@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bitmill import _native, runtime
 from bitmill.arguments import whole_number
-from bitmill.errors import FormatError, InputError
+from bitmill.errors import FormatError, InputError, option
 from bitmill.forest.compiled import TABLES_VERSION, Compiled, Way
 from bitmill.forest.compiler import compile_spec
 from bitmill.forest.inputs import Arranger, Rows
@@ -151,7 +151,9 @@ class Forest:
             return self._tree_counts[best]
         last = len(self._tree_counts) - 1
         if whole_number("iterations", iterations, least=1) > last:
-            raise InputError(f"iterations is {iterations}, and the model has only {last}")
+            raise InputError(
+                option("iterations") + f" is {iterations}, and the model has only {last}"
+            )
         return self._tree_counts[iterations]
 
     @property

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from bitmill.errors import InputError
+from bitmill.errors import InputError, Message
 from bitmill.forest.columns import Column
 from bitmill.forest.spec import Label, Labels
 
-_REMEDY = (
-    "pass a frame in which just the columns of labels are categorical, or name each of them with "
-    "--categorical in bitmill score"
+_REMEDY = Message(
+    "pass a frame in which just the columns of labels are categorical",
+    "name each column of labels with --categorical",
 )
 
 
@@ -70,7 +70,7 @@ class LabelColumns:
             warnings.warn(
                 f"the model does not say which column has labels like {labels.values[0]!r:.40}, "
                 f"and these rows suit both {self._name_of(feature)} and {self._name_of(rival)}; "
-                f"the first is likelier and was taken. To be sure, {_REMEDY}",
+                "the first is likelier and was taken. To be sure, " + _REMEDY,
                 stacklevel=1,
             )
 
@@ -84,7 +84,7 @@ class LabelColumns:
     def _undecided(self) -> InputError:
         return InputError(
             f"the model was trained with labels in {len(self._lists)} of its columns and does not "
-            f"say which, nor do these rows; {_REMEDY}"
+            "say which, nor do these rows; " + _REMEDY
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bitmill.errors import LimitError
+from bitmill.errors import LimitError, Message
 
 # Tables as a compiler writes them. Nesting becomes dotted names, and a number an array of one.
 Tables = Mapping[str, "NDArray[Any] | int | float | Tables"]
@@ -30,8 +30,9 @@ class Image:
         """Raise LimitError unless so many more bytes fit. Call it before building a large table."""
         if nbytes > self.room:
             raise LimitError(
-                f"the tables need at least {self.nbytes + nbytes:,} bytes, and max_table_bytes is "
-                f"{self._max_bytes:,}; raise it to load this model"
+                f"the tables need at least {self.nbytes + nbytes:,} bytes, and "
+                + Message("max_table_bytes", "the limit (max_table_bytes in Python)")
+                + f" is {self._max_bytes:,}; raise it to load this model"
             )
 
     def add(self, tables: Tables, prefix: str = "") -> None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from bitmill.arguments import whole_number
-from bitmill.errors import FormatError, InputError, blaming
+from bitmill.errors import FormatError, InputError, Message, blaming
 from bitmill.image.cache import CacheEntry
 from bitmill.image.file import read_image
 from bitmill.image.tables import Image
@@ -76,7 +76,10 @@ def load(
     with blaming(found.name):
         if pattern is not None or special_tokens is not None:
             if found.format is not Format.RANK_FILE:
-                raise InputError("pattern and special_tokens are for rank files; this has its own")
+                raise InputError(
+                    Message("pattern and special_tokens are", "--pattern is")
+                    + " for rank files; this has its own"
+                )
             found = found.with_options(pattern, special_tokens)
         if found.format is Format.IMAGE:
             return _from_image(read_image(found.data), tuning, max_table_bytes)

@@ -11,7 +11,7 @@ from bitmill.arguments import true_or_false, whole_number
 from bitmill.documents.inputs import Name, Names
 from bitmill.documents.layout import Kind, Layout, Quoting
 from bitmill.documents.selection import Selection, select
-from bitmill.errors import FormatError, InputError, UnsupportedError
+from bitmill.errors import FormatError, InputError, UnsupportedError, option
 from bitmill.runtime import thread_count
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.formats.config import Config, with_config
@@ -87,11 +87,11 @@ def train_bpe(
             "field, lines, separator, input_format and quoting are for files, not for texts"
         )
     check_count(whole_number("vocab_size", vocab_size))
-    least = whole_number("min_frequency", min_frequency)
+    least = whole_number(option("min_frequency"), min_frequency)
     longest = 2**32
     if max_token_length is not None:
         longest = min(
-            max(whole_number("max_token_length", max_token_length, least=2) - 1, 2), 2**32
+            max(whole_number(option("max_token_length"), max_token_length, least=2) - 1, 2), 2**32
         )
     threads = thread_count(threads)
 

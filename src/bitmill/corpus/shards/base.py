@@ -13,17 +13,17 @@ from bitmill.image.file import map_file
 Ids = NDArray[np.integer[Any]]
 I64 = NDArray[np.int64]
 
-STEP = 2**20  # so many ids or documents are handled at a time
+STEP = 2**20  # the number of ids or documents that are handled at a time
 
 
 class Writer(Protocol):
-    """Its bytes must not depend on how the documents are shared among the calls."""
+    """Writes a shard, whose bytes must not depend on how documents are divided among the calls."""
 
     def write(self, ids: Ids, starts: I64) -> None:
-        """Whole documents. `starts` begins with 0 and ends with `len(ids)`."""
+        """Write whole documents. `starts` begins with 0 and ends with `len(ids)`."""
 
     def write_long(self, length: int, file: BinaryIO) -> None:
-        """One document, whose raw ids are the rest of `file`."""
+        """Write one document, whose raw ids are the rest of `file`."""
 
     def finish(self) -> None: ...
 
@@ -34,19 +34,19 @@ class Reader(Protocol):
     def __getitem__(self, index: int) -> Ids: ...
 
     def scan(self) -> Iterator[Ids]:
-        """All ids, after a check of all that locates them."""
+        """Validate the shard's index, and then yield all of its ids in parts."""
 
 
 class ShardFormat(NamedTuple):
-    suffixes: tuple[str, ...]  # in the order of putting in place
-    dtype_for: Callable[[int], str]  # a vocabulary's size
+    suffixes: tuple[str, ...]  # in the order in which the files get their final names
+    dtype_for: Callable[[int], str]  # from a vocabulary's size to the type of its ids
     max_tokens: int  # in a shard
     writer: Callable[[list[BinaryIO], str], Writer]
     reader: Callable[[list[Path], str], Reader]
 
 
 class FlatReader:
-    """Of ids end to end."""
+    """Reads documents from one flat array of ids. `starts` counts `unit` for each id."""
 
     def __init__(self, ids: Ids, starts: I64, unit: int = 1) -> None:
         self._ids, self._starts, self._unit = ids, starts, unit

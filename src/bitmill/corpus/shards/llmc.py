@@ -1,4 +1,4 @@
-"""llm.c's token files. They do not mark documents, so a second file has each one's start."""
+"""llm.c's token files. They do not delimit documents, so a second file has each one's start."""
 
 import shutil
 from pathlib import Path
@@ -13,6 +13,8 @@ _MAGIC_AND_VERSION = {"uint16": (20240520, 1), "uint32": (20240801, 7)}
 
 
 def _header(dtype: str, tokens: int) -> bytes:
+    # .bin:    | magic: i32 | version: i32 | tokens: i32 | zeros up to byte 1,024 | ids |
+    # .starts: | the index of each document's first id: i64 |
     numbers = np.array([*_MAGIC_AND_VERSION[dtype], tokens]).astype("<i4")
     return numbers.tobytes().ljust(_HEADER_BYTES, b"\0")
 

@@ -1,4 +1,4 @@
-"""Megatron's indexed dataset, with one sequence a document."""
+"""Megatron's indexed dataset, with one sequence for each document."""
 
 import shutil
 import struct
@@ -9,8 +9,12 @@ import numpy as np
 
 from bitmill.corpus.shards.base import I64, STEP, FlatReader, Ids, ShardFormat, mapped, require
 
-# Magic, version, type, sequences, and documents plus one. Then come the sequences' lengths, their
-# first bytes, and each document's first sequence.
+# The .idx file of n sequences, in little-endian order:
+#
+#   header  | magic: 9 bytes | version: u64 | type of ids: u8 | n: u64 | documents + 1: u64 |
+#   arrays  | lengths: n x i32 | byte offsets in .bin: n x i64 | first sequences: (n + 1) x i64 |
+#
+# The last array has the first sequence of each document, which here is 0, 1, ..., n.
 _HEADER = struct.Struct("<9sQBQQ")
 _TYPES = {"uint16": 8, "int32": 4}
 

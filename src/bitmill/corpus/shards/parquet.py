@@ -1,4 +1,4 @@
-"""Parquet, with a row a document in the column `input_ids`."""
+"""Parquet, with one row for each document in the column `input_ids`."""
 
 import json
 from bisect import bisect_left, bisect_right
@@ -20,7 +20,7 @@ from bitmill.extras import need
 MAX_ROW_TOKENS = 2**24
 _CONTINUED = "bitmill.continued_rows"
 _COLUMN = "input_ids"
-_GROUP_SIZE = 2**20  # tokens and rows together
+_GROUP_SIZE = 2**20  # a row group ends when its tokens and rows add up to this
 
 
 class _Writer:
@@ -52,7 +52,8 @@ class _Writer:
 
     def write_long(self, length: int, file: BinaryIO) -> None:
         for at in range(0, max(length, 1), MAX_ROW_TOKENS):
-            self._continued += [self._rows] * (at > 0)
+            if at > 0:
+                self._continued.append(self._rows)
             ids = np.frombuffer(file.read(MAX_ROW_TOKENS * self._dtype.itemsize), self._dtype)
             self.write(ids, np.array([0, len(ids)]))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bitmill.errors import LimitError
+from bitmill.errors import LimitError, option
 from bitmill.forest.compiler.categories import CategoryPlan, plan_categories
 from bitmill.forest.compiler.layout import Indices
 from bitmill.forest.spec import U32, Flag, Trees
@@ -96,8 +96,9 @@ def compile_ranks(trees: Trees, splits: Indices, max_bytes: int, *, packing: boo
 def check_size(nbytes: int, max_bytes: int) -> None:
     if nbytes > max_bytes:
         raise LimitError(
-            f"the rank tables need at least {nbytes:,} bytes, and max_rank_table_bytes is "
-            f"{max_bytes:,}; raise it to load this model"
+            f"the rank tables need at least {nbytes:,} bytes, and "
+            + option("max_rank_table_bytes")
+            + f" is {max_bytes:,}; raise it to load this model"
         )
 
 

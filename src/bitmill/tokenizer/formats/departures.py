@@ -36,7 +36,8 @@ def departures(spec: Spec, config: Config, file_format: Format) -> list[str]:
     if config.settings.flag("split_special_tokens") and spec.parses_special_tokens:
         found.append(
             f"{CONFIG} sets split_special_tokens, but bitmill turns special tokens in a text into "
-            "their ids. To keep them as text, pass parse_special_tokens=False"
+            "their ids. To keep them as text, pass parse_special_tokens=False in Python, or "
+            "--no-parse-special-tokens on the command line"
         )
     if not (file_format is Format.SENTENCEPIECE and is_renumbered(spec, config)):
         found += _other_ids(spec, config)

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from bitmill.errors import FormatError, InputError
+from bitmill.errors import FormatError, InputError, Message
 from bitmill.tokenizer.sources.encodings import encoding_with_checksum
 from bitmill.tokenizer.spec import (
     AddedToken,
@@ -42,7 +42,7 @@ def parse_rank_file(
         if known is None:
             raise FormatError(
                 "a rank file holds no split pattern, and this is not one that bitmill knows; "
-                "pass pattern= (--pattern on the command line)"
+                + Message("pass pattern=", "give --pattern")
             )
         pattern = known.pattern
     if special_tokens is None:

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from bitmill.errors import FormatError, InputError, blaming
+from bitmill.errors import FormatError, InputError, blaming, option
 from bitmill.files.model_files import read_rest, refuse_pointer
 from bitmill.image.file import map_file
 from bitmill.tokenizer.sources.detection import Format, binary_format, detect
@@ -50,7 +50,7 @@ def fetch(source: object, revision: str | None) -> Source:
 
 def _local(source: Source, revision: str | None) -> Source:
     if revision is not None:
-        raise InputError(f"{source.name}: revision is only for models on the hub")
+        raise InputError(f"{source.name}: " + option("revision") + " is only for models on the hub")
     return source
 
 

@@ -1,4 +1,4 @@
-"""Tells whether a TSV quotes its cells as CSV does, or has quotes that are only text.
+"""Detects whether a TSV quotes its cells as CSV does, or has quotes that are only text.
 
 Both kinds are common, and both are called TSV. Most lines read the same either way. At the first
 that does not, the lines around it must show which kind the file is, or else it is refused.
@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from bitmill.documents.layout import Quoting
-from bitmill.errors import InputError
+from bitmill.errors import InputError, option
+from bitmill.files.csv_dialect import Quoting
 
 _LOOKAHEAD = 2**22  # characters
 
@@ -46,7 +46,7 @@ class QuotingDetector:
             yield line
 
     def decide(self, first_line: int) -> tuple[Quoting, Iterator[str]]:
-        """The file's quoting, and the remaining lines, of which the first has this number."""
+        """Return the file's quoting and the remaining lines, which start at line `first_line`."""
         if not self._ahead:
             return "none", self._lines
         size = 0
@@ -57,8 +57,10 @@ class QuotingDetector:
         if len(self._signs) != 1:
             raise InputError(
                 f"line {first_line} has a cell that begins with a quote, and the file does not "
-                "show whether quotes are text or enclose cells; choose --quoting none or "
-                "--quoting csv"
+                "show whether quotes are text or enclose cells; choose "
+                + option("quoting", "none")
+                + " or "
+                + option("quoting", "csv")
             )
         return self._signs.pop(), chain(self._ahead, self._lines)
 
@@ -78,7 +80,7 @@ class QuotingDetector:
                 position = line.end()
 
     def _needs_quoting(self, row: str) -> bool:
-        """Whether it has doubled quotes, or would fall into rows of the wrong width."""
+        """Whether the row has doubled quotes, or has the right width only if quotes enclose."""
         lines = re.split(r"[\r\n]+", row.rstrip("\r\n"))
         if len(lines) == 1 and '""' in row:
             return True

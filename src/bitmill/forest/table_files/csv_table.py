@@ -1,22 +1,26 @@
-"""Finds the table in a CSV as people save it: its separator, its header and its rows."""
+"""Finds the table in a CSV as people save it: its delimiter, its header and its rows."""
 
-import csv
 import io
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from bitmill.cli.csv_cells import Cells, is_number, read_ids, read_labels, read_numbers
-from bitmill.cli.notes import note
-from bitmill.cli.score_model import possible_labels
 from bitmill.errors import InputError
-from bitmill.files.byte_order import to_plain_utf8
-from bitmill.forest import Forest
+from bitmill.files.csv_dialect import DELIMITERS_FOR_NUMBERS, MAX_HEADER_LINE, Dialect, Parser
+from bitmill.files.whole_files import as_text
+from bitmill.forest.forest import Forest
+from bitmill.forest.spec import Label
+from bitmill.forest.table_files.csv_cells import (
+    Cells,
+    is_number,
+    read_ids,
+    read_labels,
+    read_numbers,
+)
 
-_SEPARATORS = "\t;|,"  # the comma last, since it may be a decimal mark
-_ROWS_ABOVE_HEADER = 50
+_PARSER = Parser(2**31 - 1)
 
 
 class _Row(NamedTuple):
@@ -25,12 +29,14 @@ class _Row(NamedTuple):
 
     @property
     def is_blank(self) -> bool:
-        """One empty cell is how a missing value is written in a table of one column."""
+        """Whether all cells are empty. A single empty cell is a missing value, so it is not."""
         return len(self.cells) > 1 and not any(map(str.strip, self.cells))
 
 
 class _Start(NamedTuple):
-    separator: str
+    """The first row of the table, and the delimiter with which it was read."""
+
+    delimiter: str
     row: _Row
     is_header: bool = True
 
@@ -40,10 +46,18 @@ class _Start(NamedTuple):
 
 
 def read_csv(
-    content: bytes, model: Forest, group_by: str | None, decimal: str | None
+    content: bytes,
+    model: Forest,
+    group_by: str | None,
+    decimal: str | None,
+    note: Callable[[str], None],
 ) -> dict[str, Any]:
-    """The columns by name. Those that the model does not read are left as text."""
-    text = _text(content)
+    """Return the columns by name. Those that the model does not read are left as text.
+
+    `decimal` is "point", "comma", or None to detect it. `note` is called with a message for the
+    user if rows are left out.
+    """
+    text = as_text(content).rstrip("\x1a")  # DOS's end-of-file character
     start = _named_start(text, model.feature_names) if model.feature_names else None
     start = start or _first_full_row(text, model.feature_count)
     if model.feature_names and not start.is_header:
@@ -51,7 +65,7 @@ def read_csv(
             f"there is no header with the model's features, such as {model.feature_names[0]!r}"
         )
     names = _names(start, model)
-    rows = [row for row in _rows(text, start.separator) if row.line >= start.first_data_line]
+    rows = [row for row in _rows(text, start.delimiter) if row.line >= start.first_data_line]
     if blank := [row for row in rows if row.is_blank]:
         rows = [row for row in rows if not row.is_blank]
         note(f"left out {len(blank):,} rows without any value, the first on line {blank[0].line}")
@@ -70,62 +84,47 @@ def read_csv(
     }
     features = _features(list(columns), model, group_by)
     labels = {
-        name: possible_labels(model, feature, columns[name].texts)
+        name: _possible_labels(model, feature, columns[name].texts)
         for name, feature in features.items()
     }
     worded = [name for name in features if any(isinstance(label, str) for label in labels[name])]
     numeric = [columns[name] for name in features if name not in worded]
-    numbers = read_numbers(numeric, decimal, start.separator)
+    numbers = read_numbers(numeric, decimal, start.delimiter)
     words = {name: read_labels(columns[name], labels[name]) for name in worded}
     ids = {name: read_ids(columns[name], numbers[name]) for name in numbers if labels[name]}
     return {name: cells.as_text() for name, cells in columns.items()} | numbers | words | ids
 
 
-def _text(content: bytes) -> str:
-    if content.startswith((b"PK\x03\x04", b"\x1f\x8b")):
-        raise InputError("this is a workbook or a compressed file; save or unpack it as CSV")
-    content = to_plain_utf8(content)
-    try:
-        text = content.decode()
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not UTF-8; save the file as CSV UTF-8") from None
-    if "\0" in text[:1000]:
-        raise InputError("this is no CSV in UTF-8, and no Parquet; save it as one of those")
-    return text.rstrip("\x1a")
-
-
-def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[_Row]:
-    """Without the empty lines. A space before a cell is part of it, unless a quote follows."""
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(
-        io.StringIO(text, newline=""),
-        delimiter=separator,
-        skipinitialspace=f'{separator} "' in text,
-        strict=strict,
-    )
+def _rows(text: str, delimiter: str, *, strict: bool = True) -> Iterator[_Row]:
+    """Yield the rows, skipping empty lines."""
+    dialect = Dialect.of_text(text, delimiter)
+    reader = _PARSER.reader(io.StringIO(text, newline=""), dialect, strict=strict)
     try:
         for cells in reader:
             if len(cells) > 1 or cells == [""] or "".join(cells).strip():
                 yield _Row(reader.line_num, cells)
-    except csv.Error as error:
-        raise InputError(f"line {reader.line_num} is no CSV ({error}); check its quotes") from None
+    except _PARSER.Error as error:
+        raise InputError(
+            f"line {reader.line_num} is not valid CSV ({error}); check its quotes"
+        ) from None
 
 
-def _top_rows(text: str, separator: str) -> Iterator[_Row]:
-    rows = _rows(text[: 2**24], separator, strict=False)
-    return islice((row for row in rows if "".join(row.cells).strip()), _ROWS_ABOVE_HEADER)
+def _top_rows(text: str, delimiter: str) -> Iterator[_Row]:
+    rows = _rows(text[: 2**24], delimiter, strict=False)
+    return islice((row for row in rows if "".join(row.cells).strip()), MAX_HEADER_LINE)
 
 
 def _named_start(text: str, names: tuple[str, ...]) -> _Start | None:
-    """The row with the most of the names."""
+    """Find the header as the row that has the most of the model's feature names, if any does."""
     wanted = set(map(_loosely, names))
 
     def matches(start: _Start) -> int:
         return len(wanted & set(map(_loosely, start.row.cells)))
 
     starts = [
-        _Start(separator, row) for separator in _SEPARATORS for row in _top_rows(text, separator)
+        _Start(delimiter, row)
+        for delimiter in DELIMITERS_FOR_NUMBERS
+        for row in _top_rows(text, delimiter)
     ]
     best = max(starts, key=lambda start: (matches(start), len(start.row.cells)), default=None)
     # A label may happen to be a feature's name too.
@@ -134,15 +133,15 @@ def _named_start(text: str, names: tuple[str, ...]) -> _Start | None:
 
 
 def _first_full_row(text: str, width: int) -> _Start:
-    """A row above it is a title: a single cell of words."""
+    """Find the first row that is not a title, which is a single cell of text."""
     starts = []
-    for separator in _SEPARATORS:
-        for row in _top_rows(text, separator):
+    for delimiter in DELIMITERS_FOR_NUMBERS:
+        for row in _top_rows(text, delimiter):
             filled = list(filter(None, map(str.strip, row.cells)))
             if len(filled) > 1 or width == 1 or is_number(filled[0]):
                 is_numbering = len(filled) > 2 and filled == list(map(str, range(len(filled))))
                 starts.append(
-                    _Start(separator, row, is_numbering or not any(map(is_number, filled)))
+                    _Start(delimiter, row, is_numbering or not any(map(is_number, filled)))
                 )
                 break
     if not starts:
@@ -158,7 +157,7 @@ def _loosely(name: str) -> str:
 
 
 def _names(start: _Start, model: Forest) -> list[str]:
-    """As the model writes them, and empty for a column that is to be left out."""
+    """Return the columns' names as the model spells them, with "" for a column to leave out."""
     cells, own = start.row.cells, model.feature_names or ()
     if not start.is_header:
         width = model.feature_count
@@ -173,7 +172,7 @@ def _names(start: _Start, model: Forest) -> list[str]:
 
 
 def _features(names: list[str], model: Forest, group_by: str | None) -> dict[str, int]:
-    """The columns that the model reads, and as which feature."""
+    """Map the name of each column that the model reads to the index of its feature."""
     if model.feature_names:
         return {name: at for at, name in enumerate(model.feature_names) if name in names}
     for prefix in ("Column_", "f"):
@@ -182,3 +181,18 @@ def _features(names: list[str], model: Forest, group_by: str | None) -> dict[str
             return stand_ins
     others = names if len(names) == model.feature_count else [n for n in names if n != group_by]
     return {name: feature for feature, name in enumerate(others)}
+
+
+def _possible_labels(model: Forest, feature: int, texts: Sequence[str]) -> tuple[Label, ...]:
+    """The labels that a column may hold, including those that the model assigns to no feature."""
+    lists = model._compiled.spec.features.labels
+    for labels in lists:
+        if labels.feature == feature and not labels.garbled:
+            return labels.values
+    possible: tuple[Label, ...] = ()
+    for labels in lists:
+        if labels.feature is None and feature in labels.rivals:
+            words = {label for label in labels.values if isinstance(label, str)}
+            if not words or not words.isdisjoint(texts):
+                possible += labels.values
+    return possible

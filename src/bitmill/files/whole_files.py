@@ -1,0 +1,45 @@
+"""Reads a user's file into memory, for the commands that do not stream their input."""
+
+import codecs
+import sys
+from pathlib import Path
+
+from bitmill.errors import InputError, blaming
+from bitmill.files.byte_order import refuse_binary, to_plain_utf8
+
+_PART_BYTES = 2**22
+
+
+def shown_name(path: str) -> str:
+    """The name by which messages and results refer to the file."""
+    return "standard input" if path == "-" else path
+
+
+def read_whole(path: str) -> bytes:
+    """Return the decompressed content of a file, or of standard input if `path` is "-"."""
+    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    if _begins_as_utf8(data):  # it is text, even if it starts with the letters of a magic number
+        return data
+    from bitmill.files.compression import decompress  # importing the codecs slows the start
+
+    with blaming(shown_name(path)):
+        return b"".join(decompress(iter([data]), path, _PART_BYTES).chunks)
+
+
+def as_text(content: bytes) -> str:
+    """Decode a text file, which is UTF-8 unless a byte order mark names another encoding."""
+    content = to_plain_utf8(content)
+    refuse_binary(content)
+    try:
+        return content.decode()
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+
+
+def _begins_as_utf8(data: bytes) -> bool:
+    try:
+        codecs.utf_8_decode(data[:4096], "strict", len(data) <= 4096)
+    except UnicodeDecodeError:
+        return False
+    return True
