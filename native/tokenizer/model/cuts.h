@@ -45,7 +45,7 @@ class SafeCuts {
                     (right[-1] & 0x3F) << 10 | (right[0] & 0x0F) << 6 | (right[1] & 0x3F));
   }
   // Whether the place between two ASCII characters is a safe cut. It needs no other test.
-  bool parts_ascii(const u8* right) const { return test_bit(ascii_, right[-1] << 7 | right[0]); }
+  bool cuts_ascii(const u8* right) const { return test_bit(ascii_, right[-1] << 7 | right[0]); }
 
   Scope scope;
   // Two sets, as Block::in_set takes them: ASCII's letters, and the bytes after which a space or a

@@ -84,7 +84,7 @@ class AroundWords {
       for_each_bit(found,
                    [&](size_t i) { found ^= u64{!(*table.known)[utf8::code_at(text, i)]} << i; });
     }
-    for_each_bit(narrow, [&](size_t i) { found |= u64{table.parts_ascii(text + i)} << i; });
+    for_each_bit(narrow, [&](size_t i) { found |= u64{table.cuts_ascii(text + i)} << i; });
     return found | plain;
   }
 
@@ -98,7 +98,7 @@ class AroundWords {
 };
 
 template <class Finder>
-[[gnu::flatten]] size_t mark_cuts(const SafeCuts table, const Window& window, BitSet& cuts) {
+[[gnu::flatten]] size_t set_cuts(const SafeCuts table, const Window& window, BitSet& cuts) {
   const Bytes text = window.text.view();
   const u64* const starts = window.starts.words();
   u64* const words = cuts.words();
@@ -117,8 +117,8 @@ size_t find_cuts(const SafeCuts& table, const Window& window, BitSet& cuts) {
   const bool everywhere = table.scope == SafeCuts::Scope::kEverywhere;
   if (!everywhere && window.is_ascii) return 0;
   cuts.reset(window.text.size());
-  size_t count = everywhere ? mark_cuts<AroundWords>(table, window, cuts)
-                            : mark_cuts<BetweenWideCharacters>(table, window, cuts);
+  size_t count = everywhere ? set_cuts<AroundWords>(table, window, cuts)
+                            : set_cuts<BetweenWideCharacters>(table, window, cuts);
   if (count == 0) return 0;
   for (const Settled& piece : window.settled) {
     for (size_t at = piece.begin; (at = cuts.next(at, piece.end)) < piece.end; --count)

@@ -47,8 +47,8 @@ class Rewriter {
   // Calls `visit(position)` for each set bit before `end`, skipping those that have been read by
   // the time their turn comes.
   template <class Visit>
-  void for_each_unread(const BitSet& marks, size_t end, Visit visit) {
-    const u64* const words = marks.words();
+  void for_each_unread(const BitSet& candidates, size_t end, Visit visit) {
+    const u64* const words = candidates.words();
     for (size_t base = at_ / 64 * 64; base < end; base += 64) {
       u64 bits = words[base / 64] & low_bits(end - base) & ~low_bits(std::max(at_, base) - base);
       while (bits) {

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bitmill import _native, runtime
 from bitmill.arguments import whole_number
-from bitmill.errors import FormatError, InputError
+from bitmill.errors import FormatError, InputError, option
 from bitmill.forest.compiled import TABLES_VERSION, Compiled, Way
 from bitmill.forest.compiler import compile_spec
 from bitmill.forest.inputs import Arranger, Rows
@@ -197,7 +197,9 @@ class Forest:
             return self._tree_counts[best]
         last = len(self._tree_counts) - 1
         if whole_number("iterations", iterations, least=1) > last:
-            raise InputError(f"iterations is {iterations}, and the model has only {last}")
+            raise InputError(
+                option("iterations") + f" is {iterations}, and the model has only {last}"
+            )
         return self._tree_counts[iterations]
 
     @property
@@ -252,8 +254,8 @@ class Forest:
         """Write a compiled image, which `bitmill.forest.load` maps into memory without compiling.
 
         >>> model.save("tree.bitmill")
-        >>> bitmill.forest.load("tree.bitmill")
-        <Forest: 1 trees on 2 features>
+        >>> bitmill.forest.load("tree.bitmill").feature_count
+        2
 
         Raises:
             OSError: The file cannot be written. An existing file is then left as it was.

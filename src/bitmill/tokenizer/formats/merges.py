@@ -9,7 +9,7 @@ from bitmill.errors import FormatError
 from bitmill.tokenizer.spec import Merges
 from bitmill.tokenizer.vocabulary import U8, U32
 
-_ABSENT = 2**32 - 1
+ABSENT = 2**32 - 1
 
 # The UTF-8 of each merge's left and right halves, and the offsets of their edges:
 #
@@ -46,7 +46,7 @@ def find_merges(halves: Halves, tokens: Sequence[str], prefix: str = "") -> Merg
         joined = _native.pack_texts(list(map(str.__add__, parts[::2], tails)))
     found, results = _native.find_entries(*_native.pack_texts(list(tokens)), [halves, joined])
     columns = np.stack([found[::2], found[1::2], results])
-    if len(lacking := np.flatnonzero((columns == _ABSENT).any(axis=0))):
+    if len(lacking := np.flatnonzero((columns == ABSENT).any(axis=0))):
         at = lacking[0]
         texts = _native.unpack_texts(data, edges[2 * at : 2 * at + 3])
         texts += _native.unpack_texts(joined[0], joined[1][at : at + 2])

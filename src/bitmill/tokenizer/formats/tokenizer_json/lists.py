@@ -16,12 +16,10 @@ from bitmill import _native
 from bitmill.errors import FormatError
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.formats.json_files import check_strings, decode_json
-from bitmill.tokenizer.formats.merges import Halves, find_merges, halves_of_lines
+from bitmill.tokenizer.formats.merges import ABSENT, Halves, find_merges, halves_of_lines
 from bitmill.tokenizer.formats.tokenizer_json.scores import read_score
 from bitmill.tokenizer.spec import Merges
 from bitmill.tokenizer.vocabulary import MAX_ENTRIES, MAX_ID, MAX_MERGES, U8, U32, Vocabulary
-
-_ABSENT = 2**32 - 1
 
 
 class _Pair(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
@@ -71,7 +69,7 @@ def read_merges(merges: msgspec.Raw, entries: Vocabulary, prefix: str) -> Merges
     if not prefix:
         keys = [(data, edges), (data, edges[::2].copy())]
         parts, results = _native.find_entries(entries.data, entries.starts, keys)
-        if _ABSENT not in parts and _ABSENT not in results:
+        if ABSENT not in parts and ABSENT not in results:
             return Merges(parts[::2].copy(), parts[1::2].copy(), results)
     return find_merges((data, edges), entries.tokens(), prefix)
 
@@ -80,7 +78,7 @@ def ids_of(tokens: Iterable[str | None], entries: Vocabulary) -> dict[str, int]:
     """Return the id of each token that is an entry. Other tokens are left out."""
     texts = [token for token in tokens if token is not None]
     (found,) = _native.find_entries(*_native.pack_texts(texts), [(entries.data, entries.starts)])
-    return {texts[found[at]]: int(entries.ids[at]) for at in np.flatnonzero(found != _ABSENT)}
+    return {texts[found[at]]: int(entries.ids[at]) for at in np.flatnonzero(found != ABSENT)}
 
 
 def as_bytes(entries: Vocabulary) -> Vocabulary:
