@@ -35,7 +35,7 @@ needs_hub = pytest.mark.usefixtures("_hub")
 @needs_hub
 def test_demo():
     printed = run("examples/demo.py")
-    assert "The| mill|er|'|s| daughter|" in printed
+    assert "The| mille|r|'|s| daughter|" in printed
     assert "\x1b" not in printed
     assert float(re.search(r"([\d.]+) MB to .* MB/s", printed)[1]) > 3
     assert printed.endswith("the same text: True\n")

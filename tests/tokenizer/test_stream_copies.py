@@ -29,7 +29,7 @@ def test_real_models(file, copied):
     check_forks(tok.decode_stream(), copied, ids, tok.decode(ids))
     check_forks(tok.encode_stream(), copied, TEXT.encode(), ids)
     assert copied(tok.decode_stream())._detokenizer is tok._core.detokenizer
-    assert copied(tok.encode_stream())._tok is tok
+    assert copied(tok.encode_stream())._core is tok._core
 
 
 def test_decoders_that_hold_text(copied):

@@ -11,6 +11,7 @@ from bitmill.corpus.shards import FORMATS
 from bitmill.corpus.shards.base import I64, Ids
 from bitmill.documents.blocks import Bad, LongText, Texts, Unparsed
 from bitmill.errors import InputError
+from bitmill.tokenizer.core import Core
 from bitmill.tokenizer.cutting.cutter import Part
 from bitmill.tokenizer.tokenizer import Tokenizer, core_of
 
@@ -27,12 +28,16 @@ class Encoded(NamedTuple):
 class DocumentEncoder:
     def __init__(self, tokenizer: Tokenizer, options: Options) -> None:
         self._tokenizer, self._parses = tokenizer, options.parse_special_tokens
-        self._core = core_of(tokenizer)
         self.dtype = FORMATS[options.format].dtype_for(tokenizer.vocab_size)
         self.before, self.after = (
             np.array([] if number is None else [number], np.uint32)
             for number in (options.bos_id, options.eos_id)
         )
+
+    @property
+    def _core(self) -> Core:
+        """Not stored, since this object is pickled for Ray, and only the Tokenizer can be."""
+        return core_of(self._tokenizer)
 
     def encode(self, block: Unparsed) -> Encoded:
         texts = block.parse()
