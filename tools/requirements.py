@@ -7,7 +7,7 @@ from pathlib import Path
 
 PYPROJECT = Path(__file__).parents[1] / "pyproject.toml"
 
-_LINTERS = {"clang-format", "mypy", "ruff", "types-protobuf", "types-regex"}
+_LINTERS = {"clang-format", "import-linter", "mypy", "ruff", "types-protobuf", "types-regex"}
 # Ray is not a reference, and its wheels for a new Python come months after the others'.
 _LATE = {"ray"}
 # The full build of each reference whose smaller build may be a release behind.
