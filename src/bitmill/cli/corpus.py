@@ -76,9 +76,9 @@ def corpus(check: str | None, as_json: bool, **options: Any) -> None:
             _build(as_json, **options)
             return
         context = click.get_current_context()
-        if any(
-            context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in options
-        ):
+        # click 8.2 counts an empty list of inputs as given on the command line.
+        given = (name for name, value in options.items() if value != ())
+        if any(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in given):
             raise click.UsageError("--check takes no inputs, and no option but --json")
         _check(check, as_json)
 
