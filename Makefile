@@ -42,13 +42,19 @@ with_clang = -DCMAKE_CXX_COMPILER=$(CLANG) "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline
 cmake = cmake -G Ninja -B build/$(1) $(CHECKED) $(2) && cmake --build build/$(1) --target $(3)
 
 # The driver on NEON under qemu, on AVX-512 over SIMDe, and on this CPU under ThreadSanitizer.
-drivers: .venv/built .venv/dev
-	$(call cmake,arm,$(FOR_ARM),bitmill-driver primitives)
-	$(call cmake,simde,$(OVER_SIMDE),bitmill-driver primitives)
-	$(call cmake,threads,$(call with_clang,$(THREAD_CHECKS)),bitmill-driver primitives)
-	$(BIN)/pytest $(SHARED_OUT) tests/test_driver.py --driver "qemu-aarch64 build/arm/bitmill-driver" \
-		--driver "BITMILL_SIMD=avx512 build/simde/bitmill-driver" \
-		--driver build/threads/bitmill-driver $(ARGS)
+DRIVERS ?= arm simde threads
+BUILD_arm = $(FOR_ARM)
+BUILD_simde = $(OVER_SIMDE)
+BUILD_threads = $(call with_clang,$(THREAD_CHECKS))
+RUN_arm = qemu-aarch64 build/arm/bitmill-driver
+RUN_simde = BITMILL_SIMD=avx512 build/simde/bitmill-driver
+RUN_threads = build/threads/bitmill-driver
+drivers: .venv/built .venv/dev $(DRIVERS:%=driver-%)
+	$(BIN)/pytest $(SHARED_OUT) tests/test_driver.py \
+		$(foreach name,$(DRIVERS),--driver "$(RUN_$(name))") $(ARGS)
+
+driver-%: .venv/tools
+	$(call cmake,$*,$(BUILD_$*),bitmill-driver primitives)
 
 # The tests under AddressSanitizer and UBSan. They have an environment of their own, which sees this
 # build first and then the packages of .venv, but not its editable install.
@@ -56,6 +62,8 @@ SANITIZED := $(CURDIR)/build/sanitized
 KERNEL_TESTS := corpus/test_inputs forest/test_lightgbm forest/test_predict forest/test_tables \
 	test_fuzz test_images test_promises $(addprefix tokenizer/test_,builders cases families \
 	fast_paths grammars interface long_words offsets patterns pipelines training word_cache)
+NOT_EXHAUSTIVE := not (real_text or extending or every_short_string or every_block_alignment or \
+	popular_patterns or every_family_shares or lines_count_across or both_widths)
 sanitized: .venv/dev
 	CMAKE_ARGS='$(CHECKED) $(call with_clang,$(MEMORY_CHECKS))' $(BIN)/pip install --quiet \
 		--no-build-isolation --no-deps --upgrade --target $(SANITIZED)/site \
@@ -67,7 +75,7 @@ sanitized: .venv/dev
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16 \
 	$(SANITIZED)/bin/python -m pytest $(SHARED_OUT) --capture sys --hypothesis-profile brief \
 		-m "not measures_memory" \
-		$(or $(ARGS),$(KERNEL_TESTS:%=tests/%.py) -k "not real_text and not extending")
+		$(or $(ARGS),$(KERNEL_TESTS:%=tests/%.py) -k "$(strip $(NOT_EXHAUSTIVE))")
 
 fuzzer: .venv/tools
 	$(call cmake,fuzzer,$(call with_clang,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link),fuzz)
@@ -85,7 +93,7 @@ build/$@/venv/bin/python -m tools.requirements $@ > build/$@/requirements.txt
 $(UV) pip install --python build/$@/venv --upgrade --compile-bytecode \
 	--requirements build/$@/requirements.txt
 $(UV) pip install --python build/$@/venv --no-deps --no-build-isolation --editable . \
-	-C build-dir=build/$@/native
+	-C build-dir=build/$@/native -C cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O1
 endef
 
 lowest: $(UV)

@@ -60,6 +60,7 @@ def run(*arguments):
     return subprocess.run(command, cwd=ROOT, text=True, capture_output=True)
 
 
+@pytest.mark.slow
 def test_every_shape_is_printed_written_and_drawn(model, tmp_path):
     times, chart = tmp_path / "times.jsonl", tmp_path / "chart.svg"
     options = ["--rounds", "1", "--json", times, "--chart", chart]

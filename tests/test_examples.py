@@ -32,6 +32,7 @@ def _hub():
 needs_hub = pytest.mark.usefixtures("_hub")
 
 
+@pytest.mark.slow
 @needs_hub
 def test_demo():
     printed = run("examples/demo.py")

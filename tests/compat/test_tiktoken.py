@@ -92,6 +92,7 @@ def test_every_public_name_exists_with_the_same_parameters():
     assert (repr(ours), compat.__version__) == (repr(theirs), tiktoken.__version__)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", compat.list_encoding_names())
 def test_each_encoding(name):
     ours, theirs = pair = both(name)

@@ -86,6 +86,7 @@ def test_ranks_at_once(job, tmp_path):
     assert contents(tmp_path) == job.right
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("point", [1, 2, 3, 4, 20, 41, -2, -1])
 def test_killed(point, job, tmp_path):
     units = {name.split("-")[1] for name in job.right if name.startswith("shard-")}

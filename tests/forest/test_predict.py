@@ -179,6 +179,7 @@ def test_images_and_pickles(tmp_path):
         model.slot_bits = 32
 
 
+@pytest.mark.slow
 def test_tables_that_are_wrong_under_a_right_checksum(model, tmp_path):
     rng, refused = np.random.default_rng(0), 0
     for _ in range(1500):

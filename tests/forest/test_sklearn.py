@@ -218,6 +218,7 @@ def test_treelite(make):
         close(model.predict(rows), linked)
 
 
+@pytest.mark.slow
 @pytest.mark.measures_memory
 def test_treelite_checkpoints(tmp_path, monkeypatch):
     x, y = data()

@@ -156,6 +156,7 @@ def many_sets(*counts):
     return spec_of([*trees[:70], numeric, *trees[70:]], len(counts) + 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("counts", "bits"),
     [((65_536, 9), 16), ((65_537, 9), 32), ((9, 65_537), 32), ((40_000, 40_000), 16)],

@@ -84,6 +84,7 @@ def test_real_vocabularies(name, file, comparisons):
         check_on_texts(comparisons, rng, tok, atoms)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "family", [families.bpe, families.unigram, families.word_piece, families.word_level]
 )

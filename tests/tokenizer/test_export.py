@@ -33,6 +33,7 @@ def assert_exported(tok, texts):
         assert exported.decode(ids, skip_special_tokens=False) == tok.decode(ids)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "file"),
     [
@@ -80,6 +81,7 @@ def test_random_pipelines(comparisons, rng):
             assert exported.encode(text).ids == encoding.ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_recent", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_every_split_of_gguf(tmp_path, is_recent):
     merges = [f"{left} {right}" for left in BYTES[9:200:3] for right in BYTES[10:200:2]]

@@ -24,6 +24,7 @@ def same_ids(tok, encode, *more):
     return tok.encode_batch(texts).tolist() == list(map(encode, texts))
 
 
+@pytest.mark.slow
 def test_rwkv():
     tok, right = real_file(*RWKV), TRIE_TOKENIZER(str(vocabularies.original(*RWKV)))
     runs = [unit * 700 + "x" + unit * 333 for unit in ("a", " ", "\n", "ab", "=", "我", "- ")]

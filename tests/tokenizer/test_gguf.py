@@ -205,6 +205,7 @@ def test_what_is_refused(tmp_path, model, values, error, cause):
         bitmill.load(write(tmp_path, model, ["a", "b", "ab"], **values))
 
 
+@pytest.mark.slow
 def test_headers_that_claim_too_much(tmp_path, outcomes):
     path = write(
         tmp_path, "llama", ["<unk>", "<s>", "▁a"], token_scores=[0.0] * 3, token_types=[2, 3, 1]

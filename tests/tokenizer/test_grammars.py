@@ -55,6 +55,7 @@ def test_every_block_alignment(grammar):
             check(filler * shift + text, lead=rng.randrange(3) and shift)
 
 
+@pytest.mark.slow
 @every_grammar
 def test_every_short_string_of_classes(grammar):
     check = checker(grammar)

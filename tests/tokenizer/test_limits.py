@@ -40,6 +40,7 @@ TOO_LARGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.measures_memory
 @pytest.mark.parametrize("cause", TOO_LARGE)
 def test_a_file_past_a_limit(cause, tmp_path):

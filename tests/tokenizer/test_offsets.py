@@ -55,6 +55,7 @@ def fields(encoding):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_real_text(name):
     tok, right = real(name), real_reference(name)

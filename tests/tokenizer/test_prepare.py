@@ -30,6 +30,7 @@ def expected_inputs(name, inputs, options, truncation_side):
     return dict(output)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_random_options(name, comparisons):
     rng, compared = random.Random(name), 0

@@ -35,6 +35,7 @@ def both(name, file):
     return real_file(name, file), sentencepiece.SentencePieceProcessor(model_file=path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "file"), MODELS)
 def test_real_models(name, file):
     loaded, right = both(name, file)

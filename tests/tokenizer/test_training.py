@@ -39,6 +39,7 @@ def right_model(texts, pattern="gpt2", **options):
     return model["vocab"], model["merges"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -110,6 +111,7 @@ def test_other_libraries_load_the_result(tmp_path):
         assert tok.decode(ids) == auto.decode(ids) == text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "ranks"), [("gpt2", False), ("smollm2", False), ("cl100k", True)])
 def test_extending_keeps_every_id(name, ranks, tmp_path):
     base, texts = real(name, ranks), documents()[:40]

@@ -28,6 +28,7 @@ PLAIN = load(config(merges=[], pre_tokenizer=byte_level(regex=False)))  # its id
 EVERY_SET = [retuned(PLAIN, name) for name in INSTRUCTION_SETS]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "chars",
     [
@@ -47,6 +48,7 @@ def test_classes_over_every_code_point(chars):
 PRE_TOKENIZERS = ["BertPreTokenizer", "Whitespace", "UnicodeScripts", "Digits"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", PRE_TOKENIZERS)
 def test_pre_tokenizers_over_every_code_point(kind):
     step = {"type": kind, "individual_digits": True}
@@ -82,6 +84,7 @@ def check_normalizer(normalizer, texts):
         assert same
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("normalizer", NORMALIZERS, ids=lambda each: each["type"])
 def test_normalizers_over_every_code_point(normalizer):
     between_marks = "".join(f"A\u0301{char}\u0334" for char in EVERYTHING[:0x1F000])
@@ -107,6 +110,7 @@ def test_the_character_map_over_every_code_point():
     check_normalizer(t5, [EVERYTHING, *texts])
 
 
+@pytest.mark.slow
 def test_nfc_of_every_code_point_and_of_sequences(instruction_set):
     tok = load(config(normalizer={"type": "NFC"}))
     rng, forms = random.Random(0), unicode.canonical_forms()
