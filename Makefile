@@ -8,6 +8,7 @@ EXTENT := $(if $(CI),,-m "not slow" --hypothesis-profile brief)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo test lint format bench drivers sanitized fuzzer lowest latest clean
+.PHONY: integrations servers
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py $(FILE)
@@ -106,6 +107,22 @@ latest: $(UV)
 	$(OWN_PYTEST) --ignore tests/corpus/test_runs.py $(ARGS)
 	$(UV) pip install --python build/$@/venv --upgrade tokenizers
 	$(OWN_PYTEST) -m slow tests/tokenizer/test_newest_tokenizers.py
+
+# The tests that need heavy packages. Each folder lists its own, and has an environment under build/.
+integrations servers: %: build/%/installed .venv/built
+	$(BIN)/pip wheel --quiet --no-deps --no-build-isolation -C build-dir=build/native \
+		--wheel-dir build/$@ .
+	build/$@/venv/bin/pip install --quiet --no-deps --force-reinstall build/$@/bitmill-*.whl
+	build/$@/venv/bin/python -m pytest tests/$@ $(ARGS)
+
+# Those in no-deps.txt are installed without their dependencies, most of which need a GPU.
+build/%/installed: tests/%/requirements.txt pyproject.toml
+	$(PYTHON) -m venv build/$*/venv
+	$(PYTHON) -m tools.requirements runtime > build/$*/runtime.txt
+	build/$*/venv/bin/pip install --quiet --no-compile -r build/$*/runtime.txt -r $<
+	$(foreach list,$(wildcard tests/$*/no-deps.txt),\
+		build/$*/venv/bin/pip install --quiet --no-compile --no-deps -r $(list))
+	@touch $@
 
 $(UV):
 	$(PYTHON) -m venv build/uv

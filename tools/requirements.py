@@ -1,4 +1,4 @@
-"""Prints the requirements of `make lowest` or `make latest`, which follow from pyproject.toml."""
+"""Prints the requirements of an environment that `make` builds, which follow from pyproject.toml."""
 
 import re
 import sys
@@ -29,6 +29,11 @@ def latest() -> list[str]:
     return sorted(set(map(_unpinned, wanted)))
 
 
+def runtime() -> list[str]:
+    """What bitmill itself needs, and pytest."""
+    return [*tomllib.loads(PYPROJECT.read_text())["project"]["dependencies"], "pytest"]
+
+
 def _unpinned(requirement: str) -> str:
     name = _name(requirement)
     return re.sub(r"^[^;]*", _FULL_BUILDS.get(name, name), requirement)
@@ -48,4 +53,4 @@ def _name(requirement: str) -> str:
 
 
 if __name__ == "__main__":
-    print(*{"lowest": lowest, "latest": latest}[sys.argv[1]](), sep="\n")
+    print(*{"lowest": lowest, "latest": latest, "runtime": runtime}[sys.argv[1]](), sep="\n")

@@ -1,0 +1,1 @@
+"""Plug-ins that servers load by their entry points."""
