@@ -102,13 +102,16 @@ def test_functions_say_what_they_raise():
     assert silent == RAISE_NOTHING
 
 
-def test_the_stub_has_the_docstrings_of_the_extension():
+@pytest.mark.parametrize(
+    ("base", "public"), [("EncodeMethods", "Tokenizer"), ("StreamMethods", "DecodeStream")]
+)
+def test_the_stub_has_the_docstrings_of_the_extension(base, public):
     stub = ast.parse(Path(bitmill.__file__).with_name("_native.pyi").read_text())
-    (methods,) = (node.body for node in stub.body if getattr(node, "name", "") == "EncodeMethods")
+    (methods,) = (node.body for node in stub.body if getattr(node, "name", "") == base)
     documented = {node.name: ast.get_docstring(node) for node in methods if node.name[0] != "_"}
+    names = [name for name in vars(getattr(bitmill._native, base)) if name[0] != "_"]
     assert documented == {
-        name: inspect.getdoc(getattr(bitmill.Tokenizer, name))
-        for name in ("encode", "encode_array")
+        name: inspect.getdoc(getattr(getattr(bitmill, public), name)) for name in names
     }
 
 

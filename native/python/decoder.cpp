@@ -1,9 +1,14 @@
 #include "tokenizer/decoder.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "python/convert.h"
+#include "python/docstrings.h"
+#include "python/fast_methods.h"
 #include "tokenizer/kernels.h"
+#include "tokenizer/text/text_stream.h"
 
 namespace bitmill::python {
 namespace {
@@ -39,15 +44,14 @@ class BoundDecoder {
         decoder_((*image_).section("decoder")),
         kernels_(Kernels::of(instruction_set)) {}
 
-  // `ids` is a list, or an array of int64.
-  nb::object decode(nb::handle ids, nb::handle skip_special, bool skip_unknown, int output) const {
-    const DecodeOptions options{flag(skip_special, "skip_special_tokens"), skip_unknown};
-    Buffer<u8> bytes;
-    bytes.room(4 * nb::len(ids));
-    Decoder::Start start;
-    const auto append = [&](std::span<const i64> some, size_t first) {
-      const size_t taken = output == kTextOrNone ? decoder_.decode(some, options, bytes, start)
-                                                 : decoder_.decode(some, options, bytes);
+  const Decoder& decoder() const { return decoder_; }
+
+  // `ids` is a list, or an array of int64. `start` is null in the middle of a text.
+  void append(nb::handle ids, DecodeOptions options, Buffer<u8>& to, Decoder::Start* start) const {
+    to.room(4 * nb::len(ids));
+    const auto append_some = [&](std::span<const i64> some, size_t first) {
+      const size_t taken =
+          start ? decoder_.decode(some, options, to, *start) : decoder_.decode(some, options, to);
       if (taken == some.size()) return;
       const std::string id =
           nb::cast<std::string>(checked(PyObject_Str(ids[nb::int_(first + taken)].ptr())));
@@ -55,23 +59,27 @@ class BoundDecoder {
                        ", is not in the vocabulary; decode with the tokenizer that made it, or "
                        "skip unknown ids");
     };
+    if (!PyList_Check(ids.ptr())) return append_some(view(nb::cast<ArrayIn<i64>>(ids)), 0);
 
-    if (PyList_Check(ids.ptr())) {
-      constexpr size_t kAhead = 64;
-      i64 some[512];
-      // The size is read anew each time, since an item's __index__ could change the list.
-      const auto size = [&] { return static_cast<size_t>(PyList_GET_SIZE(ids.ptr())); };
-      for (size_t first = 0, count; first < size(); first += count) {
-        for (count = 0; count < std::size(some) && first + count < size(); ++count) {
-          prefetch_int(PyList_GET_ITEM(ids.ptr(), std::min(first + count + kAhead, size() - 1)));
-          some[count] = id_of(PyList_GET_ITEM(ids.ptr(), first + count));
-          decoder_.prefetch_spelling(some[count]);
-        }
-        append({some, count}, first);
+    constexpr size_t kAhead = 64;
+    i64 some[512];
+    // The size is read anew each time, since an item's __index__ could change the list.
+    const auto size = [&] { return static_cast<size_t>(PyList_GET_SIZE(ids.ptr())); };
+    for (size_t first = 0, count; first < size(); first += count) {
+      for (count = 0; count < std::size(some) && first + count < size(); ++count) {
+        prefetch_int(PyList_GET_ITEM(ids.ptr(), std::min(first + count + kAhead, size() - 1)));
+        some[count] = id_of(PyList_GET_ITEM(ids.ptr(), first + count));
+        decoder_.prefetch_spelling(some[count]);
       }
-    } else {
-      append(view(nb::cast<ArrayIn<i64>>(ids)), 0);
+      append_some({some, count}, first);
     }
+  }
+
+  nb::object decode(nb::handle ids, nb::handle skip_special, bool skip_unknown, int output) const {
+    const DecodeOptions options{flag(skip_special, "skip_special_tokens"), skip_unknown};
+    Buffer<u8> bytes;
+    Decoder::Start start;
+    append(ids, options, bytes, output == kTextOrNone ? &start : nullptr);
     if (output == kBytes) return nb::bytes(bytes.data(), bytes.size());
     if (!start.is_in_table()) return nb::none();
     return to_str(bytes.view().subspan(start.dropped()), output == kTextOrNone);
@@ -100,12 +108,100 @@ class BoundDecoder {
   const Kernels& kernels_;
 };
 
+// The base class of DecodeStream. Its `push` serves an int or a list whose bytes are in the table,
+// and passes anything else to the subclass's `_push`, which builds on the other methods.
+class StreamMethods {
+ public:
+  StreamMethods(const BoundDecoder& decoder, nb::handle skip_special, bool skip_unknown,
+                const std::vector<nb::bytes>& stops)
+      : decoder_(decoder), options_{flag(skip_special, "skip_special_tokens"), skip_unknown} {
+    for (const nb::bytes& stop : stops) text_.add_stop(bytes_of(stop));
+  }
+
+  static PyObject* push(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
+                        PyObject* keywords) {
+    return translating([&] {
+      if (!nb::inst_ready(self)) nb::raise_type_error("make a stream with decode_stream");
+      StreamMethods& stream = *nb::inst_ptr<StreamMethods>(self);
+      if (count == 1 && !keywords && !stream.runs_rules && stream.try_table(arguments[0])) {
+        return str_of(stream.text_.push(stream.bytes_.view()));
+      }
+      const nb::object general = nb::handle(self).attr("_push");
+      return checked(PyObject_Vectorcall(general.ptr(), arguments, count, keywords));
+    });
+  }
+
+  nb::object from_table(nb::handle ids) {
+    return read(ids) ? nb::object(to_bytes(bytes_.view())) : nb::none();
+  }
+  nb::object release(const nb::bytes& bytes) { return str_of(text_.push(bytes_of(bytes))); }
+  void skip(const nb::bytes& bytes) { text_.skip(bytes_of(bytes)); }
+  nb::object release_all() { return str_of(text_.flush()); }
+  nb::bytes held() const {
+    return nb::bytes(to_bytes(text_.held()) + to_bytes(text_.unfinished()));
+  }
+  std::optional<size_t> stopped() const { return text_.stopped(); }
+  bool is_flushed() const { return text_.is_flushed(); }
+
+  bool is_at_start = true;
+  bool runs_rules = false;
+
+ private:
+  static Bytes bytes_of(const nb::bytes& bytes) {
+    return {static_cast<const u8*>(bytes.data()), bytes.size()};
+  }
+  static nb::bytes to_bytes(Bytes bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+  static nb::object str_of(Bytes text) {
+    return checked(
+        PyUnicode_DecodeUTF8(reinterpret_cast<const char*>(text.data()), text.size(), nullptr));
+  }
+
+  bool try_table(PyObject* ids) {
+    if (!PyLong_CheckExact(ids) || is_at_start) return PyList_CheckExact(ids) && read(ids);
+    const i64 id = id_of(ids);
+    bytes_.clear();
+    return decoder_.decoder().decode({&id, 1}, options_, bytes_);
+  }
+
+  // Decodes into `bytes_`. Returns false, and changes nothing, if the table lacks the text's start.
+  bool read(nb::handle ids) {
+    Buffer<u8> bytes;  // an id's __index__ could use this stream
+    Decoder::Start start;
+    decoder_.append(ids, options_, bytes, is_at_start ? &start : nullptr);
+    if (!start.is_in_table()) return false;
+    is_at_start &= !start.is_over();
+    bytes_.clear();
+    bytes_.append(bytes.view().subspan(start.dropped()));
+    return true;
+  }
+
+  const BoundDecoder& decoder_;
+  DecodeOptions options_;
+  Buffer<u8> bytes_;
+  TextStream text_;
+};
+
+PyMethodDef stream_methods[]{fast_method("push", StreamMethods::push, kPushDoc), {}};
+const PyType_Slot kStreamSlots[]{{Py_tp_methods, stream_methods}, {}};
+
 }  // namespace
 
 void bind_decoder(nb::module_& module) {
   nb::class_<BoundDecoder>(module, "Decoder")
       .def(nb::init<const nb::dict&, const std::string&>())
       .def("decode", &BoundDecoder::decode, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+  nb::class_<StreamMethods>(module, "StreamMethods", nb::type_slots(kStreamSlots))
+      .def(nb::init<const BoundDecoder&, nb::handle, bool, const std::vector<nb::bytes>&>(),
+           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::keep_alive<1, 2>())
+      .def("_from_table", &StreamMethods::from_table)
+      .def("_release", &StreamMethods::release)
+      .def("_skip", &StreamMethods::skip)
+      .def("_release_all", &StreamMethods::release_all)
+      .def_prop_ro("_held", &StreamMethods::held)
+      .def_prop_ro("_stop_index", &StreamMethods::stopped)
+      .def_prop_ro("_is_flushed", &StreamMethods::is_flushed)
+      .def_rw("_is_at_start", &StreamMethods::is_at_start)
+      .def_rw("_runs_rules", &StreamMethods::runs_rules);
 }
 
 }  // namespace bitmill::python

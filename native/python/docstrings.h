@@ -1,4 +1,4 @@
-// What `help` shows for Tokenizer's native methods. Python takes the first line for the signature.
+// What `help` shows for the public native methods. Python takes the first line for the signature.
 // An IDE reads the same text in _native.pyi, and a test keeps the two equal.
 #pragma once
 
@@ -41,5 +41,17 @@ Raises:
     InputError: Bytes are not valid UTF-8, or no token can spell some of the text.
     LimitError: The text runs for over 2 GiB with no place to cut it, or a normalizer
         grows it without bound.)";
+
+inline constexpr char kPushDoc[] = R"(push($self, /, ids)
+--
+
+Take one more id, or several, and return the new text.
+
+>>> tok.decode_stream().push(15496)
+'Hello'
+
+Raises:
+    InputError: An id is not in the vocabulary. The stream then takes none of the ids.
+    LimitError: The model's decoder has had to hold back too much text.)";
 
 }  // namespace bitmill::python

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "python/docstrings.h"
+#include "python/fast_methods.h"
 #include "python/gil.h"
 #include "python/id_lists.h"
 #include "python/texts.h"
@@ -229,7 +230,7 @@ PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count
   static PyObject* const kNames[]{PyUnicode_InternFromString("text"),
                                   PyUnicode_InternFromString("add_special_tokens"),
                                   PyUnicode_InternFromString("parse_special_tokens")};
-  try {
+  return translating([&]() -> nb::object {
     if (count > 1) nb::raise_type_error("expected one text; pass options by keyword");
     PyObject* values[]{count ? arguments[0] : nullptr, Py_True, Py_None};
     for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
@@ -240,34 +241,20 @@ PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count
                              [&](PyObject* other) { return PyUnicode_Compare(name, other) == 0; });
       }
       if (known == std::end(kNames)) {
-        return PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R", name);
+        return checked(PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R", name));
       }
       values[known - kNames] = arguments[count + i];
     }
     if (!values[0]) nb::raise_type_error("the argument 'text' is missing");
     if (!nb::inst_ready(self)) nb::raise_type_error("make a Tokenizer with bitmill.load");
-    return (bound_encoder(*nb::inst_ptr<Self>(self)).*Method)(values[0], values[1], values[2])
-        .release()
-        .ptr();
-  } catch (const std::exception&) {
-    // Rethrow inside a nanobind function, which translates the exception to Python's.
-    const nb::object rethrow =
-        nb::cpp_function([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
-    return PyObject_CallNoArgs(rethrow.ptr());
-  }
-}
-
-template <class Self, auto Method>
-PyMethodDef fast_method(const char* name, const char* doc) {
-  return {name,
-          reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(fast_call<Self, Method>)),
-          METH_FASTCALL | METH_KEYWORDS, doc};
+    return (bound_encoder(*nb::inst_ptr<Self>(self)).*Method)(values[0], values[1], values[2]);
+  });
 }
 
 template <class Self>
 PyMethodDef fast_methods[]{
-    fast_method<Self, &BoundEncoder::encode>("encode", kEncodeDoc),
-    fast_method<Self, &BoundEncoder::encode_array>("encode_array", kEncodeArrayDoc),
+    fast_method("encode", fast_call<Self, &BoundEncoder::encode>, kEncodeDoc),
+    fast_method("encode_array", fast_call<Self, &BoundEncoder::encode_array>, kEncodeArrayDoc),
     {},
 };
 template <class Self>

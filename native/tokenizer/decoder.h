@@ -32,6 +32,8 @@ class Decoder {
     size_t dropped() const { return dropped_; }
     // Whether the table covers this start. If not, the decoding rules must run in Python.
     bool is_in_table() const { return opening_ != kNotInTable; }
+    // Whether the text has begun, so that later tokens need no special treatment.
+    bool is_over() const { return opening_ != kStillAtStart; }
 
    private:
     friend Decoder;

@@ -4,8 +4,8 @@ A list of byte strings travels as two arrays: string `i` is `data[starts[i]:star
 argument called `arrays` holds the tables of an image.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, overload
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, SupportsIndex, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -314,6 +314,40 @@ class Decoder:
         With 1, invalid UTF-8 becomes U+FFFD. With 2, the rules for the start of a text apply, and
         the result is None if the table does not cover that start or the bytes are not UTF-8.
         """
+
+class StreamMethods:
+    """The base class of `DecodeStream`. `push` calls the subclass's `_push` for the rare cases."""
+
+    _is_at_start: bool
+    _runs_rules: bool  # whether `push` must leave all ids to `_push`
+
+    def __init__(
+        self, decoder: Decoder, skip_special: bool, skip_unknown: bool, stops: list[bytes], /
+    ) -> None: ...
+    def push(self, ids: SupportsIndex | Iterable[SupportsIndex]) -> str:
+        """Take one more id, or several, and return the new text.
+
+        >>> tok.decode_stream().push(15496)
+        'Hello'
+
+        Raises:
+            InputError: An id is not in the vocabulary. The stream then takes none of the ids.
+            LimitError: The model's decoder has had to hold back too much text.
+        """
+    def _from_table(self, ids: list[int] | _I64, /) -> bytes | None:
+        """Decode ids. The result is None if they begin a text in a way that the table lacks."""
+    def _release(self, data: bytes, /) -> str:
+        """Take decoded bytes, and return the whole characters that cannot begin a stop string."""
+    def _skip(self, data: bytes, /) -> None:
+        """Take a prompt's bytes, of which only an unfinished last character is kept."""
+    def _release_all(self) -> str:
+        """End the text. The next `_release` begins another."""
+    @property
+    def _held(self) -> bytes: ...
+    @property
+    def _stop_index(self) -> int | None: ...
+    @property
+    def _is_flushed(self) -> bool: ...
 
 class _Scorer:
     """Sums the leaves that rows reach. `way` is a value of `forest.compiled.Way`."""

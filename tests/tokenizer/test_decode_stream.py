@@ -177,6 +177,77 @@ def test_broken_characters_are_replaced_and_not_held(bytewise):
     assert [stream.flush(), stream.flush(), stream.push(0xB8)] == ["\ufffd", "", "\ufffd"]
 
 
+@seeded
+def test_any_bytes_are_mended_as_python_mends_them(rng):
+    tok = load(config())
+    data = bytes(rng.choices(b"a\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xe0\xe1\xed\xf0\xf4\xf5", k=60))
+    assert streamed(rng, tok.decode_stream(), list(data)) == data.decode(errors="replace")
+    for cut in range(len(data)):
+        rest = streamed(rng, tok.decode_stream(list(data[:cut])), list(data[cut:]))
+        assert tok.decode_stream().push(list(data[:cut])) + rest == data.decode(errors="replace")
+
+
+def shown_of(text, stops):
+    """What a stream must have shown of the text so far, and the stop string that ended it."""
+    for end in range(len(text) + 1):
+        if found := [stop for stop in stops if text[:end].endswith(stop)]:
+            return text[: end - len(max(found, key=len))], max(found, key=len)
+    begins = (at for at in range(len(text)) if any(stop.startswith(text[at:]) for stop in stops))
+    return text[: next(begins, len(text))], None
+
+
+def test_stop_strings_hold_back_only_what_may_begin_one(bytewise):
+    for rng in map(random.Random, range(300)):
+        stops = ["".join(rng.choices("aaéè😀", k=rng.randint(1, 5))) for _ in range(3)]
+        data = "".join(rng.choices("aaaéè😀b", k=16)).encode()
+        stream, shown, at = bytewise.decode_stream(stop=stops), "", 0
+        while at < len(data):
+            some = data[at : (at := at + rng.choice([1, 1, 1, 5]))]
+            shown += stream.push(some[0] if len(some) == 1 else list(some))
+            assert (shown, stream.stopped) == shown_of(data[:at].decode(errors="ignore"), stops)
+        assert shown + stream.flush() == (shown if stream.stopped else data.decode())
+
+
+def test_a_stop_is_reported_until_the_next_text(bytewise):
+    stream = bytewise.decode_stream(list(b"ab a"), stop="ab")
+    assert (stream.push(list(b"b, ab c")), stream.stopped) == ("b, ", "ab")
+    assert (stream.push(0xE4), stream.flush(), stream.stopped) == ("", "", "ab")
+    assert (stream.push(list(b"xa")), stream.stopped, stream.flush()) == ("x", None, "a")
+    stream = bytewise.decode_stream(stop="a\ufffd")
+    assert (stream.push(list(b"a\xe4")), stream.flush(), stream.stopped) == ("", "", "a\ufffd")
+
+
+@pytest.mark.parametrize(
+    ("stop", "error", "message"),
+    [
+        (["a", ""], bitmill.InputError, "must not be empty"),
+        ("", bitmill.InputError, "must not be empty"),
+        ("\ud83d", bitmill.InputError, "lone surrogate"),
+        ([50256], TypeError, "must be a str, not int"),
+        ([b"a"], TypeError, "must be a str, not bytes"),
+    ],
+)
+def test_wrong_stop_strings(stop, error, message):
+    with pytest.raises(error, match=message):
+        load(config()).decode_stream(stop=stop)
+
+
+def test_a_whole_pickle(bytewise):
+    stream = bytewise.decode_stream(stop="aéb")
+    assert stream.push(ids=list(b"xa\xc3")) == "x"
+    twin = pickle.loads(pickle.dumps(stream))
+    assert (twin.push([0xA9, 98]), twin.stopped, stream.stopped) == ("", "aéb", None)
+
+
+@pytest.mark.parametrize(("name", "file"), MODELS)
+def test_real_models_do_not_run_the_rules(name, file):
+    tok = real_file(name, file)
+    stream = tok.decode_stream()
+    for number in tok.encode("Hello, 世界"):
+        stream.push(number)
+        assert stream._chain is None
+
+
 def test_a_failed_push_takes_none_of_its_ids(bytewise):
     stream = bytewise.decode_stream([0xC3])
     for unknown in (-1, 10**6, 2**70):
@@ -209,7 +280,7 @@ def test_a_stream_does_not_grow():
     stream, sizes = tok.decode_stream(), set()
     for _ in range(300):
         stream.push([*"é中".encode(), 256, 257, 97])
-        sizes.add(len(pickle.dumps(stream._chain)))
+        sizes.add(len(pickle.dumps(stream._chain.state())))
     assert max(sizes) < min(sizes) + 20
 
 

@@ -17,18 +17,18 @@ class Allowance:
 
     def __init__(self, spender: str) -> None:
         self._spender = spender
-        self._left = GROWTH_MARGIN
+        self.left = GROWTH_MARGIN
 
     def earn(self, tokens: Collection[str]) -> None:
         self.check()
-        self._left += (MAX_GROWTH - 1) * sum(map(len, tokens))
+        self.left += (MAX_GROWTH - 1) * sum(map(len, tokens))
 
     def spend(self, characters: int) -> None:
-        self._left -= max(characters, 0)
+        self.left -= max(characters, 0)
         self.check()
 
     def check(self) -> None:
-        if self._left < 0:
+        if self.left < 0:
             raise LimitError(
                 f"the model's {self._spender} would grow the text past the limit of "
                 f"{MAX_GROWTH} times its size plus {GROWTH_MARGIN:,} characters"

@@ -235,7 +235,7 @@ class Tokenizer(_native.EncodeMethods):
         """
         from bitmill.tokenizer.cutting.stream import EncodeStream
 
-        return EncodeStream(self._core, add_special_tokens, parse_special_tokens)
+        return EncodeStream(self, self._core, add_special_tokens, parse_special_tokens)
 
     def render_chat(
         self,
@@ -467,22 +467,27 @@ class Tokenizer(_native.EncodeMethods):
         *,
         skip_special_tokens: bool = False,
         unknown_ids: UnknownIds = "error",
+        stop: str | Iterable[str] | None = (),
     ) -> DecodeStream:
         """Start decoding ids that arrive in parts. `push` each part, and then `flush`.
 
-        The ids of `prompt` come before them, and their text is not returned.
+        The ids of `prompt` come before them, and their text is not returned. The text ends
+        before the first of the `stop` strings, and whatever may begin one is held back.
 
         >>> stream = tok.decode_stream()
         >>> [stream.push(id) for id in tok.encode("a 🦜")]
         ['a', ' ', '', '🦜']
+        >>> stream = tok.decode_stream(stop=["\\nQ:"])
+        >>> [stream.push(id) for id in tok.encode("Yes.\\nQ: Why")], stream.stopped
+        (['Yes', '.', '', '', '', ''], '\\nQ:')
 
         Raises:
-            InputError: An id of the prompt is not in the vocabulary.
+            InputError: An id of the prompt is not in the vocabulary, or a stop string is empty.
         """
         from bitmill.tokenizer.decoding.stream import DecodeStream
 
         return DecodeStream(
-            self._core.detokenizer, prompt, skip_special_tokens, _skips(unknown_ids)
+            self, self._core.detokenizer, prompt, skip_special_tokens, _skips(unknown_ids), stop
         )
 
     @property

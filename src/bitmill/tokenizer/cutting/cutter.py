@@ -1,7 +1,6 @@
 """Cuts a text that arrives gradually into parts that can be encoded separately."""
 
 from collections.abc import Iterable, Iterator
-from copy import copy
 from typing import Any, NamedTuple
 
 from bitmill import _native
@@ -29,17 +28,16 @@ class Cutter:
         self._held: list[Any] = []
         self._size = 0  # the length of the held text
         self._begin = 0  # where the next part begins in the held text
-        self._recent: Any = empty  # the last few characters of the text
+        self.recent: Any = empty  # the last few characters of the text
 
-    def copy(self) -> "Cutter":
-        twin = copy(self)
-        twin._held = list(self._held)
-        return twin
+    def resume(self, held: str | bytes, begin: int, recent: str | bytes) -> None:
+        """Go on from another cutter's `rest` and `recent`."""
+        self._held, self._size, self._begin, self.recent = [held], len(held), begin, recent
 
     def ready(self, new: str | bytes) -> Part | None:
         """Return the part that `new` would complete, if any. Only `take` changes the state."""
-        seam = self._last_seam(self._recent + new) - len(self._recent)  # it may lie before `new`
-        if seam > -len(self._recent) and self._size + seam > self._begin:
+        seam = self._last_seam(self.recent + new) - len(self.recent)  # it may lie before `new`
+        if seam > -len(self.recent) and self._size + seam > self._begin:
             return Part(self._empty.join([*self._held, new]), self._begin, self._size + seam)
         if self._size + len(new) > MAX_HELD:
             raise LimitError(
@@ -54,7 +52,7 @@ class Cutter:
         elif new:
             self._held.append(new)
             self._size += len(new)
-        self._recent = (self._recent + new[-_CONTEXT:])[-_CONTEXT:]
+        self.recent = (self.recent + new[-_CONTEXT:])[-_CONTEXT:]
 
     def rest(self) -> Part:
         return Part(self._empty.join(self._held), self._begin, self._size)

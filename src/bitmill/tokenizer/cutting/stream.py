@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import codecs
+from copy import copy
+from operator import methodcaller
 from typing import Any
 
 from bitmill.errors import InputError
@@ -16,7 +18,7 @@ class EncodeStream:
 
     However the text was cut, the ids from `push` and `flush` join to those of the whole text. The
     stream holds back only the end of the text, whose ids may still change. A copy, shallow or
-    deep, goes on independently and shares the tokenizer.
+    deep, goes on independently and shares the tokenizer. A pickle holds the tokenizer too.
 
     >>> stream = tok.encode_stream()
     >>> [*stream.push("Hello, wor"), *stream.push("ld"), *stream.flush()]
@@ -27,23 +29,39 @@ class EncodeStream:
     _partial: bytes  # the start of a character
     _bytes_seen: int
 
-    def __init__(self, core: Core, add_special_tokens: bool, parse: bool | None) -> None:
+    def __init__(
+        self, tokenizer: object, core: Core, add_special_tokens: bool, parse: bool | None
+    ) -> None:
         spec = core.lexicon.spec
         has_template = core.encoder.encode(
             "", add_special_tokens=add_special_tokens, parse_special_tokens=parse
         )
         self._prefix, self._suffix = (spec.prefix, spec.suffix) if has_template else ((), ())
-        self._core, self._parse = core, parse
+        self._tokenizer = tokenizer  # a copy or pickle asks it for a new stream
+        self._core, self._adds, self._parse = core, add_special_tokens, parse
         self._empty: Any = b"" if isinstance(spec.model, LongestMatch) else ""
         self._restart()
 
-    def __copy__(self) -> EncodeStream:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _cutter=self._cutter.copy())
-        return twin
+    def __reduce__(self) -> tuple[Any, ...]:
+        start = methodcaller(
+            "encode_stream", add_special_tokens=self._adds, parse_special_tokens=self._parse
+        )
+        rest = self._cutter.rest()
+        state = {
+            "text": rest.text,
+            "begin": rest.begin,
+            "recent": self._cutter.recent,
+            "partial": self._partial,
+            "bytes_seen": self._bytes_seen,
+        }
+        return start, (self._tokenizer,), state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._cutter.resume(state["text"], state["begin"], state["recent"])
+        self._partial, self._bytes_seen = state["partial"], state["bytes_seen"]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> EncodeStream:
-        return self.__copy__()
+        return copy(self)
 
     def push(self, text: str | bytes) -> list[int]:
         """Take more text, and return the ids that are now certain.

@@ -36,7 +36,8 @@ class Detokenizer:
         self._make_denormalizer = make_denormalizer
         self._compiled = compiled
         self._lexicon = lexicon
-        self._table = _native.Decoder(compiled.tables, instruction_set).decode
+        self.decoder = _native.Decoder(compiled.tables, instruction_set)
+        self._table = self.decoder.decode
 
     def to_bytes(self, ids: Any, skip_special: bool, skip_unknown: bool) -> bytes:
         return self._table(as_ids(ids), skip_special, skip_unknown, _BYTES)
@@ -57,10 +58,8 @@ class Detokenizer:
         found = (normalized.get(n, token_of(n)) for n in map(int, ids) if n not in hidden)
         return [token for token in found if token is not None]
 
-    def new_chain(self) -> DecoderChain | None:
-        """The decoders at the start of a text, or None if the table's bytes are the text."""
-        if self._compiled.decoding is Decoding.BYTES:
-            return None
+    def new_chain(self) -> DecoderChain:
+        """The decoders at the start of a text."""
         from bitmill.tokenizer.decoding.incremental import DecoderChain
 
         spec = self._lexicon.spec

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Callable, Iterator, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
+from typing import Any, ClassVar
 
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer.decoding.rules import (
@@ -76,8 +77,18 @@ class DecoderChain:
         twin = deepcopy(self)
         for stage in twin._stages:
             if isinstance(stage, _ReadingBytes):
-                stage.utf8.reset()
+                stage.unfinished = b""
         return twin.finish()
+
+    def state(self) -> list[Any]:
+        """What the tokens so far have changed, as plain data. Users' pickles hold it."""
+        stages = [[copy(getattr(stage, name)) for name in stage.STATE] for stage in self._stages]
+        return [self._allowance.left, stages]
+
+    def resume(self, state: list[Any]) -> None:
+        self._allowance.left, stages = state
+        for stage, values in zip(self._stages, stages, strict=True):
+            vars(stage).update(zip(stage.STATE, values, strict=True))
 
     def _run(self, parts: list[_Part], is_last: bool) -> str:
         for stage in self._stages:
@@ -110,6 +121,8 @@ def _stage_of(decoder: Decoder, allowance: Allowance) -> _Stage:
 
 
 class _Stage:
+    STATE: ClassVar[tuple[str, ...]] = ()  # the attributes that change, in a pickle's order
+
     @property
     def held(self) -> int:
         return 0
@@ -131,6 +144,8 @@ class _Fusing(_Stage):
 
 
 class _Trimming(_Stage):
+    STATE = ("_to_drop", "_tail")
+
     def __init__(self, trim: Trim) -> None:
         self._trim = trim
         self._to_drop = trim.start
@@ -154,6 +169,8 @@ class _Trimming(_Stage):
 
 class _Replacing(_Stage):
     """Replaces a literal, for which the first token may have a replacement of its own."""
+
+    STATE = ("_new", "_tail")
 
     def __init__(self, old: str, in_first: str, in_later: str, allowance: Allowance) -> None:
         self._allowance = allowance
@@ -179,6 +196,8 @@ class _Replacing(_Stage):
 
 class _Gathering(_Stage):
     """A stage that collects a token's parts, since it needs the whole token."""
+
+    STATE: ClassVar[tuple[str, ...]] = ("_parts", "_size")
 
     def __init__(self) -> None:
         self._parts: list[str] = []
@@ -214,15 +233,17 @@ class _Metering(_Gathering):
 
 
 class _Rewriting(_Gathering):
+    STATE = (*_Gathering.STATE, "_is_first")
+
     def __init__(self, decoder: Tokenwise) -> None:
         super().__init__()
         self._decoder = decoder
-        self._rewrite = as_first
+        self._is_first = True
 
     def take_token(self, token: str) -> _Parts:
-        yield self._rewrite(self._decoder, [token])[0], True
+        yield (as_first if self._is_first else as_later)(self._decoder, [token])[0], True
         if not (isinstance(self._decoder, Pieces) and leaves_at_start(self._decoder, token)):
-            self._rewrite = as_later
+            self._is_first = False
 
 
 class _Denormalizing(_Gathering):
@@ -235,6 +256,8 @@ class _Denormalizing(_Gathering):
 
 
 class _Collapsing(_Gathering):
+    STATE = (*_Gathering.STATE, "_previous")
+
     def __init__(self, ctc: Ctc) -> None:
         super().__init__()
         self._ctc = ctc
@@ -248,6 +271,8 @@ class _Collapsing(_Gathering):
 
 class _EndingWords(_Gathering):
     """A suffix is a space only if another token follows."""
+
+    STATE = (*_Gathering.STATE, "_tail")
 
     def __init__(self, suffix: str) -> None:
         super().__init__()
@@ -276,25 +301,33 @@ class _EndingWords(_Gathering):
 
 
 class _ReadingBytes(_Gathering):
-    def __init__(self) -> None:
-        super().__init__()
-        self.utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+    STATE: ClassVar[tuple[str, ...]] = (*_Gathering.STATE, "unfinished")
+
+    unfinished = b""  # the first bytes of a character
 
     @property
     def held(self) -> int:
-        return super().held + len(self.utf8.getstate()[0])
+        return super().held + len(self.unfinished)
+
+    def _read(self, data: bytes, *, is_last: bool = False) -> str:
+        data = self.unfinished + data
+        text, used = codecs.utf_8_decode(data, "replace", is_last)
+        self.unfinished = data[used:]
+        return text
 
 
 class _ReadingAlphabet(_ReadingBytes):
     def take_token(self, token: str) -> _Parts:
-        yield self.utf8.decode(alphabet.read(token) or token.encode()), False
+        yield self._read(alphabet.read(token) or token.encode()), False
 
     def finish(self) -> _Parts:
-        yield self.utf8.decode(b"", final=True), True
+        yield self._read(b"", is_last=True), True
 
 
 class _ReadingByteTokens(_ReadingBytes):
     """A run of `<0x..>` tokens becomes one token."""
+
+    STATE = (*_ReadingBytes.STATE, "_is_in_run")
 
     _is_in_run = False
 
@@ -304,9 +337,9 @@ class _ReadingByteTokens(_ReadingBytes):
             yield token, True
         else:
             self._is_in_run = True
-            yield self.utf8.decode(bytes([byte])), False
+            yield self._read(bytes([byte])), False
 
     def finish(self) -> _Parts:
         if self._is_in_run:
             self._is_in_run = False
-            yield self.utf8.decode(b"", final=True), True
+            yield self._read(b"", is_last=True), True
