@@ -107,7 +107,8 @@ def test_functions_say_what_they_raise():
 )
 def test_the_stub_has_the_docstrings_of_the_extension(base, public):
     stub = ast.parse(Path(bitmill.__file__).with_name("_native.pyi").read_text())
-    (methods,) = (node.body for node in stub.body if getattr(node, "name", "") == base)
+    (body,) = (node.body for node in stub.body if getattr(node, "name", "") == base)
+    methods = [node for node in body if isinstance(node, ast.FunctionDef)]
     documented = {node.name: ast.get_docstring(node) for node in methods if node.name[0] != "_"}
     names = [name for name in vars(getattr(bitmill._native, base)) if name[0] != "_"]
     assert documented == {
