@@ -15,7 +15,7 @@ import pytest
 from click.testing import CliRunner
 from support.corpus import CONFIG, built, right_ids, write
 
-from bitmill import InputError
+from bitmill import InputError, load
 from bitmill.cli import commands
 from bitmill.files.compression import zstd
 
@@ -70,6 +70,24 @@ def test_the_readers_refuse_the_same_archives(command):
     for name, cause in [("cut.csv", "truncated"), ("book.csv", "workbook")]:
         with pytest.raises(InputError, match=f"{name}: .*{cause}"):
             run(*command.split(), name)
+
+
+@pytest.mark.parametrize("name", ["a.gz", "cut.gz", "a.zip"])
+def test_a_model_that_takes_any_bytes_gets_those_of_an_archive(name):
+    Path("rwkv.txt").write_text("".join(f"{n + 1} {bytes([n])!r} 1\n" for n in range(256)))
+    write(Path("a.gz"), gzip.compress(TABLE.encode()))
+    write(Path("cut.gz"), gzip.compress(TABLE.encode())[:-4])
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("a.csv", TABLE)
+    ids = load("rwkv.txt").encode(Path(name).read_bytes())
+
+    def record(command, *arguments):
+        return json.loads("".join(run(command, "-t", "rwkv.txt", "--json", *arguments)))
+
+    assert record("encode", name)["ids"] == record("show", name)["ids"] == ids
+    assert record("count", name)["tokens"] == record("compare", name)["tokens"] == len(ids)
+    write(Path("ids.gz"), gzip.compress(b"98 99"))
+    assert run("decode", "-t", "rwkv.txt", "ids.gz") == ["ab"]
 
 
 @pytest.mark.parametrize("text", ["", "BZh91AY&SY is a magic number", "PK\x03\x04", "a\0" * 50])

@@ -53,7 +53,7 @@ def compare(sources: tuple[str, ...], as_html: bool, threads: int | None, **opti
         raise click.UsageError("give either --json or --html")
     tokenizers = {source: bitmill.load(source) for source in sources}
     results: _Results = []
-    for name, data in job.documents():
+    for name, data in job.documents(*tokenizers.values()):
         words = count_words(data)
         with blaming(name):
             usages = {key: usage_of(tok, data, words, threads) for key, tok in tokenizers.items()}

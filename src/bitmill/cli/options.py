@@ -15,7 +15,7 @@ import click
 import bitmill
 from bitmill.errors import blaming
 from bitmill.files.byte_order import to_plain_utf8
-from bitmill.files.whole_files import read_whole, shown_name
+from bitmill.files.whole_files import read_raw, read_whole, shown_name
 from bitmill.runtime import thread_count
 
 if TYPE_CHECKING:
@@ -149,14 +149,22 @@ class Inputs:
         if sys.stdin is None and not self.texts and "-" in (self.files or ["-"]):
             raise click.UsageError("standard input is closed; give files or --text")
 
-    def documents(self) -> Iterator[Document]:
+    def documents(self, *tokenizers: bitmill.Tokenizer) -> Iterator[Document]:
+        """Yield each input. It is decompressed, unless all of `tokenizers` take any bytes."""
+        read = read_raw if tokenizers and all(map(_takes_any_bytes, tokenizers)) else read_whole
         for text in self.texts:
             yield Document("--text", os.fsencode(text))
         for path in self.files or ([] if self.texts else ["-"]):
-            name, data = shown_name(path), read_whole(path)
+            name, data = shown_name(path), read(path)
             with blaming(name):
                 data = to_plain_utf8(data)
             yield Document(name, data)
+
+
+def _takes_any_bytes(tokenizer: bitmill.Tokenizer) -> bool:
+    from bitmill.tokenizer.tokenizer import core_of
+
+    return bool(core_of(tokenizer).compiled.tables["takes_any_bytes"].item())
 
 
 @dataclass
@@ -178,7 +186,7 @@ class EncodingJob(Common):
     def encoded(self) -> Iterator[tuple[str, NDArray[np.uint32]]]:
         """Yield each document's name and ids."""
         tokenizer, threads = self.tokenizer(), thread_count(self.threads)
-        for name, data in self.documents():
+        for name, data in self.documents(tokenizer):
             with blaming(name):
                 batch = tokenizer.encode_batch(
                     [data],

@@ -92,7 +92,7 @@ def show(
     tok, details = job.tokenizer(), _Details(ids, with_bytes, counts, len(job.files) > 1)
 
     def documents() -> Iterator[_Shown]:
-        for name, data in job.documents():
+        for name, data in job.documents(tok):
             with blaming(name):
                 encoding = tok.encode_with_offsets(
                     data,

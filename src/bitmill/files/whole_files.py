@@ -15,9 +15,14 @@ def shown_name(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
+def read_raw(path: str) -> bytes:
+    """Return the bytes of a file, or of standard input if `path` is "-"."""
+    return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+
+
 def read_whole(path: str) -> bytes:
-    """Return the decompressed content of a file, or of standard input if `path` is "-"."""
-    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    """As `read_raw`, but a compressed file gives its content."""
+    data = read_raw(path)
     if _begins_as_utf8(data):  # it is text, even if it starts with the letters of a magic number
         return data
     from bitmill.files.compression import decompress  # importing the codecs slows the start
