@@ -130,6 +130,16 @@ def test_results_of_the_first_release():
     }
 
 
+def test_a_corpus_of_the_first_release():
+    folder = STORED / "corpus-1-megatron"
+    # That release pickled a corpus as this call, which holds a path and so cannot be stored.
+    call = b"cbitmill.corpus.corpus\nCorpus\n(" + pickle.dumps(folder, 0)[:-1] + b"tR."
+    corpus = pickle.loads(call)
+    for each in (corpus, again(corpus)):
+        assert [ids.tolist() for ids in each] == EXPECTED[folder.name]
+    assert names_in(corpus) == {"bitmill.corpus.corpus._reopened"}
+
+
 def test_encodings_that_are_pickled_together_share_their_vocabulary():
     tok, _ = stored("tokenizer")
     first, second = again([tok.encode_with_offsets(text) for text in ("a", "b")])
