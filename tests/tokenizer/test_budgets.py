@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
+import regex
 from support import ATOMS, counters, documents, families, load, real_file, retuned, seeded
 
 from bitmill import InputError, LimitError
@@ -67,6 +68,55 @@ def test_a_budget_stops_early_and_is_used_up(name):
     assert tok.count(text, 128) == 129
     assert len(tok.encode(tok.truncate(text, 128))) >= 127
     assert counters(tok)["pieces"] < 2000
+    assert len(tok.encode(tok.truncate(text, 128, side="left"))) >= 127
+    assert counters(tok)["pieces"] < 4000
+
+
+def test_truncating_on_the_left(tok):
+    rng = random.Random(3)
+    for text in samples(tok, rng)[::2]:
+        options = {
+            "add_special_tokens": rng.random() < 0.5,
+            "parse_special_tokens": rng.random() < 0.5,
+        }
+        count = len(tok.encode(text, **options))
+        edges = {found.start() for found in regex.finditer(r"\X|$", text)}
+        for limit in (2, 3, 17, max(count - 1, 2), max(count, 2)):
+            suffix = tok.truncate(text, limit, side="left", **options)
+            assert text.endswith(suffix)
+            assert len(text) - len(suffix) in edges
+            assert (suffix == text) == (count <= limit)
+            assert len(tok.encode(suffix, **options)) <= limit
+            assert tok.truncate(text.encode(), limit, side="left", **options) == suffix.encode()
+
+
+@pytest.mark.parametrize(
+    "cluster",
+    ["🇫🇷", "👩\u200d👩\u200d👧", "e" + "\u0301" * 20, "\r\n", "क्षि", "\u1100\u1161\u11a8"],
+)
+def test_the_left_cut_keeps_all_the_clusters_that_fit(cluster):
+    tok, text = named("gpt2"), "a " + cluster * 41
+    for limit in range(0, 45, 4):
+        most = max(n for n in range(41) if tok.count(cluster * n) <= limit)
+        assert tok.truncate(text, limit, side="left") == cluster * most
+        assert tok.truncate(text.encode(), limit, side="left") == cluster.encode() * most
+
+
+def test_the_left_cut_wastes_no_token_on_a_space():
+    tok = real_file("mistral-v1", None)
+    assert tok.truncate("one two three", 2, side="left", add_special_tokens=False) == "two three"
+
+
+def test_the_left_cut_of_bytes_that_are_not_text():
+    rwkv, data = real_file("rwkv", None), random.Random(0).randbytes(400)
+    for limit in range(10, 300, 29):
+        suffix = rwkv.truncate(data, limit, side="left")
+        assert data.endswith(suffix)
+        assert limit - 8 <= rwkv.count(suffix) <= limit
+    with pytest.raises(InputError, match="invalid UTF-8 at byte 2000"):
+        named("gpt2").truncate(b"a " * 1000 + b"\xff b", 5, side="left")
+    with pytest.raises(TypeError, match="not list"):
+        rwkv.truncate([], 5, side="left")
 
 
 def test_chunks_fit_and_cover(tok):
@@ -115,6 +165,8 @@ def test_where_chunks_end(name):
         ("bert-base-uncased", lambda tok: tok.chunk("a", 2), "too few for the character 'a' at 0"),
         ("gpt2", lambda tok: tok.chunk("ab 𐐀", 2), "too few for the character '𐐀' at 3"),
         ("gpt2", lambda tok: tok.chunk("a", 5, 5), "overlap is 5"),
+        ("bert-base-uncased", lambda tok: tok.truncate("", 1, side="left"), "alone are 2"),
+        ("gpt2", lambda tok: tok.truncate("a", 1, side="end"), "side must be 'left' or 'right'"),
         ("gpt2", lambda tok: tok.count("a", -1), "at least 0"),
     ],
 )

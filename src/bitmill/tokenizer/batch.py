@@ -59,6 +59,15 @@ class Batch:
     def __repr__(self) -> str:
         return f"<Batch of {len(self):,} texts and {len(self.ids):,} ids>"
 
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """The number of ids of each text, as an `int64` array.
+
+        >>> tok.encode_batch(["one text", "", "more"]).lengths.tolist()
+        [2, 0, 1]
+        """
+        return np.diff(self.starts)
+
     def tolist(self) -> list[list[int]]:
         """Return a list of ids for each text.
 

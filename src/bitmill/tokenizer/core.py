@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import NamedTuple
 
 from bitmill import _native, runtime
-from bitmill.tokenizer import arrow
+from bitmill.tokenizer import columns
 from bitmill.tokenizer.alignment import Aligner
 from bitmill.tokenizer.batch import Batch
 from bitmill.tokenizer.compiled import Compiled, make_splitter
@@ -51,12 +52,21 @@ class Core:
         return Aligner(self.encoder, self.compiled, self.lexicon)
 
     def encode_batch(
-        self, texts: Iterable[str | bytes], add_special: bool, parse: bool | None, threads: int
+        self,
+        texts: Iterable[str | bytes],
+        add_special: bool,
+        parse: bool | None,
+        threads: int,
+        nulls: columns.Nulls = "error",
     ) -> Batch:
-        """Encode any iterable of texts, or an Arrow array without copying it."""
-        if (columns := arrow.text_columns(texts)) is not None:
-            return Batch(*self.encoder.encode_columns(columns, add_special, parse, threads))
-        return Batch(*self.encoder.encode_batch(tuple(texts), add_special, parse, threads))
+        """Encode any iterable of texts, or a column without making an object of each text."""
+        if (found := columns.text_columns(texts, nulls)) is not None:
+            return Batch(*self.encoder.encode_columns(list(found), add_special, parse, threads))
+        objects = tuple(columns.objects_of(texts))
+        with suppress(TypeError):  # raised before any work, so only then look for nulls
+            return Batch(*self.encoder.encode_batch(objects, add_special, parse, threads))
+        objects = tuple(columns.checked_texts(objects, nulls))
+        return Batch(*self.encoder.encode_batch(objects, add_special, parse, threads))
 
 
 def _denormalizer(lexicon: Lexicon) -> Callable[[str], str]:

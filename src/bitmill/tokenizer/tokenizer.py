@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, AnyStr, Literal, SupportsIndex, Unpack, overload
 
 from bitmill import _native, runtime
-from bitmill.arguments import whole_number
+from bitmill.arguments import one_of, whole_number
 from bitmill.errors import InputError
 from bitmill.image.file import digest, image_bytes, write_image
 from bitmill.pickles import restore
 from bitmill.tokenizer.alignment import I64
 from bitmill.tokenizer.batch import Batch
+from bitmill.tokenizer.columns import Nulls, refuse_table
 from bitmill.tokenizer.compiled import TABLES_VERSION, Compiled, spec_of
 from bitmill.tokenizer.core import Core, Tuning
-from bitmill.tokenizer.cutting.budgets import Counter, truncate
+from bitmill.tokenizer.cutting.budgets import Counter, fitting_prefix, fitting_suffix
 from bitmill.tokenizer.encoding import Encoding
 
 # These import the Spec's classes, which a load from the cache does not need.
@@ -81,27 +82,25 @@ class Tokenizer(_native.EncodeMethods):
         threads: int | None = None,
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
+        nulls: Nulls = "error",
     ) -> Batch:
         """Encode many texts at once, on several threads.
 
-        `texts` is any iterable, or an Arrow string array, which is not copied. `threads` defaults
-        to BITMILL_THREADS, or else to the number of CPUs that the process may use.
+        `texts` is any iterable, or a column of Arrow, pandas or Polars. With `nulls="empty"`, None,
+        NaN and NA stand for the empty text. `threads` defaults to BITMILL_THREADS, or else to the
+        number of CPUs that the process may use.
 
         >>> tok.encode_batch(["one text", "and another"]).tolist()
         [[505, 2420], [392, 1194]]
 
         Raises:
             TypeError: `texts` is a single text or a whole table, or an item is not a text.
-            InputError: A text is null or cannot be encoded. The message gives its index.
+            InputError: A text cannot be encoded, or an Arrow array has a null. The message gives
+                the text's index.
         """
-        if isinstance(texts, str | bytes):
-            raise TypeError("encode_batch takes several texts; for one, use encode")
-        if isinstance(texts, Mapping) or hasattr(texts, "columns"):
-            raise TypeError(
-                f"encode_batch takes texts, not a {type(texts).__name__}; pass one column"
-            )
-        threads = runtime.thread_count(threads)
-        return self._core.encode_batch(texts, add_special_tokens, parse_special_tokens, threads)
+        _check_batch("encode", texts, nulls)
+        options = add_special_tokens, parse_special_tokens, runtime.thread_count(threads), nulls
+        return self._core.encode_batch(texts, *options)
 
     def encode_with_offsets(
         self,
@@ -171,27 +170,56 @@ class Tokenizer(_native.EncodeMethods):
         limit = limit if limit is None else whole_number("limit", limit)
         return Counter(self._core, add_special_tokens, parse_special_tokens).count(text, limit)
 
+    def count_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        threads: int | None = None,
+        add_special_tokens: bool = True,
+        parse_special_tokens: bool | None = None,
+        nulls: Nulls = "error",
+    ) -> I64:
+        """Count the tokens of each text, as an `int64` array. The arguments are `encode_batch`'s.
+
+        The texts are read and encoded a group at a time, so their ids need not fit in memory.
+
+        >>> tok.count_batch(["Hello, world", None, "Hi"], nulls="empty").tolist()
+        [3, 0, 1]
+
+        Raises:
+            TypeError: As for `encode_batch`.
+            InputError: As for `encode_batch`.
+        """
+        from bitmill.tokenizer.cutting.counts import count_batch
+
+        _check_batch("count", texts, nulls)
+        options = add_special_tokens, parse_special_tokens, runtime.thread_count(threads), nulls
+        return count_batch(self._core, texts, *options)
+
     def truncate(
         self,
         text: AnyStr,
         max_tokens: int,
         *,
+        side: Literal["left", "right"] = "right",
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
     ) -> AnyStr:
-        """Return a prefix of the text that encodes to at most `max_tokens`.
+        """Cut off the text's end, or with `side="left"` its start, so that it fits `max_tokens`.
 
-        It ends between whole characters as a reader sees them. The rest of the text is not read.
+        The cut is between whole characters as a reader sees them. Text far beyond it is not read.
 
-        >>> tok.truncate("Hello, world", 2)
-        'Hello,'
+        >>> tok.truncate("Hello, world", 2), tok.truncate("Hello, world", 2, side="left")
+        ('Hello,', ', world')
 
         Raises:
-            InputError: The template's special tokens alone are more than `max_tokens`.
+            InputError: The template's special tokens alone are more than `max_tokens`, or `side`
+                is neither `"left"` nor `"right"`.
         """
-        return truncate(
-            Counter(self._core, add_special_tokens, parse_special_tokens), text, max_tokens
-        )
+        counter = Counter(self._core, add_special_tokens, parse_special_tokens)
+        if one_of("side", side, ("left", "right")) == "left":
+            return fitting_suffix(counter, text, max_tokens)
+        return fitting_prefix(counter, text, max_tokens)
 
     def chunk(
         self,
@@ -650,6 +678,13 @@ class Tokenizer(_native.EncodeMethods):
 def core_of(tokenizer: Tokenizer) -> Core:
     """Return a tokenizer's Core, for internal code that needs more than the public methods."""
     return tokenizer._core
+
+
+def _check_batch(verb: str, texts: object, nulls: Nulls) -> None:
+    if isinstance(texts, str | bytes):
+        raise TypeError(f"{verb}_batch takes several texts; for one, use {verb}")
+    refuse_table(f"{verb}_batch", texts)
+    one_of("nulls", nulls, ("error", "empty"))
 
 
 def _skips(unknown_ids: UnknownIds) -> bool:

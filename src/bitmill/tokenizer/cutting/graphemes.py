@@ -36,3 +36,25 @@ def cluster_start_in_bytes(data: bytes, place: int) -> int:
     )
     kept = before[: cluster_start(before + after, 0, len(before))]
     return len(kept.encode(errors="surrogateescape"))
+
+
+def next_edge(text: str, place: int) -> int:
+    """The first edge of a cluster at or after `place`."""
+    found = _LAST_BASE.search(text, 0, place)
+    base = found.start() if found else 0
+    edges = (base + cluster.start() for cluster in _CLUSTER.finditer(text[base:]))
+    return next((edge for edge in edges if edge >= place), len(text))
+
+
+def next_edge_in_bytes(data: bytes, place: int) -> int:
+    """As `next_edge`, for UTF-8. It decodes only as much before `place` as the rules need."""
+    reach = 16
+    while True:
+        before = data[max(place - reach, 0) : place].decode(errors="surrogateescape")
+        # The first three may be the remains of a character that began earlier.
+        if reach >= place or _LAST_BASE.search(before, 3):
+            break
+        reach *= 4
+    text = before + data[place:].decode(errors="surrogateescape")
+    skipped = text[len(before) : next_edge(text, len(before))]
+    return place + len(skipped.encode(errors="surrogateescape"))

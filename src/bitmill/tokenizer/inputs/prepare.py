@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -11,6 +11,7 @@ from bitmill.arguments import whole_number
 from bitmill.errors import InputError
 from bitmill.runtime import thread_count
 from bitmill.tokenizer.alignment import I64, Aligned, Text
+from bitmill.tokenizer.columns import objects_of, refuse_table
 from bitmill.tokenizer.core import Core
 from bitmill.tokenizer.inputs.options import End, Options
 from bitmill.tokenizer.inputs.rows import PaddedRows, Padding, Rows, Side
@@ -141,13 +142,12 @@ def _is_left(name: str, side: End | None, default: bool) -> bool:
 
 def _side(core: Core, texts: Any, options: Options) -> Side:
     """Encode the first or the second texts. One text, or one list of words, is a batch of one."""
-    if isinstance(texts, Mapping) or hasattr(texts, "columns"):
-        raise TypeError(f"prepare takes texts, not a {type(texts).__name__}; pass one column")
+    refuse_table("prepare", texts)
     is_one = isinstance(texts, str | bytes)
     if not options.is_split_into_words:
         return _encoded(core, [texts] if is_one else texts, options)
 
-    texts = _listed(texts)
+    texts = list(objects_of(texts))
     samples = [texts] if texts and isinstance(texts[0], str | bytes) else texts
     if is_one or any(isinstance(sample, str | bytes) for sample in samples):
         raise TypeError("with is_split_into_words, each text must be a list of words")
@@ -165,10 +165,6 @@ def _encoded(core: Core, texts: Any, options: Options) -> Side:
     if not (options.return_offsets_mapping or options.return_word_ids):
         batch = core.encode_batch(texts, False, parse, threads)
         return Side(Aligned(batch.ids, batch.starts[:0], batch.starts[:0], batch.starts[1:]))
-    texts = tuple(_listed(texts))
+    texts = tuple(objects_of(texts))
     aligned = core.aligner.many(texts, parse, threads)
     return Side(aligned, core.aligner.spaces(aligned, texts) if core.lexicon.spec.trims else None)
-
-
-def _listed(texts: Any) -> list[Any]:
-    return list(texts.to_pylist() if hasattr(texts, "to_pylist") else texts)
