@@ -1,4 +1,4 @@
-"""Prints the requirements of an environment that `make` builds, which follow from pyproject.toml."""
+"""Prints the requirements of one of `make`'s environments, which follow from pyproject.toml."""
 
 import re
 import sys
