@@ -1,5 +1,6 @@
 #include "python/encoder.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -11,6 +12,7 @@
 #include "python/fast_methods.h"
 #include "python/gil.h"
 #include "python/id_lists.h"
+#include "python/text_column.h"
 #include "python/texts.h"
 #include "tokenizer/aligner.h"
 
@@ -70,9 +72,6 @@ class BoundSplitter {
 
 class BoundEncoder {
  public:
-  // The offsets and data of an Arrow string array.
-  using Column = std::pair<ArrayIn<i64>, ArrayIn<u8>>;
-
   BoundEncoder(const BoundSplitter& splitter, size_t vocab_size, size_t cache_bytes,
                size_t task_size, bool parses, nb::callable default_threads)
       : image_(splitter.image()),
@@ -122,11 +121,9 @@ class BoundEncoder {
     return as_tuple(encode_all(texts_of(objects), options_of(add, parse), threads));
   }
 
-  nb::tuple encode_columns(const std::vector<Column>& columns, nb::handle add, nb::handle parse,
-                           size_t threads) const {
-    std::vector<Text> texts;
-    for (const auto& [offsets, data] : columns) append_column(view(offsets), view(data), texts);
-    return as_tuple(encode_all(texts, options_of(add, parse), threads));
+  nb::tuple encode_column(const TextColumn& column, size_t begin, size_t end, nb::handle add,
+                          nb::handle parse, size_t threads) const {
+    return as_tuple(encode_all(column.rows(begin, end), options_of(add, parse), threads));
   }
 
   const Image& image() const { return image_; }
@@ -292,11 +289,17 @@ void bind_encoder(nb::module_& module) {
           nb::init<const nb::dict&, const std::string&, const std::vector<nb::callable>&, size_t>())
       .def("next_seam", &BoundSplitter::next_seam, any, nb::arg())
       .def("split", &BoundSplitter::split, any, any);
+  nb::class_<TextColumn>(module, "TextColumn")
+      .def(nb::init<const nb::capsule&>())
+      .def("__len__", &TextColumn::size)
+      .def("end_of_run", &TextColumn::end_of_run)
+      .def_ro("first_null", &TextColumn::first_null);
   nb::class_<BoundEncoder>(module, "Encoder", nb::type_slots(kFastSlots<BoundEncoder>))
       .def(nb::init<const BoundSplitter&, size_t, size_t, size_t, bool, nb::callable>(),
            nb::keep_alive<1, 2>())
       .def("encode_batch", &BoundEncoder::encode_batch, nb::arg(), any, any, nb::arg())
-      .def("encode_columns", &BoundEncoder::encode_columns, nb::arg(), any, any, nb::arg())
+      .def("encode_column", &BoundEncoder::encode_column, nb::arg(), nb::arg(), nb::arg(), any, any,
+           nb::arg())
       .def("encode_part", &BoundEncoder::encode_part, any, nb::arg(), nb::arg(), any)
       .def("counters", &BoundEncoder::counters);
   nb::class_<EncodeMethods>(module, "EncodeMethods", nb::type_slots(kFastSlots<EncodeMethods>))

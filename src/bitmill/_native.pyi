@@ -151,6 +151,16 @@ class Splitter:
     def split(self, text: str | bytes, parse_special: bool, /) -> list[str]:
         """Return the pieces of the normalized text."""
 
+class TextColumn:
+    """Views the texts of a stream from `__arrow_c_stream__`. A null is an empty text."""
+
+    def __init__(self, stream: object, /) -> None: ...
+    def __len__(self) -> int: ...
+    @property
+    def first_null(self) -> int | None: ...
+    def end_of_run(self, begin: int, size: int, overhead: int, /) -> int:
+        """The row at which the texts from `begin` on, each with an overhead, reach `size` bytes."""
+
 class Encoder:
     """Runs a splitter and the model, with a word cache that all threads share."""
 
@@ -189,15 +199,17 @@ class Encoder:
         /,
     ) -> tuple[_U32, _I64]:
         """Encode texts on several threads. Return all ids, and where each text's ids start."""
-    def encode_columns(
+    def encode_column(
         self,
-        columns: Sequence[tuple[_I64, _U8]],
+        column: TextColumn,
+        begin: int,
+        end: int,
         add_special: bool,
         parse_special: bool | None,
         threads: int,
         /,
     ) -> tuple[_U32, _I64]:
-        """Like `encode_batch`, but for the offsets and data of Arrow string arrays."""
+        """Like `encode_batch`, but for some rows of a column."""
     def encode_part(
         self, text: str | bytes, begin: int, end: int, parse_special: bool | None, /
     ) -> _U32:

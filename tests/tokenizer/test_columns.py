@@ -13,6 +13,7 @@ from support import real_file
 
 from bitmill import InputError
 from bitmill.tokenizer import columns
+from bitmill.tokenizer.cutting import counts
 from bitmill.tokenizer.tokenizer import core_of
 
 TEXTS = ["", "one text", "é 日本 🦜, too long for a view to hold", "", "a\0b [SEP]", "one text", ""]
@@ -73,22 +74,17 @@ def tok():
     return real_file("bert-base-uncased", "tokenizer.json")
 
 
-@pytest.fixture(autouse=True)
-def _no_series_is_short(monkeypatch):
-    monkeypatch.setattr(columns, "SHORT_SERIES", 0)
-
-
-@pytest.fixture(params=[1, 150, columns.RUN_SIZE])
+@pytest.fixture(params=[1, 150, counts.RUN_SIZE])
 def _any_run_size(request, monkeypatch):
-    monkeypatch.setattr(columns, "RUN_SIZE", request.param)
+    monkeypatch.setattr(counts, "RUN_SIZE", request.param)
 
 
 def check(tok, column, texts, nulls="error", **options):
     right = [tok.encode(text or "", **options) for text in texts]
     batch = tok.encode_batch(column, nulls=nulls, **options)
     assert batch.tolist() == right
-    for counts in (batch.lengths, tok.count_batch(column, nulls=nulls, **options)):
-        assert (counts.dtype, counts.tolist()) == (np.int64, list(map(len, right)))
+    for found in (batch.lengths, tok.count_batch(column, nulls=nulls, **options)):
+        assert (found.dtype, found.tolist()) == (np.int64, list(map(len, right)))
 
 
 @pytest.mark.usefixtures("_any_run_size")
@@ -100,7 +96,7 @@ def test_a_column_gives_the_ids_of_its_texts(tok, kind):
     check(tok, column[:1], [""])
     check(tok, column[:0], [])
     check(tok, KINDS[kind](WITH_NULLS)[1:], WITH_NULLS[1:], "empty")
-    assert (columns.text_columns(column, "error") is not None) >= (kind in BUFFERS)
+    assert (columns.text_column(column, "error") is not None) >= (kind in BUFFERS)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -137,13 +133,30 @@ def test_a_column_of_nothing_but_nulls(tok, column):
         tok.count_batch(column)
 
 
-@pytest.mark.parametrize("dtype", [pl.String, pl.Binary, pl.Categorical])
-def test_only_a_short_polars_series_becomes_objects(tok, dtype, monkeypatch):
-    monkeypatch.undo()
-    short = pl.Series(WITH_NULLS).cast(dtype)
-    check(tok, short, WITH_NULLS, "empty")
-    assert columns.text_columns(short, "empty") is None
-    assert columns.text_columns(pl.Series(TEXTS * 5000).cast(dtype), "error") is not None
+@pytest.mark.parametrize("kind", ["int8", "uint8", "int16", "uint16", "uint32", "int64", "uint64"])
+def test_each_type_of_code(tok, kind):
+    column = pa.DictionaryArray.from_arrays(pa.array([2, None, 1], kind), TEXTS)
+    check(tok, column, [TEXTS[2], "", TEXTS[1]], "empty")
+
+
+def test_a_damaged_array_is_refused(tok):
+    def damaged(array, at, value):
+        validity, places, *data = array.buffers()
+        places = np.frombuffer(places, np.int32).copy()
+        places[at] = value
+        return pa.Array.from_buffers(
+            array.type, len(array), [validity, pa.py_buffer(places), *data]
+        )
+
+    views = pa.array(TEXTS[2:3], pa.string_view())
+    for array, part in [
+        (damaged(pa.array(TEXTS), 2, 10**6), "offsets"),
+        (damaged(views, 2, 1), "views"),
+        (damaged(views, 3, 10**6), "views"),
+        (pa.DictionaryArray.from_arrays([-1], TEXTS, safe=False), "indices"),
+    ]:
+        with pytest.raises(InputError, match=f"{part} are damaged"):
+            tok.encode_batch(array)
 
 
 def test_the_bytes_under_a_null_are_not_encoded(tok):
@@ -212,10 +225,10 @@ def test_counting_holds_few_ids(tok, make, monkeypatch):
 
             return encode
 
-    monkeypatch.setattr(columns, "RUN_SIZE", 1000)
+    monkeypatch.setattr(counts, "RUN_SIZE", 1000)
     monkeypatch.setattr(core_of(tok), "encoder", Watching())
-    counts = tok.count_batch(make(["a " * 50] * 100 + [""] * 1000))
-    assert counts.tolist() == [52] * 100 + [2] * 1000
+    found = tok.count_batch(make(["a " * 50] * 100 + [""] * 1000))
+    assert found.tolist() == [52] * 100 + [2] * 1000
     assert 100 < max(held) < 1000
 
 
@@ -226,7 +239,6 @@ import sys
 sys.modules["pyarrow"] = None
 import bitmill, polars as pl
 tok = bitmill.load(sys.argv[1])
-sys.modules["bitmill.tokenizer.columns"].SHORT_SERIES = 0
 for dtype in (pl.String, pl.Binary, pl.Categorical):
     column = pl.Series({WITH_NULLS!a}).cast(dtype)
     assert tok.encode_batch(column, nulls="empty").tolist() == {

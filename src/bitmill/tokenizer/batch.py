@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill import _native
-from bitmill.tokenizer import arrow
+from bitmill.extras import need
 
 
 class Batch:
@@ -85,4 +85,4 @@ class Batch:
         Raises:
             UnsupportedError: PyArrow is not installed.
         """
-        return arrow.list_array(self.ids, self.starts)
+        return need("pyarrow", "arrow").LargeListArray.from_arrays(self.starts, self.ids)

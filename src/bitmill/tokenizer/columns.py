@@ -3,21 +3,14 @@
 import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bitmill import _native
 from bitmill.errors import InputError
-from bitmill.tokenizer import arrow
-from bitmill.tokenizer.arrow import Column
 
 Nulls = Literal["error", "empty"]
-
-RUN_SIZE = 2**24  # in bytes or characters
-COST_OF_TEXT = 32  # the overhead of each text, in the same unit
-SHORT_SERIES = 2**18  # below this many bytes, Polars makes objects sooner than it runs a query
 
 _COLUMN_CLASSES = {
     "pyarrow": ("Array", "ChunkedArray"),
@@ -36,24 +29,15 @@ def refuse_table(call: str, texts: object) -> None:
         raise TypeError(f"{call} takes texts, not a {type(texts).__name__}; pass one column")
 
 
-def text_columns(texts: Any, nulls: Nulls) -> Iterator[Column] | None:
-    """The offsets and bytes of each part of a column, or None if it must be read as objects."""
-    library = _library_of(texts)
-    if library == "pyarrow":
-        if arrow.holds_texts(texts):
-            return _arrow_columns(texts, nulls, InputError)
-        if texts.null_count < len(texts):
-            raise TypeError(f"an Arrow array of texts must hold strings or bytes, not {texts.type}")
-    elif library == "pandas":
-        if (array := _arrow_in_pandas(texts)) is not None and arrow.holds_texts(array):
-            return _arrow_columns(array, nulls, TypeError)  # as for a column of objects
-    elif library == "polars":
-        polars = sys.modules["polars"]
-        if texts.dtype in (polars.Categorical, polars.Enum):
-            texts = texts.cast(polars.String)
-        if texts.dtype in (polars.String, polars.Binary) and texts.estimated_size() >= SHORT_SERIES:
-            return _polars_columns(texts.cast(polars.Binary), nulls)
-    return None
+def text_column(texts: Any, nulls: Nulls) -> _native.TextColumn | None:
+    """View a column's texts in place, or return None if they must be read as objects."""
+    if (source := _arrow_stream_of(texts)) is None:
+        return None
+    column = _native.TextColumn(source.__arrow_c_stream__())
+    if column.first_null is not None and nulls == "error":
+        error = InputError if _library_of(texts) == "pyarrow" else TypeError  # as for objects
+        raise error(f"text {column.first_null} is null; {_REMEDY}")
+    return column
 
 
 def objects_of(texts: Any) -> Any:
@@ -81,36 +65,31 @@ def checked_texts(objects: Iterable[Any], nulls: Nulls) -> Iterator[str | bytes]
             raise TypeError(f"text {row} is null, of type {type(text).__name__}; {_REMEDY}")
 
 
-def runs(offsets: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
-    """Divide a column's rows into ranges, which exceed RUN_SIZE only by their last text."""
-    costs = offsets - offsets[0] + COST_OF_TEXT * np.arange(len(offsets))
-    firsts = costs.searchsorted(np.arange(0, costs[-1], RUN_SIZE))
-    return pairwise(sorted({*firsts.tolist(), len(offsets) - 1}))
+def _arrow_stream_of(texts: Any) -> Any:
+    match _library_of(texts):
+        case "pyarrow" if _holds_texts(texts):
+            return _chunked(texts)
+        case "pyarrow" if texts.null_count < len(texts):
+            raise TypeError(f"an Arrow array of texts must hold strings or bytes, not {texts.type}")
+        case "pandas" if (array := _arrow_in_pandas(texts)) is not None and _holds_texts(array):
+            return _chunked(array)
+        case "polars" if hasattr(texts, "__arrow_c_stream__"):  # since Polars 1.3
+            polars = sys.modules["polars"]
+            if texts.dtype in (polars.String, polars.Binary, polars.Categorical, polars.Enum):
+                return texts
+    return None
 
 
-def _arrow_columns(array: Any, nulls: Nulls, error: type[Exception]) -> Iterator[Column]:
-    first = 0
-    for chunk in arrow.text_chunks(array):
-        if chunk.null_count and nulls == "error":
-            raise error(f"text {first + chunk.is_null().index(True).as_py()} is null; {_REMEDY}")
-        yield arrow.column_of(chunk.fill_null("") if chunk.null_count else chunk)
-        first += len(chunk)
+def _holds_texts(array: Any) -> bool:
+    """Whether an Arrow array, or its dictionary, holds strings or bytes."""
+    arrow = sys.modules["pyarrow"]
+    kind = array.type.value_type if arrow.types.is_dictionary(array.type) else array.type
+    strings = arrow.string(), arrow.large_string(), arrow.string_view()
+    return kind in (*strings, arrow.binary(), arrow.large_binary(), arrow.binary_view())
 
 
-def _polars_columns(series: Any, nulls: Nulls) -> Iterator[Column]:
-    """Polars scatters a column's bytes, so have it copy them end to end. That needs no PyArrow.
-
-    It copies a run at a time, since a Series cannot have an item for each of 2**32 bytes.
-    """
-    polars = sys.modules["polars"]
-    if series.null_count() and nulls == "error":
-        raise TypeError(f"text {series.is_null().arg_max()} is null; {_REMEDY}")
-    sizes = series.bin.size().fill_null(0).to_numpy()
-    offsets = np.append(0, sizes.cumsum(dtype=np.int64))
-    for begin, end in runs(offsets):
-        filled = series[begin:end].filter(sizes[begin:end] > 0)  # some releases explode [] to null
-        data = filled.cast(polars.List(polars.UInt8)).explode().to_numpy()
-        yield offsets[begin : end + 1] - offsets[begin], data
+def _chunked(array: Any) -> Any:
+    return array if hasattr(array, "chunks") else sys.modules["pyarrow"].chunked_array([array])
 
 
 def _arrow_in_pandas(texts: Any) -> Any:

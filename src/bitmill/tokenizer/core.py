@@ -60,8 +60,9 @@ class Core:
         nulls: columns.Nulls = "error",
     ) -> Batch:
         """Encode any iterable of texts, or a column without making an object of each text."""
-        if (found := columns.text_columns(texts, nulls)) is not None:
-            return Batch(*self.encoder.encode_columns(list(found), add_special, parse, threads))
+        if (column := columns.text_column(texts, nulls)) is not None:
+            rows = column, 0, len(column)
+            return Batch(*self.encoder.encode_column(*rows, add_special, parse, threads))
         objects = tuple(columns.objects_of(texts))
         with suppress(TypeError):  # raised before any work, so only then look for nulls
             return Batch(*self.encoder.encode_batch(objects, add_special, parse, threads))

@@ -1,19 +1,19 @@
 """`Tokenizer.count_batch`: encodes a group of texts at a time, and keeps only their lengths."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
+from bitmill import _native
 from bitmill.errors import InputError
 from bitmill.tokenizer import columns
 from bitmill.tokenizer.alignment import I64
-from bitmill.tokenizer.arrow import Column
-from bitmill.tokenizer.batch import Batch
 from bitmill.tokenizer.core import Core
 
-T = TypeVar("T")
+RUN_SIZE = 2**24  # in bytes or characters; enough to occupy all threads
+_COST_OF_TEXT = 32  # the overhead of each text, in the same unit
 
 
 def count_batch(
@@ -25,45 +25,41 @@ def count_batch(
     nulls: columns.Nulls,
 ) -> I64:
     options = add_special, parse, threads
-    if (found := columns.text_columns(texts, nulls)) is not None:
-        groups = _groups(_runs(found), _size_of_column)
-        return _lengths(core.encoder.encode_columns, groups, options)
-    checked = columns.checked_texts(columns.objects_of(texts), nulls)
-    return _lengths(core.encoder.encode_batch, _groups(checked, len), options)
+    if (column := columns.text_column(texts, nulls)) is not None:
+        return _lengths(core.encoder.encode_column(column, *run, *options) for run in _runs(column))
+    groups = _groups(columns.checked_texts(columns.objects_of(texts), nulls))
+    return _lengths(core.encoder.encode_batch(group, *options) for group in groups)
 
 
-def _lengths(encode: Callable[..., Any], groups: Iterable[object], options: tuple[Any, ...]) -> I64:
-    counts, done = [], 0
-    for group in groups:
-        try:
-            counts.append(Batch(*encode(group, *options)).lengths)
-        except InputError as error:
-            raise _renumbered(error, done) from None
-        done += len(counts[-1])
+def _lengths(batches: Iterator[tuple[Any, I64]]) -> I64:
+    counts: list[I64] = []
+    try:
+        for _, starts in batches:
+            counts.append(np.diff(starts))
+    except InputError as error:
+        raise _renumbered(error, sum(map(len, counts))) from None
     return np.concatenate(counts)
 
 
-def _runs(found: Iterable[Column]) -> Iterator[Column]:
-    for offsets, data in found:
-        for begin, end in columns.runs(offsets):
-            yield offsets[begin : end + 1], data
+def _runs(column: _native.TextColumn) -> Iterator[tuple[int, int]]:
+    """Divide a column into ranges of rows. An empty column has one, so that options are checked."""
+    begin = 0
+    while (end := column.end_of_run(begin, RUN_SIZE, _COST_OF_TEXT)) < len(column):
+        yield begin, end
+        begin = end
+    yield begin, end
 
 
-def _size_of_column(column: Column) -> int:
-    offsets, _ = column
-    return int(offsets[-1] - offsets[0]) + columns.COST_OF_TEXT * (len(offsets) - 1)
-
-
-def _groups(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[tuple[T, ...]]:
-    """Gather enough to occupy all threads. The last group may be empty."""
-    held: list[T] = []
-    room, cost = columns.RUN_SIZE, columns.COST_OF_TEXT
-    for item in items:
-        held.append(item)
-        room -= size_of(item) + cost
+def _groups(texts: Iterable[str | bytes]) -> Iterator[tuple[str | bytes, ...]]:
+    """Gather as much as a run of a column holds. The last group may be empty."""
+    held: list[str | bytes] = []
+    room = RUN_SIZE
+    for text in texts:
+        held.append(text)
+        room -= len(text) + _COST_OF_TEXT
         if room <= 0:
             yield tuple(held)
-            held, room = [], columns.RUN_SIZE
+            held, room = [], RUN_SIZE
     yield tuple(held)
 
 
