@@ -201,25 +201,34 @@ class Tokenizer(_native.EncodeMethods):
         *,
         add_special_tokens: bool = True,
         parse_special_tokens: bool | None = None,
+        syntax: Literal["markdown", "code"] | None = None,
     ) -> list[Chunk]:
         """Divide a text into chunks, each of which encodes alone to at most `max_tokens`.
 
         A chunk ends at a paragraph, sentence or word where it can. Neighbours share up to
         `overlap` tokens.
 
+        With `syntax="markdown"`, a heading stays with what follows it, a code fence or table stays
+        whole if it fits, and each chunk has its `headings`. With `syntax="code"`, a top-level
+        block stays whole if it fits, and is otherwise cut between the blocks inside it.
+
         >>> [chunk.text for chunk in tok.chunk("One sentence. And another one.", 5)]
         ['One sentence. ', 'And another one.']
 
         Raises:
             TypeError: The text is not a `str`.
-            InputError: `max_tokens` is too small for some character, or `overlap` leaves no room.
+            InputError: `max_tokens` is too small for some character, `overlap` leaves no room, or
+                `syntax` is unknown.
         """
         from bitmill.tokenizer.cutting.chunks import Chunker
+        from bitmill.tokenizer.cutting.syntax import SyntaxChunker
 
         if not isinstance(text, str):
             raise TypeError(f"chunk takes a str, not {type(text).__name__}")
         counter = Counter(self._core, add_special_tokens, parse_special_tokens)
-        return list(Chunker(counter, text, max_tokens, overlap))
+        if syntax is None:
+            return list(Chunker(counter, text, max_tokens, overlap))
+        return list(SyntaxChunker(counter, text, max_tokens, overlap, syntax))
 
     def encode_stream(
         self, *, add_special_tokens: bool = True, parse_special_tokens: bool | None = None

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import regex
@@ -30,9 +30,22 @@ _LINE = regex.compile(r"\n")
 # The last two are Tibetan's dot between syllables, and the zero-width space.
 _WORD = regex.compile(r"(?V1)\s++|[[\p{Terminal_Punctuation}--\p{ASCII}]\u0f0b\u200b]")
 
+Boundaries = tuple[regex.Pattern[str], ...]  # in order of preference
+IN_PROSE: Boundaries = (_PARAGRAPH, _SENTENCE, _LINE, _WORD)
+IN_LINES: Boundaries = (_PARAGRAPH, _LINE, _WORD)
 
-class Chunk(NamedTuple):
+
+class _Fields(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+class Chunk(_Fields):
     """A part of a text. `Tokenizer.chunk` makes a list of them.
+
+    It is a named tuple of three fields. `token_count` and `headings` are not among those, so they
+    play no part in unpacking or comparing it.
 
     >>> tok.chunk("One sentence. And another one.", 5)[1]
     Chunk(text='And another one.', start=14, end=30)
@@ -43,12 +56,41 @@ class Chunk(NamedTuple):
         end: The character before which it ends.
     """
 
-    text: str
-    start: int
-    end: int
+    _token_count: int | None = None
+    _headings: tuple[str, ...] = ()
+
+    @property
+    def token_count(self) -> int | None:
+        """What `count` gives for the text with the same options, so special tokens are included.
+
+        It is None if `Tokenizer.chunk` did not make this text.
+
+        >>> [chunk.token_count for chunk in tok.chunk("One sentence. And another one.", 5)]
+        [4, 4]
+        """
+        return self._token_count
+
+    @property
+    def headings(self) -> tuple[str, ...]:
+        r"""With `syntax="markdown"`, the headings that the chunk begins under, outermost first.
+
+        >>> tok.chunk("# Tea\n## Green\nDo not boil it.", 20, syntax="markdown")[0].headings
+        ('Tea', 'Green')
+        """
+        return self._headings
+
+    def _replace(self, /, **changes: Any) -> Self:  # type: ignore[override]
+        changed = super()._replace(**changes)
+        changed._headings = self._headings
+        changed._token_count = self._token_count if changed.text == self.text else None
+        return changed
+
+    __replace__ = _replace
 
 
 class Chunker:
+    """Cuts plain text."""
+
     def __init__(self, counter: Counter, text: str, max_tokens: int, overlap: int) -> None:
         self._counter, self._text, self._max_tokens = counter, text, max_tokens
         self._room, self._overlap = counter.room_in(max_tokens), whole_number("overlap", overlap)
@@ -58,6 +100,8 @@ class Chunker:
             )
         offsets = np.maximum.accumulate(counter.core.aligner.one(text, counter.parse).offsets)
         self._begins, self._ends = (column.copy().data for column in offsets.T)
+        self._layout = text  # what is searched for boundaries
+        self._last_counted = (0, 0, counter.added)
 
     def __iter__(self) -> Iterator[Chunk]:
         start = covered = 0
@@ -68,8 +112,14 @@ class Chunker:
                 continue
             if end is None:
                 end = self._end_within_cluster(start)
-            yield Chunk(self._text[start:end], start, end)
+            chunk = Chunk(self._text[start:end], start, end)
+            chunk._token_count = self._count(start, end)
+            chunk._headings = self._headings_at(covered)
+            yield chunk
             start, covered = self._next_start(start, end), end
+
+    def _headings_at(self, place: int) -> tuple[str, ...]:
+        return ()
 
     def _end_between_clusters(self, start: int, covered: int) -> int | None:
         """Where the chunk ends, or None if it has no room for the next grapheme cluster."""
@@ -107,14 +157,14 @@ class Chunker:
             size //= 2
         return None
 
-    def _best_boundary(self, after: int, limit: int) -> int:
+    def _best_boundary(self, after: int, limit: int, boundaries: Boundaries = IN_PROSE) -> int:
         """Choose the last paragraph, sentence, line or word boundary, in that order of preference.
 
         One in the first half of the range is taken only if what follows it then fits in one chunk.
         """
         if limit == len(self._text):
             return limit
-        for boundary in (_PARAGRAPH, _SENTENCE, _LINE, _WORD):
+        for boundary in boundaries:
             last = cluster_start(self._text, after, self._last_match(boundary, after, limit))
             if last > after and (2 * last >= after + limit or self._fits_whole(last, boundary)):
                 return last
@@ -122,14 +172,15 @@ class Chunker:
 
     def _last_match(self, boundary: regex.Pattern[str], after: int, limit: int) -> int:
         """Where the last match up to `limit` ends, or else `after`."""
-        ends = [after, *(found.end() for found in boundary.finditer(self._text, after, limit + 1))]
+        matches = boundary.finditer(self._layout, after, limit + 1)
+        ends = [after, *(found.end() for found in matches)]
         if ends[-1] <= limit:
             return ends[-1]
         return limit if self._text[limit].isspace() else ends[-2]  # a space may begin a token
 
     def _fits_whole(self, start: int, boundary: regex.Pattern[str]) -> bool:
         reach = self._reach(start, self._room - self._overlap)
-        return reach == len(self._text) or bool(boundary.search(self._text, start, reach + 1))
+        return reach == len(self._text) or bool(boundary.search(self._layout, start, reach + 1))
 
     def _next_start(self, start: int, end: int) -> int:
         """Start at the earliest word, or else token, that shares at most `overlap` tokens."""
@@ -149,10 +200,14 @@ class Chunker:
             at
             for at in (*words, *tokens)
             if at < end
+            and self._may_start(at, end)
             and cluster_start(self._text, start, at) == at
             and self._counter.count(self._text[at:end]) <= most
         )
         return next(fitting, end)
+
+    def _may_start(self, start: int, covered: int) -> bool:
+        return True
 
     def _token_at(self, place: int) -> int:
         return bisect_right(self._ends, place)
@@ -163,4 +218,9 @@ class Chunker:
         return self._begins[index] if index < len(self._begins) else len(self._text)
 
     def _excess(self, start: int, end: int) -> int:
-        return self._counter.count(self._text[start:end]) - self._max_tokens
+        return self._count(start, end) - self._max_tokens
+
+    def _count(self, start: int, end: int) -> int:
+        if self._last_counted[:2] != (start, end):
+            self._last_counted = (start, end, self._counter.count(self._text[start:end]))
+        return self._last_counted[2]
