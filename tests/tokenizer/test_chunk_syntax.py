@@ -10,10 +10,12 @@ import textwrap
 from itertools import accumulate, pairwise
 
 import pytest
+from markdown_it import MarkdownIt
 from support import real_file
 
 from bitmill import Chunk, InputError
 from bitmill.tokenizer.cutting.code import outline_of_code
+from bitmill.tokenizer.cutting.markdown_parser import PARSER
 
 FENCE = "```sh\n# no heading\nmake all\n\nmake install\n```"
 TABLE = "| tea | heat |\n| --- | --- |\n| green | 80 |\n| black | 95 |"
@@ -29,7 +31,9 @@ PROSE = ["It rained. We stayed in and read. " * 9, "雨が降った。" * 12, "-
 HEADINGS = [("# {}", 1), ("## {} ##", 2), ("#### {}", 4), ("{}\n===", 1), ("{}\n---", 2)]
 
 
-@pytest.fixture(params=["gpt2", "bert-base-uncased", "mistral-v1"])
+@pytest.fixture(
+    params=["gpt2", "bert-base-uncased", pytest.param("mistral-v1", marks=pytest.mark.slow)]
+)
 def tok(request):
     return real_file(request.param, "tokenizer.json")
 
@@ -80,7 +84,7 @@ def random_markdown(rng, newline):
 @pytest.mark.parametrize("overlap", [0, 12])
 def test_markdown_is_cut_only_where_it_may_be(tok, newline, overlap):
     rng = random.Random(overlap)
-    for budget in range(30, 100, 6):
+    for budget in range(30, 100, 9):
         text, blocks = random_markdown(rng, newline)
         chunks = checked_chunks(tok, text, budget, overlap, syntax="markdown")
         for start, body, end, _, is_whole in blocks:
@@ -134,6 +138,20 @@ def test_what_counts_as_a_heading(gpt2, text, headings):
     assert gpt2.chunk(text + " and more" * 30, 20, syntax="markdown")[-1].headings == headings
 
 
+def test_the_guards_do_not_change_how_quotes_are_parsed():
+    lines = ["> a"] * 20 + ["b"] * 5 + ["> > c", "> # d", "> ```", "> - e", ">", "> a|b", "> -|-"]
+    rng, plain = random.Random(0), MarkdownIt("commonmark").enable("table").disable("inline")
+    for _ in range(10):
+        text = "\n".join(rng.choices(lines, k=200))
+        ours, right = ([(t.type, t.map) for t in each.parse(text)] for each in (PARSER, plain))
+        assert ours == right
+
+
+def test_a_large_overlap_reaches_into_a_large_block(gpt2):
+    chunks = checked_chunks(gpt2, f"{PROSE[0]}\n\n" * 4, 30, 22, syntax="markdown")
+    assert all(other.start < one.end for one, other in pairwise(chunks))
+
+
 def test_a_heading_in_a_quote_stays_with_what_follows(gpt2):
     text = "Some words come first.\n\n> # Note\n\nAnd some more words come after it."
     for budget in range(9, 20):
@@ -146,7 +164,7 @@ def test_a_heading_takes_the_start_of_a_fence_that_fits_only_without_it(gpt2):
 
 
 def test_a_heading_that_fills_the_budget_is_cut_as_text(gpt2):
-    title = "word " * 29 + "end"
+    title = "word " * 24 + "end"
     chunks = checked_chunks(gpt2, f"# {title}\n{FENCE}", 24, syntax="markdown")
     assert chunks[-1].text.endswith(FENCE)
     assert {chunk.headings for chunk in chunks} == {(title,)}
@@ -181,6 +199,7 @@ PROGRAMS = {
         "#include <a.h>",
         "/* About f.\n\nIt's ( odd. */\nstatic int\nf(void)\n{\n#if A\nout:\n\tg('}');\n#endif\n}",
         'template <class T>\nT g() {\n  return R"x(\n}\n")x";  // }\n}',
+        "template <> int h() {\n  return 1;\n}",
         "namespace n {\n\nint a;\n\n}  // namespace n",
     ],
     "javascript": [

@@ -99,9 +99,9 @@ def _tie_in_code(above: _Statement, below: Line) -> _Tie:
         return _Tie.CONTINUATION
     if text[0] == "{" and before[0] != "{" and before[-1] not in ",;}":
         return _Tie.CONTINUATION
-    if _DECORATOR.match(before):
+    if _DECORATOR.match(before) and not before.endswith((";", "}", " {")):
         return _Tie.DECORATOR
-    is_adjacent = not above.inner and not below.follows_blank
+    is_adjacent = not (above.inner or below.follows_blank or _CONTINUATION.match(before))
     if is_adjacent and _RETURN_TYPE.fullmatch(before) and _SIGNATURE.match(text):
         return _Tie.DECORATOR
     return _Tie.NONE

@@ -1,23 +1,14 @@
 """The outline of a Markdown text: its sections, and the blocks that markdown-it finds in them."""
 
-from __future__ import annotations
-
 import re
-from functools import cache
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING
 
 from bitmill.tokenizer.cutting.outline import Block
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.rules_block import StateBlock
 
 _CONTAINERS = {"blockquote", "bullet_list", "ordered_list", "list_item"}
 _OPENINGS = {f"{name}_open" for name in _CONTAINERS}
 _CLOSINGS = {f"{name}_close" for name in _CONTAINERS}
 _LEAVES = {"paragraph_open", "table_open", "fence", "code_block", "html_block", "hr", "definition"}
-_DEEPEST = 60  # a list and its item each count
 
 # YAML or TOML. It must begin with a key, since a text may also begin with a thematic break.
 _FRONT_MATTER = re.compile(
@@ -28,31 +19,17 @@ _FRONT_MATTER = re.compile(
 )
 
 
-@cache
-def _parser() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-    from markdown_it.rules_block import paragraph
-
-    def too_deep(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-        """Stop nesting before the parser's own limit, at which it skips the rest of the text."""
-        return state.level >= _DEEPEST and paragraph(state, line, end, silent)
-
-    parser = MarkdownIt("commonmark", {"maxNesting": 2 * _DEEPEST, "inline_definitions": True})
-    parser.enable("table").disable(["inline", "text_join"])
-    parser.block.ruler.before("blockquote", "too_deep", too_deep)
-    parser.parse("Rules are compiled on first use, which threads must not share.")
-    return parser
-
-
 def outline_of_markdown(text: str) -> list[Block]:
     """Find the blocks of a text whose lines end with LF or CRLF."""
+    from bitmill.tokenizer.cutting.markdown_parser import PARSER
+
     builder = _Builder(text)
     source = text.removeprefix("\ufeff").replace("\r\n", "\n")
     if matter := _FRONT_MATTER.match(source):
         breaks = matter[0].count("\n")
         builder.add_leaf(0, breaks + 1, is_prose=False)
         source = "\n" * breaks + source[matter.end() :]
-    tokens = _parser().parse(source)
+    tokens = PARSER.parse(source)
     for token, following in pairwise([*tokens, *tokens[-1:]]):
         if token.type in _CLOSINGS:
             builder.close()

@@ -73,22 +73,25 @@ class SyntaxChunker(Chunker):
         if limit == len(self._text):
             return limit
         for block in blocks_at(self._outline, limit):
-            if block.start >= after and (
+            if block.start > after and (
                 2 * block.body >= start + limit or self._fits(block.start, block.end)
             ):
                 return block.start
             if block.end <= limit:
                 return self._best_boundary(max(after, block.end), limit, IN_LINES)
             if not block.parts:
-                if block.start > after:
-                    first = self._visible_from(block.body)
-                    end = self._cut_within(block, first, limit) if first < limit else first
-                    return end if end > first else block.start
                 return self._cut_within(block, after, limit)
         return self._best_boundary(after, limit, IN_LINES)
 
     def _cut_within(self, block: Block, after: int, limit: int) -> int:
-        return self._best_boundary(after, limit, IN_PROSE if block.is_prose else IN_LINES)
+        """Cut a block that has no parts, or end before it if only its headings would fit."""
+        boundaries = IN_PROSE if block.is_prose else IN_LINES
+        if block.start <= after:
+            return self._best_boundary(after, limit, boundaries)
+        first = self._visible_from(block.body)
+        if first < limit and (end := self._best_boundary(first, limit, boundaries)) > first:
+            return end
+        return block.start
 
     def _may_start(self, start: int, covered: int) -> bool:
         """An overlap leaves room for the next block, and has no fragment of code or of a table."""
