@@ -29,6 +29,7 @@ Span = tuple[int, int]
 Count = Callable[[str], int]
 Split = Callable[[str], list[str]]
 FAULTS = ("ends on a heading", "blocks cut that fit", "over budget")
+_FRONT_MATTER = re.compile(r"(?s)\A---\n.*?\n---\n")  # cmark would take it for a heading
 _ELEMENT = re.compile(r'<(h[1-6]|pre|table)\b[^>]*?data-sourcepos="(\d+):\d+-(\d+):(\d+)"')
 
 
@@ -101,7 +102,8 @@ def elements(text: str, syntax: str) -> Iterator[tuple[bool, Span]]:
             yield False, span(first, node.end_lineno)
         return
     positions = cmarkgfm.Options.CMARK_OPT_SOURCEPOS
-    html = cmarkgfm.markdown_to_html_with_extensions(text, positions, ["table"])
+    source = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
+    html = cmarkgfm.markdown_to_html_with_extensions(source, positions, ["table"])
     for tag, first, last, column in _ELEMENT.findall(html):
         start, end = span(int(first), int(last) - (column == "0"))
         if tag[0] == "h":  # cmark's span of an underlined heading takes in the next line

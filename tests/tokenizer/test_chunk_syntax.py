@@ -24,7 +24,7 @@ WHOLE = [
     TABLE,
     "~~~~\n```\n## nor this\n\n```\n~~~~",
     textwrap.indent(FENCE, "> ", lambda _: True),
-    "1. Build it.\n\n" + textwrap.indent(FENCE, "   "),
+    "1. " + textwrap.indent(FENCE, "   ").lstrip(),
     "<pre>\n# nor this\n\none\n</pre>",
 ]
 PROSE = ["It rained. We stayed in and read. " * 9, "雨が降った。" * 12, "- one\n- two", "Yes."]
@@ -168,6 +168,11 @@ def test_a_heading_that_fills_the_budget_is_cut_as_text(gpt2):
     chunks = checked_chunks(gpt2, f"# {title}\n{FENCE}", 24, syntax="markdown")
     assert chunks[-1].text.endswith(FENCE)
     assert {chunk.headings for chunk in chunks} == {(title,)}
+
+
+def test_blank_lines_between_full_chunks_of_prose_are_no_chunk(gpt2):
+    sentence = "One two three four five."
+    assert all(map(str.strip, texts(gpt2, "\n\n".join([sentence] * 4), gpt2.count(sentence))))
 
 
 def test_a_heading_may_end_the_text(gpt2):

@@ -79,7 +79,7 @@ class Chunk(_Fields):
         """
         return self._headings
 
-    def _replace(self, /, **changes: Any) -> Self:  # type: ignore[override]
+    def _replace(self, /, **changes: Any) -> Self:
         changed = super()._replace(**changes)
         changed._headings = self._headings
         changed._token_count = self._token_count if changed.text == self.text else None

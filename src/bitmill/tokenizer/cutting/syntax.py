@@ -49,19 +49,19 @@ class SyntaxChunker(Chunker):
     def _next_stretch(self, covered: int) -> tuple[int, int]:
         """Return the span of what comes next and must not be cut.
 
-        That is the largest block that fits, or else any headings and a character after them.
+        That is the largest block that fits, or else any headings and a character after them. Prose
+        must fit with the blank lines above it, so that those do not become a chunk of their own.
         """
         first, stretch = self._visible_from(covered), (covered, covered)
         for block in blocks_at(self._outline, first):
             if covered <= block.body and first < block.end:
                 begin = max(block.start, covered)
-                if self._fits(begin, block.end):
+                if self._fits(covered if block.is_prose else begin, block.end):
                     return begin, block.end
-                if first < block.body:
-                    stretch = begin, self._past_headings(block)
+                stretch = begin, self._past_first_character(block)
         return stretch
 
-    def _past_headings(self, block: Block) -> int:
+    def _past_first_character(self, block: Block) -> int:
         first = self._visible_from(block.body)
         return cluster_end(self._text, first, block.end) or block.end
 
