@@ -11,7 +11,7 @@ import pytest
 import tokenizers
 import transformers
 from support import config, reference
-from support.transformers import MODELS, WORDS, outcome, pretrained, random_call
+from support.transformers import MODELS, WORDS, outcome, pretrained, random_call, small
 from tokenizers import AddedToken, normalizers, pre_tokenizers, processors
 
 from bitmill.compat import transformers as adapter
@@ -42,11 +42,6 @@ def _accelerate_short_texts(monkeypatch):
 @cache
 def both(name):
     return pretrained(name), accelerate(pretrained(name))
-
-
-def small(kind=transformers.PreTrainedTokenizerFast):
-    backend = reference(config())
-    return kind(tokenizer_object=backend, pad_token="<pad>", eos_token="</s>")
 
 
 def is_accelerated(output):

@@ -4,6 +4,7 @@ from functools import cache
 
 import transformers
 
+from support import config, reference
 from support.tallies import is_panic
 from tools.downloads import from_hub
 
@@ -29,6 +30,11 @@ def pretrained(name):
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODELS[name])
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     return tokenizer
+
+
+def small(kind=transformers.PreTrainedTokenizerFast):
+    backend = reference(config())
+    return kind(tokenizer_object=backend, pad_token="<pad>", eos_token="</s>")
 
 
 def random_call(rng):

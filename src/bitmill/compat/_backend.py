@@ -1,30 +1,18 @@
-"""Copies the `tokenizers.Tokenizer` behind a transformers tokenizer, and detects changes to it."""
+"""Copies and compiles the `tokenizers.Tokenizer` behind a transformers tokenizer."""
 
+import hashlib
 import json
 import threading
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import tokenizers
 
 import bitmill
 from bitmill.tokenizer.tokenizer import core_of
 
-_MODEL_SETTINGS = (
-    "alpha",
-    "byte_fallback",
-    "continuing_subword_prefix",
-    "dropout",
-    "end_of_word_suffix",
-    "fuse_unk",
-    "ignore_merges",
-    "max_input_chars_per_word",
-    "nbest_size",
-    "unk_token",
-)
-_SAMPLED_TOKENS = 16
-_SNAPSHOTS_KEPT = 4  # a translation model switches between a template for each language
 
 
 class Request(NamedTuple):
@@ -40,40 +28,14 @@ class Request(NamedTuple):
     padding: dict[str, Any] | None
 
 
-class Fingerprint(NamedTuple):
-    """The state of a backend that can be read in microseconds. Serializing it takes far longer."""
-
-    stages: list[bytes | None]
-    added_tokens: dict[int, Any]
-    model: list[object]
-
-    @classmethod
-    def of(cls, backend: Any) -> "Fingerprint":
-        stages = (backend.normalizer, backend.pre_tokenizer, backend.post_processor)
-        model, size = backend.model, backend.get_vocab_size(with_added_tokens=False)
-        settings = [getattr(model, name, None) for name in _MODEL_SETTINGS]
-        sample = map(model.id_to_token, range(size - 1, -1, -1 - size // _SAMPLED_TOKENS))
-        return cls(
-            [None if stage is None else stage.__getstate__() for stage in stages],
-            backend.get_added_tokens_decoder(),
-            [backend, type(model), size, *settings, *sample],
-        )
-
-    @property
-    def cost(self) -> int:
-        """Roughly how many characters the backend could encode while a fingerprint is taken."""
-        return 2 * len(self.added_tokens) + sum(len(stage or b"") for stage in self.stages) // 200
-
-
 class Snapshot:
     """A frozen copy of a backend, so that later changes do not affect a lazy result."""
 
-    def __init__(self, backend: Any) -> None:
-        if getattr(backend.model, "alpha", None):  # this setting is not in the JSON
-            raise bitmill.UnsupportedError("the model samples its tokens at random")
-        self.core = core_of(bitmill.load(backend))
+    def __init__(self, backend: Any, text: str) -> None:
+        self.tokenizer = bitmill.load(backend)
+        self.core = core_of(self.tokenizer)
         self.has_processor = backend.post_processor is not None
-        self._json = backend.to_str()
+        self._json = text
         self._lock = threading.Lock()
 
     def encodings(self, request: Request) -> list[Any]:
@@ -101,33 +63,29 @@ class Snapshot:
         return _from_json(self._json)
 
 
-class Watcher:
-    """Keeps a snapshot that matches a changing backend. Hold `lock` while using either."""
+_snapshots: WeakValueDictionary[bytes, Snapshot] = WeakValueDictionary()
 
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self.cost = 0  # the `cost` of the newest fingerprint
-        self._known: list[tuple[Fingerprint, Snapshot | None]] = []
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Watcher, ()
+def snapshot_of(backend: Any) -> Snapshot | None:
+    """Return a snapshot, which equal backends share, or None if bitmill cannot load the backend."""
+    if getattr(backend.model, "alpha", None):  # it samples at random, which the JSON does not say
+        return None
+    text = backend.to_str()
+    # Truncation and padding come before the added tokens, and each call sets them anew.
+    key = hashlib.sha256(text[text.index('"added_tokens":') :].encode()).digest()
+    try:
+        return _snapshots.get(key) or _snapshots.setdefault(key, Snapshot(backend, text))
+    except bitmill.BitmillError:
+        return None
 
-    def snapshot(self, backend: Any) -> Snapshot | None:
-        """Return a snapshot of the backend's current state, or None if bitmill cannot load it."""
-        try:
-            fingerprint = Fingerprint.of(backend)
-        except Exception:  # a stage is written in Python; tokenizers raises nothing narrower
-            return None
-        for known, snapshot in self._known:
-            if known == fingerprint:
-                return snapshot
-        try:
-            snapshot = Snapshot(backend)
-        except bitmill.BitmillError:
-            snapshot = None
-        self.cost = fingerprint.cost
-        self._known = [(fingerprint, snapshot), *self._known][:_SNAPSHOTS_KEPT]
-        return snapshot
+
+def __getattr__(name: str) -> Any:
+    """Pickles of the first release look for `Watcher` here."""
+    if name != "Watcher":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from bitmill.compat._watching import Watcher
+
+    return Watcher
 
 
 def exact_copy(backend: Any) -> Any:

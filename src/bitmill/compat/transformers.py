@@ -11,8 +11,11 @@ from typing import Any, TypeVar, cast
 import transformers
 from transformers import BatchEncoding, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
-from bitmill.compat._backend import Request, Watcher, exact_copy
+import bitmill
+from bitmill.compat._backend import Request, Snapshot, exact_copy
+from bitmill.compat._decoding import departures
 from bitmill.compat._result import LazyEncoding, Result
+from bitmill.compat._watching import Watcher
 from bitmill.errors import BitmillError
 
 __all__ = ["accelerate"]
@@ -69,14 +72,41 @@ def accelerate(tokenizer: T) -> T:
     except Exception:  # a stage is written in Python; tokenizers raises nothing narrower
         return cast(T, tokenizer)
 
-    fast = _blank(getattr(tokenizer, "_original_class", type(tokenizer)))
+    fast = _blank(type(tokenizer))
     # These are what the backend was built from. They are large, and nothing changes them.
     tables = (vars(tokenizer).get(name) for name in ("_vocab", "_vocab_scores", "_merges"))
     copies = {id(table): table for table in tables}
     copies |= {id(tokenizer._tokenizer): backend, id(tokenizer): fast}
+    if isinstance(tokenizer, _Accelerated):
+        copies[id(tokenizer._watcher)] = tokenizer._watcher.for_copy(tokenizer._tokenizer, backend)
     vars(fast).update(copy.deepcopy(vars(tokenizer), copies))
     fast._watcher.snapshot(backend)
     return cast(T, fast)
+
+
+def compiled_tokenizer(tokenizer: object) -> bitmill.Tokenizer | None:
+    """Return the Tokenizer that is now behind an accelerated tokenizer, or None if there is none.
+
+    It does not follow later changes. Pass `parse_special_tokens` when you encode with it.
+    """
+    snapshot = _snapshot(tokenizer)
+    return None if snapshot is None else snapshot.tokenizer
+
+
+def decodes_alike(tokenizer: Any) -> bool:
+    """Whether `compiled_tokenizer` decodes all ids as the backend does, if it skips unknown ones.
+
+    This tries each added token, so keep the answer.
+    """
+    snapshot = _snapshot(tokenizer)
+    return snapshot is not None and not departures(tokenizer._tokenizer, snapshot.core)
+
+
+def _snapshot(tokenizer: object) -> Snapshot | None:
+    if not isinstance(tokenizer, _Accelerated):
+        return None
+    with tokenizer._watcher.lock:
+        return tokenizer._watcher.snapshot(tokenizer._tokenizer)
 
 
 class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
@@ -87,11 +117,13 @@ class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         self = super().__new__(cls)
-        vars(self)["_watcher"] = Watcher()
+        vars(self)["_watcher"] = Watcher()  # first, so that `deepcopy` meets it before the backend
         return self
 
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return _blank, (self._original_class,), *super().__reduce_ex__(2)[2:]
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if "_original_class" not in vars(type(self)):  # a subclass has its own name or `__reduce__`
+            return super().__reduce_ex__(protocol)
+        return _blank, (self._original_class,), self.__getstate__()
 
     def _add_tokens(self, *args: Any, **kwargs: Any) -> Any:
         with self._watcher.lock:
@@ -191,7 +223,7 @@ class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
 
 
 def _blank(original: type) -> Any:
-    kind = _accelerated_class(original)
+    kind: Any = original if issubclass(original, _Accelerated) else _accelerated_class(original)
     return kind.__new__(kind)
 
 

@@ -1,0 +1,180 @@
+"""Detects changes to a backend, quickly enough to do so in every call."""
+
+import threading
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
+
+from bitmill.compat._backend import Snapshot, exact_copy, snapshot_of
+from bitmill.compat._decoding import Decoder
+
+_MODEL_SETTINGS = (
+    "alpha",
+    "byte_fallback",
+    "continuing_subword_prefix",
+    "dropout",
+    "end_of_word_suffix",
+    "fuse_unk",
+    "ignore_merges",
+    "max_input_chars_per_word",
+    "nbest_size",
+    "unk_token",
+)
+_SAMPLED_TOKENS = 16
+_SNAPSHOTS_KEPT = 4  # a translation model switches between a template for each language
+
+# Compiling takes as long as thousands of small calls. So after a change this many go to the
+# backend, and a loop that adds a token and tries it out does not compile each time.
+_PATIENCE = 1000
+
+
+class _Ledger:
+    """Remembers a backend's added tokens, since reading a thousand takes a millisecond.
+
+    It is kept in the backend's own attributes, where it wraps the methods that can add tokens.
+    """
+
+    def __init__(self, backend: Any) -> None:
+        self.revision = 0
+        self._read = backend.get_added_tokens_decoder
+        self._tokens = (self.revision, self._read())
+        for name in ("add_tokens", "add_special_tokens", "train", "train_from_iterator"):
+            setattr(backend, name, self._counted(getattr(backend, name)))
+
+    @staticmethod
+    def of(backend: Any) -> "_Ledger":
+        attributes = vars(backend)
+        if "_bitmill_ledger" not in attributes:
+            attributes["_bitmill_ledger"] = _Ledger(backend)
+        ledger: _Ledger = attributes["_bitmill_ledger"]
+        return ledger
+
+    def tokens(self) -> dict[int, Any]:
+        if self._tokens[0] != self.revision:
+            self._tokens = (self.revision, self._read())
+        return self._tokens[1]
+
+    def _counted(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(method)
+        def counted(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return method(*args, **kwargs)
+            finally:
+                self.revision += 1
+
+        return counted
+
+
+class Fingerprint(NamedTuple):
+    """The state of a backend that can be read in microseconds. Serializing it takes far longer."""
+
+    backend: Any
+    stages: list[bytes | None]
+    added_tokens: dict[int, Any]
+    vocabulary: list[object]
+    settings: list[object]
+
+    @classmethod
+    def of(cls, backend: Any) -> "Fingerprint":
+        model = backend.model
+        stages = (backend.normalizer, backend.pre_tokenizer, backend.post_processor)
+        return cls(
+            backend,
+            list(map(_state, (*stages, backend.decoder))),
+            _Ledger.of(backend).tokens(),
+            _vocabulary(backend),
+            [getattr(model, name, None) for name in _MODEL_SETTINGS],
+        )
+
+    @property
+    def cost(self) -> int:
+        """Roughly how many characters the backend could encode while large stages are read."""
+        return sum(len(stage or b"") for stage in self.stages) // 200
+
+
+class Watcher:
+    """Keeps a snapshot that matches a changing backend. Hold `lock` while using either."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.cost = 0  # the `cost` of the newest fingerprint
+        self._known: list[tuple[Fingerprint, Snapshot | None]] = []
+        self._unknown: Fingerprint | None = None
+        self._waited = 0  # how many calls in a row have found `_unknown`
+        self._decoder: tuple[object, Decoder | None] = (None, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Watcher, ()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Watcher":
+        """Copy the backend ahead of `deepcopy`, whose inexact copy could not share snapshots."""
+        with self.lock:
+            if not self._known or id(backend := self._known[0][0].backend) in memo:
+                return Watcher()
+            try:
+                memo[id(backend)] = exact_copy(backend)
+            except Exception:  # a stage is written in Python; tokenizers raises nothing narrower
+                return Watcher()
+            return self.for_copy(backend, memo[id(backend)])
+
+    def for_copy(self, backend: Any, copied: Any) -> "Watcher":
+        """Make a watcher for an exact copy of a backend, with the same snapshots."""
+        watcher = Watcher()
+        watcher.cost = self.cost
+        watcher._known = [
+            (known._replace(backend=copied), snapshot)
+            for known, snapshot in self._known
+            if known.backend is backend
+        ]
+        return watcher
+
+    def snapshot(self, backend: Any, *, can_wait: bool = False) -> Snapshot | None:
+        """Return a snapshot of the backend's current state, or None if bitmill cannot load it.
+
+        With `can_wait`, the result is also None until the state has lasted long enough to compile.
+        """
+        try:
+            fingerprint = Fingerprint.of(backend)
+        except Exception:  # a stage is written in Python; tokenizers raises nothing narrower
+            return None
+        for at, (known, snapshot) in enumerate(self._known):
+            if known == fingerprint:
+                # The next fingerprint will have the very same added tokens, which compare at once.
+                self._known[at] = fingerprint, snapshot
+                return snapshot
+        self.cost = fingerprint.cost
+        self._waited = self._waited + 1 if fingerprint == self._unknown else 0
+        self._unknown = fingerprint
+        if can_wait and self._waited < _PATIENCE:
+            return None
+        snapshot = snapshot_of(backend)
+        self._known = [(fingerprint, snapshot), *self._known][:_SNAPSHOTS_KEPT]
+        return snapshot
+
+    def decoder(self, backend: Any, *, can_wait: bool) -> Decoder | None:
+        """Return a decoder for the backend's current state, or None if the backend is as fast."""
+        try:
+            revision = _Ledger.of(backend).revision
+            state = (backend, revision, _state(backend.decoder), _vocabulary(backend))
+        except Exception:  # the decoder is written in Python
+            return None
+        known, decoder = self._decoder
+        if state == known:
+            return decoder
+        with self.lock:
+            if (snapshot := self.snapshot(backend, can_wait=can_wait)) is None:
+                return None
+            is_fast = snapshot.core.detokenizer.is_tabulated
+            decoder = Decoder(backend, snapshot.core) if is_fast else None
+            self._decoder = state, decoder
+            return decoder
+
+
+def _state(stage: Any) -> bytes | None:
+    return None if stage is None else bytes(stage.__getstate__())
+
+
+def _vocabulary(backend: Any) -> list[object]:
+    model, size = backend.model, backend.get_vocab_size(False)
+    sample = map(model.id_to_token, range(size - 1, -1, -1 - size // _SAMPLED_TOKENS))
+    return [type(model), size, *sample]
