@@ -14,6 +14,7 @@ from support import config, reference
 from support.transformers import MODELS, WORDS, outcome, pretrained, random_call, small
 from tokenizers import AddedToken, normalizers, pre_tokenizers, processors
 
+from bitmill.compat import _watching
 from bitmill.compat import transformers as adapter
 from bitmill.compat._result import LazyEncoding
 from bitmill.compat.transformers import accelerate
@@ -37,6 +38,12 @@ CHAT = [
 @pytest.fixture(autouse=True)
 def _accelerate_short_texts(monkeypatch):
     monkeypatch.setattr(adapter, "_LEAST_CHARACTERS", -(10**9))
+    monkeypatch.setattr(adapter, "_OVERHEAD_CHARACTERS", 10**9)
+
+
+@pytest.fixture
+def _all_texts_are_short(monkeypatch):
+    monkeypatch.setattr(adapter, "_LEAST_CHARACTERS", 10**9)
 
 
 @cache
@@ -80,7 +87,7 @@ def test_random_calls(name):
     check_random_calls(*both(name), 120)
 
 
-@pytest.mark.parametrize(
+each_processor = pytest.mark.parametrize(
     "processor",
     [
         None,
@@ -90,6 +97,9 @@ def test_random_calls(name):
     ],
     ids=["none", "byte level", "bert", "template"],
 )
+
+
+@each_processor
 def test_other_post_processors_and_the_left_side(processor):
     original = small()
     original.backend_tokenizer.post_processor = processor
@@ -153,10 +163,50 @@ def test_targets():
     assert check(*both("t5"), TEXT, text_target="Hallo Welt", max_length=8, truncation=True)
 
 
-def test_short_texts_go_to_transformers(monkeypatch):
+def check_short_calls(original, fast, count):
+    rng, accelerated = random.Random(2), 0
+    for _ in range(count):
+        (texts, *_), options = random_call(rng)
+        if options.pop("is_split_into_words"):
+            texts = " ".join(texts[0])
+        options |= {"return_offsets_mapping": False, "return_overflowing_tokens": False}
+        options["return_tensors"] = rng.choice([None, None, "np"])
+        if rng.random() < 0.6:
+            options["padding"] = False
+        accelerated += check(original, fast, texts, **options)
+    assert accelerated > count / 5
+    assert fast.tokenize(TEXT) == original.tokenize(TEXT)
+
+
+@each_processor
+@pytest.mark.usefixtures("_all_texts_are_short")
+def test_short_calls(processor):
+    original = small()
+    original.backend_tokenizer.post_processor = processor
+    check_short_calls(original, accelerate(original), 150)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["gpt2", "bert", "roberta"])
+@pytest.mark.usefixtures("_all_texts_are_short")
+def test_short_calls_of_real_models(name):
+    check_short_calls(*both(name), 100)
+
+
+def test_which_short_calls_go_to_transformers(monkeypatch):
     monkeypatch.undo()
-    assert not check(*both("gpt2"), "Hello")
-    assert check(*both("gpt2"), "Hello" * 200)
+    assert check(*both("gpt2"), "Hello")
+    assert not check(*both("gpt2"), "Hello", "world")
+    assert check(*both("gpt2"), "Hello" * 200, "world")
+
+
+def test_short_calls_compile_only_a_change_that_lasts(monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setattr(_watching, "_PATIENCE", 3)
+    original, fast = small(), accelerate(small())
+    for each in (original, fast):
+        each.backend_tokenizer.add_tokens(["ab"])
+    assert [check(original, fast, "abc") for _ in range(5)] == [False] * 3 + [True] * 2
 
 
 def test_the_rest_of_an_encoding():
@@ -215,6 +265,7 @@ def test_changes_are_followed():
     changes = [
         lambda t: t.add_tokens(["<new>"]),
         lambda t: t.add_tokens([AddedToken("<new>", lstrip=True)]),
+        lambda t: t.backend_tokenizer.add_tokens(["Ab"]),
         lambda t: t.add_special_tokens({"mask_token": "<mask>"}),
         lambda t: setattr(t, "split_special_tokens", True),
         lambda t: setattr(t.backend_tokenizer, "post_processor", with_eos),

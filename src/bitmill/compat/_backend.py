@@ -14,7 +14,6 @@ import bitmill
 from bitmill.tokenizer.tokenizer import core_of
 
 
-
 class Request(NamedTuple):
     """Everything that a backend's result depends on, apart from its pipeline."""
 
@@ -59,6 +58,13 @@ class Snapshot:
         return [row for first in firsts for row in (first, *first.overflowing)]
 
     @cached_property
+    def respelled_ids(self) -> set[int | None]:
+        """The ids of the tokens that tokenizers spells as they are in the text."""
+        spec = self.core.lexicon.spec
+        ids = {t.id for t in spec.added_tokens if t.lstrip or t.rstrip or t.normalized}
+        return {*ids, spec.model.unknown_id}
+
+    @cached_property
     def _backend(self) -> Any:
         return _from_json(self._json)
 
@@ -80,7 +86,7 @@ def snapshot_of(backend: Any) -> Snapshot | None:
 
 
 def __getattr__(name: str) -> Any:
-    """Pickles of the first release look for `Watcher` here."""
+    """Pickles of earlier releases look for `Watcher` here."""
     if name != "Watcher":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from bitmill.compat._watching import Watcher

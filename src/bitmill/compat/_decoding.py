@@ -19,7 +19,7 @@ class Decoder:
 
     def decode(self, ids: list[int], skip_special: bool) -> str:
         if not self._avoided or self._avoided.isdisjoint(ids):
-            try:  # noqa: SIM105, since `suppress` takes longer than decoding a few ids
+            try:
                 return self._to_text(ids, skip_special, False)
             except InputError:  # the backend skips some unknown ids, and refuses others
                 pass

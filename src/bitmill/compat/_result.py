@@ -1,5 +1,7 @@
 """bitmill's result for one call to a transformers tokenizer, in transformers' own formats."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,6 +14,7 @@ from bitmill.compat._backend import Request, Snapshot
 from bitmill.tokenizer.inputs.options import Options
 from bitmill.tokenizer.inputs.prepare import make_rows
 from bitmill.tokenizer.inputs.rows import PaddedRows, Padding, Rows
+from bitmill.tokenizer.template import TemplateSlot
 
 # Attributes of `tokenizers.Encoding`, and their columns.
 _COLUMNS = {
@@ -23,23 +26,24 @@ _COLUMNS = {
     "word_ids": "word_ids",
     "sequence_ids": "sequence_ids",
 }
+# The columns whose values depend only on a token's slot in the template.
+_BY_SLOT: dict[str, Callable[[TemplateSlot], int | None]] = {
+    "token_type_ids": lambda slot: slot.type_id,
+    "special_tokens_mask": lambda slot: int(slot.text is None),
+    "sequence_ids": lambda slot: slot.text,
+}
 
 
-class Result:
-    """The rows of one call. Ids are computed at once, and offsets and word ids only on demand."""
+class _Outcome(ABC):
+    """The rows of one call, as a `LazyEncoding` needs them."""
 
-    def __init__(self, snapshot: Snapshot, request: Request, *, with_offsets: bool) -> None:
+    lengths: list[int]
+
+    def __init__(self, snapshot: Snapshot, request: Request) -> None:
         self._snapshot, self.request = snapshot, request
-        self._spec = snapshot.core.lexicon.spec
         self._slots = snapshot.core.compiled.slots(
             is_pair=request.pairs is not None, with_ids=request.add_special_tokens
         )
-        rows = self._rows(with_offsets)
-        self._padding = _padding(request.padding, int(rows.lengths.max()))
-        self._padded = PaddedRows(rows, self._padding)
-        self._aligned = self._padded if with_offsets else None
-        self._columns: dict[str, NDArray[Any]] = {}
-        self.samples, self.lengths = rows.samples, self._padded.lengths
         self.sequences = 1 if request.pairs is None else 2
 
     def has(self, name: str) -> bool:
@@ -51,6 +55,77 @@ class Result:
         # Without a post-processor, tokenizers omits sequence ids in padded or overflowing rows.
         has_ids = self._snapshot.has_processor or not (request.padding or request.overflows)
         return name != "sequence_ids" or has_ids
+
+    @abstractmethod
+    def row(self, name: str, number: int) -> list[Any]: ...
+
+    def tokens(self, number: int) -> list[str | None] | None:
+        """Return a row's tokens, or None if tokenizers may spell one unlike the vocabulary."""
+        ids, padding = self.row("input_ids", number), self.request.padding
+        inserted = {each for slot in self._slots for each in slot.ids}
+        if padding:
+            inserted.add(padding["pad_id"])
+        if inserted.isdisjoint(ids) and self._snapshot.respelled_ids.isdisjoint(ids):
+            return list(map(self._snapshot.core.lexicon.token_of, ids))
+        return None
+
+    @cached_property
+    def encodings(self) -> list[Any]:
+        return self._snapshot.encodings(self.request)
+
+
+class ShortResult(_Outcome):
+    """The rows of a few short texts without pairs, in lists, which cost less to set up than arrays.
+
+    It has no columns if a row would be cut or padded.
+    """
+
+    def __init__(self, snapshot: Snapshot, request: Request) -> None:
+        super().__init__(snapshot, request)
+        encode, adds = snapshot.core.encoder.encode, request.add_special_tokens
+        parses = not request.split_special_tokens
+        self._ids = [
+            encode(text, add_special_tokens=adds, parse_special_tokens=parses)
+            for text in request.texts
+        ]
+        self.lengths = list(map(len, self._ids))
+        longest, truncation = max(self.lengths), request.truncation
+        is_cut = truncation is not None and longest > truncation["max_length"]
+        is_padded = request.padding is not None and (
+            _padding(request.padding, longest).width > min(self.lengths)
+        )
+        self._is_whole = not (is_cut or is_padded)
+
+    def has(self, name: str) -> bool:
+        return self._is_whole and name not in ("offset_mapping", "word_ids") and super().has(name)
+
+    def lists(self, name: str) -> list[list[Any]]:
+        return [self.row(name, number) for number in range(len(self._ids))]
+
+    def row(self, name: str, number: int) -> list[Any]:
+        ids = self._ids[number]
+        if name == "input_ids":
+            return ids.copy()
+        if name == "attention_mask":
+            return [1] * len(ids)
+        own = len(ids) - sum(len(slot.ids) for slot in self._slots)
+        row: list[Any] = []
+        for slot in self._slots:
+            row += [_BY_SLOT[name](slot)] * (len(slot.ids) if slot.text is None else own)
+        return row
+
+
+class Result(_Outcome):
+    """The rows of any call. Ids are computed at once, and offsets and word ids only on demand."""
+
+    def __init__(self, snapshot: Snapshot, request: Request, *, with_offsets: bool) -> None:
+        super().__init__(snapshot, request)
+        rows = self._rows(with_offsets)
+        self._padding = _padding(request.padding, int(rows.lengths.max()))
+        self._padded = PaddedRows(rows, self._padding)
+        self._aligned = self._padded if with_offsets else None
+        self._columns: dict[str, NDArray[Any]] = {}
+        self.samples, self.lengths = rows.samples, self._padded.lengths.tolist()
 
     def matrix(self, name: str) -> NDArray[np.int64]:
         return self._padded.matrix(name)
@@ -68,24 +143,6 @@ class Result:
             self._columns[name] = (self._aligned or self._padded).column(name)
         begin, end = self._padded.starts[number : number + 2]
         return _to_list(self._columns[name][begin:end])
-
-    def tokens(self, number: int) -> list[str | None] | None:
-        """Return a row's tokens, or None if tokenizers may spell one unlike the vocabulary."""
-        lexicon, ids = self._snapshot.core.lexicon, self.row("input_ids", number)
-        return list(map(lexicon.token_of, ids)) if self._respelled_ids.isdisjoint(ids) else None
-
-    @cached_property
-    def _respelled_ids(self) -> set[int | None]:
-        """The ids of tokens that are spelled as in the text, the template or the padding."""
-        ids = {t.id for t in self._spec.added_tokens if t.lstrip or t.rstrip or t.normalized}
-        ids.update(*(slot.ids for slot in self._slots))
-        if self.request.padding:
-            ids.add(self._padding.id)
-        return {*ids, self._spec.model.unknown_id}
-
-    @cached_property
-    def encodings(self) -> list[Any]:
-        return self._snapshot.encodings(self.request)
 
     def _rows(self, with_offsets: bool) -> Rows:
         request, truncation = self.request, self.request.truncation or {}
@@ -108,7 +165,7 @@ class LazyEncoding:
 
     __slots__ = ("_number", "_real", "_result")
 
-    def __init__(self, result: Result, number: int) -> None:
+    def __init__(self, result: _Outcome, number: int) -> None:
         self._result, self._number = result, number
         self._real: Any = None
 
@@ -125,7 +182,7 @@ class LazyEncoding:
         return getattr(self._made(), name)
 
     def __len__(self) -> int:
-        return int(self._result.lengths[self._number]) if self._real is None else len(self._real)
+        return self._result.lengths[self._number] if self._real is None else len(self._real)
 
     def __repr__(self) -> str:
         return f"<LazyEncoding of {len(self):,} tokens>"

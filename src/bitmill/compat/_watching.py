@@ -1,9 +1,10 @@
 """Detects changes to a backend, quickly enough to do so in every call."""
 
+import gc
 import threading
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from bitmill.compat._backend import Snapshot, exact_copy, snapshot_of
 from bitmill.compat._decoding import Decoder
@@ -27,6 +28,8 @@ _SNAPSHOTS_KEPT = 4  # a translation model switches between a template for each 
 # backend, and a loop that adds a token and tries it out does not compile each time.
 _PATIENCE = 1000
 
+_AddedTokens = dict[int, Any]
+
 
 class _Ledger:
     """Remembers a backend's added tokens, since reading a thousand takes a millisecond.
@@ -41,15 +44,7 @@ class _Ledger:
         for name in ("add_tokens", "add_special_tokens", "train", "train_from_iterator"):
             setattr(backend, name, self._counted(getattr(backend, name)))
 
-    @staticmethod
-    def of(backend: Any) -> "_Ledger":
-        attributes = vars(backend)
-        if "_bitmill_ledger" not in attributes:
-            attributes["_bitmill_ledger"] = _Ledger(backend)
-        ledger: _Ledger = attributes["_bitmill_ledger"]
-        return ledger
-
-    def tokens(self) -> dict[int, Any]:
+    def tokens(self) -> _AddedTokens:
         if self._tokens[0] != self.revision:
             self._tokens = (self.revision, self._read())
         return self._tokens[1]
@@ -70,7 +65,7 @@ class Fingerprint(NamedTuple):
 
     backend: Any
     stages: list[bytes | None]
-    added_tokens: dict[int, Any]
+    added_tokens: _AddedTokens
     vocabulary: list[object]
     settings: list[object]
 
@@ -81,15 +76,20 @@ class Fingerprint(NamedTuple):
         return cls(
             backend,
             list(map(_state, (*stages, backend.decoder))),
-            _Ledger.of(backend).tokens(),
+            _added_tokens(backend),
             _vocabulary(backend),
             [getattr(model, name, None) for name in _MODEL_SETTINGS],
         )
 
     @property
+    def rereading_cost(self) -> int:
+        """Roughly how many ids the backend could decode while its added tokens are read."""
+        return 0 if _can_keep_ledger(self.backend) else 2 * len(self.added_tokens)
+
+    @property
     def cost(self) -> int:
-        """Roughly how many characters the backend could encode while large stages are read."""
-        return sum(len(stage or b"") for stage in self.stages) // 200
+        """Roughly how many characters the backend could encode while the large parts are read."""
+        return self.rereading_cost + sum(len(stage or b"") for stage in self.stages) // 200
 
 
 class Watcher:
@@ -97,7 +97,7 @@ class Watcher:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.cost = 0  # the `cost` of the newest fingerprint
+        self.cost = self.rereading_cost = 0  # those of the newest fingerprint
         self._known: list[tuple[Fingerprint, Snapshot | None]] = []
         self._unknown: Fingerprint | None = None
         self._waited = 0  # how many calls in a row have found `_unknown`
@@ -120,7 +120,7 @@ class Watcher:
     def for_copy(self, backend: Any, copied: Any) -> "Watcher":
         """Make a watcher for an exact copy of a backend, with the same snapshots."""
         watcher = Watcher()
-        watcher.cost = self.cost
+        watcher.cost, watcher.rereading_cost = self.cost, self.rereading_cost
         watcher._known = [
             (known._replace(backend=copied), snapshot)
             for known, snapshot in self._known
@@ -142,7 +142,7 @@ class Watcher:
                 # The next fingerprint will have the very same added tokens, which compare at once.
                 self._known[at] = fingerprint, snapshot
                 return snapshot
-        self.cost = fingerprint.cost
+        self.cost, self.rereading_cost = fingerprint.cost, fingerprint.rereading_cost
         self._waited = self._waited + 1 if fingerprint == self._unknown else 0
         self._unknown = fingerprint
         if can_wait and self._waited < _PATIENCE:
@@ -154,8 +154,9 @@ class Watcher:
     def decoder(self, backend: Any, *, can_wait: bool) -> Decoder | None:
         """Return a decoder for the backend's current state, or None if the backend is as fast."""
         try:
-            revision = _Ledger.of(backend).revision
-            state = (backend, revision, _state(backend.decoder), _vocabulary(backend))
+            tokens, ledger = _added_tokens(backend), vars(backend).get("_bitmill_ledger")
+            added = tokens if ledger is None else ledger.revision
+            state = (backend, added, _state(backend.decoder), _vocabulary(backend))
         except Exception:  # the decoder is written in Python
             return None
         known, decoder = self._decoder
@@ -168,6 +169,24 @@ class Watcher:
             decoder = Decoder(backend, snapshot.core) if is_fast else None
             self._decoder = state, decoder
             return decoder
+
+    def forget_decoder(self) -> None:
+        """A token that was special is skipped for good, although its flags no longer say so."""
+        self._decoder = (None, None)
+
+
+def _added_tokens(backend: Any) -> _AddedTokens:
+    if (ledger := vars(backend).get("_bitmill_ledger")) is not None:
+        return cast(_Ledger, ledger).tokens()
+    if not _can_keep_ledger(backend):
+        return cast(_AddedTokens, backend.get_added_tokens_decoder())
+    backend._bitmill_ledger = ledger = _Ledger(backend)
+    return ledger.tokens()
+
+
+def _can_keep_ledger(backend: Any) -> bool:
+    """A ledger makes a reference cycle, which would never be freed before tokenizers 0.23."""
+    return gc.is_tracked(backend)
 
 
 def _state(stage: Any) -> bytes | None:

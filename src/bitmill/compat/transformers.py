@@ -1,20 +1,20 @@
-"""`accelerate` makes a transformers tokenizer encode with bitmill. See docs/adapters.md."""
+"""`accelerate` makes a transformers tokenizer run on bitmill. See docs/adapters.md."""
 
 import copy
 import inspect
-from collections.abc import Callable, Sequence
-from functools import cache, wraps
-from itertools import chain
+from collections.abc import Callable
+from functools import cache, partial, wraps
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
-import transformers
 from transformers import BatchEncoding, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 import bitmill
 from bitmill.compat._backend import Request, Snapshot, exact_copy
+from bitmill.compat._decode_methods import VERSION, DecodeMethods
 from bitmill.compat._decoding import departures
-from bitmill.compat._result import LazyEncoding, Result
+from bitmill.compat._result import LazyEncoding, Result, ShortResult
+from bitmill.compat._samples import as_batch, frozen, is_list, size_of, unzipped
 from bitmill.compat._watching import Watcher
 from bitmill.errors import BitmillError
 
@@ -22,11 +22,13 @@ __all__ = ["accelerate"]
 
 T = TypeVar("T")
 
-# With fewer characters than this, setting up a call takes longer than bitmill saves.
+# With fewer characters than this, setting up a `Result` takes longer than bitmill saves.
 _LEAST_CHARACTERS = 400
+# Any call takes the backend as long as this many more characters would.
+_OVERHEAD_CHARACTERS = 50
 
 # All of transformers' encoding methods end up calling the one that `_ENCODE` names.
-_IS_VERSION_4 = transformers.__version__.startswith("4.")
+_IS_VERSION_4 = VERSION < (5, 0)
 _ENCODE = "_batch_encode_plus" if _IS_VERSION_4 else "_encode_plus"
 _DEFAULTS = {
     name: parameter.default
@@ -49,7 +51,7 @@ _KNOWN_OPTIONS = frozenset(
 def accelerate(tokenizer: T) -> T:
     """Return a copy of a transformers tokenizer that gives the same results faster.
 
-    Short texts, and calls that bitmill cannot reproduce exactly, are still encoded by transformers.
+    It encodes and decodes with bitmill, and leaves to transformers what it cannot do exactly.
     A tokenizer that is written wholly or partly in Python is returned unchanged.
 
     >>> from transformers import AutoTokenizer
@@ -109,11 +111,10 @@ def _snapshot(tokenizer: object) -> Snapshot | None:
         return tokenizer._watcher.snapshot(tokenizer._tokenizer)
 
 
-class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
+class _Accelerated(DecodeMethods):
     """Follows the model's own class in the MRO, so that the overrides of that class still run."""
 
     _original_class: type
-    _watcher: Watcher
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         self = super().__new__(cls)
@@ -123,16 +124,20 @@ class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
     def __reduce_ex__(self, protocol: Any) -> Any:
         if "_original_class" not in vars(type(self)):  # a subclass has its own name or `__reduce__`
             return super().__reduce_ex__(protocol)
-        return _blank, (self._original_class,), self.__getstate__()
+        original = self._original_class
+        if "<locals>" in original.__qualname__ and original.__reduce__ is not object.__reduce__:
+            return _LocalBlank(self), (), self.__getstate__()
+        return _blank, (original,), self.__getstate__()
 
     def _add_tokens(self, *args: Any, **kwargs: Any) -> Any:
         with self._watcher.lock:
+            self._watcher.forget_decoder()
             return super()._add_tokens(*args, **kwargs)
 
     def _encode_either_way(self, *args: Any, **kwargs: Any) -> Any:
         given = dict(zip(_DEFAULTS, args, strict=False)) | kwargs
-        if _IS_VERSION_4 and _is_list(given.get("batch_text_or_text_pairs")):
-            given["text"], given["text_pair"] = _unzipped(given.pop("batch_text_or_text_pairs"))
+        if _IS_VERSION_4 and is_list(given.get("batch_text_or_text_pairs")):
+            given["text"], given["text_pair"] = unzipped(given.pop("batch_text_or_text_pairs"))
         # With this option, transformers cuts the text and comes back here with each part.
         if not given.pop("sanitize_control_tokens", False) and given.keys() <= _KNOWN_OPTIONS:
             output = self._encode_fast(given)
@@ -154,18 +159,22 @@ class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
         flags = (call.is_split_into_words, call.add_special_tokens, call.split_special_tokens)
         if any(type(flag) is not bool for flag in flags):
             return None
-        is_batch, texts, pairs = _samples(call.text, call.text_pair, call.is_split_into_words)
+        is_batch, texts, pairs = as_batch(call.text, call.text_pair, call.is_split_into_words)
         if _IS_VERSION_4 and not is_batch:  # there, a list of words in place of a batch is an error
             return None
-        size = _size(texts, pairs, call.is_split_into_words)
-        if size is None or size < _LEAST_CHARACTERS + self._watcher.cost:
+        size = size_of(texts, pairs, call.is_split_into_words)
+        cost = self._watcher.cost
+        if size is None or size + _OVERHEAD_CHARACTERS < cost:
+            return None
+        is_short = size < _LEAST_CHARACTERS + cost
+        if is_short and not _is_simple(call, texts, pairs):
             return None
         if type(self)._convert_encoding is not PreTrainedTokenizerFast._convert_encoding:
             return None
 
         with self._watcher.lock:
             backend = self._tokenizer
-            if (snapshot := self._watcher.snapshot(backend)) is None:
+            if (snapshot := self._watcher.snapshot(backend, can_wait=is_short)) is None:
                 return None
             # This checks the options, and leaves the backend as `save_pretrained` would find it.
             self.set_truncation_and_padding(
@@ -179,10 +188,14 @@ class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
             backend.encode_special_tokens = call.split_special_tokens
             truncation, padding = backend.truncation, backend.padding
 
-        texts, pairs = _frozen(texts), None if pairs is None else _frozen(pairs)
+        texts, pairs = frozen(texts), None if pairs is None else frozen(pairs)
         request = Request(texts, pairs, *flags, call.return_overflowing_tokens, truncation, padding)
+        result: Result | ShortResult
         try:
-            result = Result(snapshot, request, with_offsets=call.return_offsets_mapping)
+            if is_short:
+                result = ShortResult(snapshot, request)
+            else:
+                result = Result(snapshot, request, with_offsets=call.return_offsets_mapping)
         except BitmillError:
             return None
         names = self._column_names(call)
@@ -201,25 +214,54 @@ class _Accelerated(PreTrainedTokenizerFast):  # type: ignore[misc]
         return names
 
     def _output(
-        self, result: Result, names: list[str], call: SimpleNamespace, is_batch: bool
+        self, result: Result | ShortResult, names: list[str], call: SimpleNamespace, is_batch: bool
     ) -> Any:
-        lengths = result.lengths.tolist()
-        is_matrix = call.return_tensors in ("np", "pt") and min(lengths) == max(lengths) > 0
-        data: dict[str, Any] = {n: (result.matrix if is_matrix else result.lists)(n) for n in names}
+        lengths = result.lengths
+        data: dict[str, Any]
+        is_tensor = call.return_tensors in ("np", "pt")
+        if is_tensor and isinstance(result, Result) and min(lengths) == max(lengths) > 0:
+            data = {name: result.matrix(name) for name in names}
+        else:
+            data = {name: result.lists(name) for name in names}
 
-        too_long = (n for n, length in enumerate(lengths) if length > self.model_max_length)
-        if (first := next(too_long, None)) is not None:
-            ids = data["input_ids"][first]
+        if max(lengths) > (limit := self.model_max_length):
+            ids = next(row for row in data["input_ids"] if len(row) > limit)
             self._eventual_warn_about_too_long_sequence(ids, call.max_length, call.verbose)
 
         if not is_batch and call.return_tensors is None and not call.return_overflowing_tokens:
             data = {name: rows[0] for name, rows in data.items()}
         if call.return_length:
-            data["length"] = lengths
-        if call.return_overflowing_tokens:
+            data["length"] = list(lengths)
+        if isinstance(result, Result) and call.return_overflowing_tokens:
             data["overflow_to_sample_mapping"] = result.samples.tolist()
         encodings = [LazyEncoding(result, number) for number in range(len(lengths))]
         return BatchEncoding(data, encodings, call.return_tensors, n_sequences=result.sequences)
+
+
+def _is_simple(call: SimpleNamespace, texts: Any, pairs: Any) -> bool:
+    """Whether a `ShortResult` is likely to have what the call asks for."""
+    needs_more = call.is_split_into_words or call.return_overflowing_tokens
+    is_padded = call.padding_strategy != "do_not_pad" and (
+        call.padding_strategy != "longest" or len(texts) > 1
+    )
+    return pairs is None and not (needs_more or call.return_offsets_mapping or is_padded)
+
+
+class _LocalBlank:
+    """`_blank` for a class that pickle cannot name, but that its own `__reduce__` makes again."""
+
+    def __init__(self, tokenizer: _Accelerated) -> None:
+        self._tokenizer = tokenizer
+
+    def __call__(self) -> Any:
+        return _blank(self._tokenizer._original_class)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank_like, self._tokenizer.__reduce__()[:2]
+
+
+def _blank_like(make: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[[], Any]:
+    return partial(_blank, type(make(*arguments)))
 
 
 def _blank(original: type) -> Any:
@@ -247,48 +289,3 @@ def _locked(method: Callable[..., Any]) -> Callable[..., Any]:
             return method(self, *args, **kwargs)
 
     return locked
-
-
-def _unzipped(batch: Sequence[Any]) -> tuple[Any, Any]:
-    """Separate the sides of a batch of word-list pairs, which transformers 4 passes as tuples."""
-    are_pairs = (isinstance(each, tuple) and len(each) == 2 and _is_list(each[0]) for each in batch)
-    if batch and all(are_pairs):
-        return [each[0] for each in batch], [each[1] for each in batch]
-    return batch, None
-
-
-def _samples(text: Any, pair: Any, is_split: bool) -> tuple[bool, Any, Any]:
-    """Return whether the input is a batch, and then its texts and pairs in batch form."""
-    if not _is_list(text) or (is_split and not (text and _is_list(text[0]))):
-        is_absent = pair is None or (isinstance(pair, str | list | tuple) and not pair)
-        return False, [text], None if is_absent else [pair]
-    if pair is None and not is_split and text and all(_is_list(t) and len(t) == 2 for t in text):
-        return True, [each[0] for each in text], [each[1] for each in text]
-    return True, text, pair
-
-
-def _size(texts: Any, pairs: Any, is_split: bool) -> int | None:
-    """Count the characters, or return None if transformers would reject any of the texts."""
-    if not texts or not (pairs is None or (_is_list(pairs) and len(pairs) == len(texts))):
-        return None
-    strings = [*texts, *(pairs or ())]
-    if is_split:
-        if not all(map(_is_list, strings)):
-            return None
-        strings = list(chain.from_iterable(strings))
-    try:
-        for string in strings:
-            if not str.isascii(string):
-                string.encode()  # this fails on a lone surrogate, which bitmill would accept
-    except (TypeError, UnicodeEncodeError):
-        return None
-    return sum(map(len, strings))
-
-
-def _frozen(texts: Sequence[Any]) -> list[Any]:
-    """Copy the lists, since the caller may change them before a lazy result is read."""
-    return [text if isinstance(text, str) else list(text) for text in texts]
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple)
