@@ -4,7 +4,8 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from itertools import cycle, islice
+from functools import cache
+from itertools import chain, cycle, islice
 from typing import Any
 
 from transformers import AutoTokenizer
@@ -45,6 +46,31 @@ def short(documents: Documents) -> str:
     return next(documents)[:1000]
 
 
+def sentences(documents: Documents) -> list[str]:
+    return [document[:60] for document in islice(documents, 100)]
+
+
+def each(method: str) -> Callable[[Any, Any], Any]:
+    return lambda tokenizer, inputs: list(map(getattr(tokenizer, method), inputs))
+
+
+@cache
+def some_ids() -> Iterator[int]:
+    english = texts.english()[:200]
+    return cycle(chain(*AutoTokenizer.from_pretrained(SMOLLM2)(english, verbose=False).input_ids))
+
+
+def rows(count: int, length: int) -> Callable[[Documents], list[list[int]]]:
+    return lambda _: [list(islice(some_ids(), length)) for _ in range(count)]
+
+
+def decode_step(tokenizer: Any, inputs: Any) -> Any:
+    """Decode as SGLang does at each step."""
+    return tokenizer.batch_decode(
+        inputs, skip_special_tokens=True, spaces_between_special_tokens=True
+    )
+
+
 WINDOWS = {"max_length": 512, "truncation": True, "return_overflowing_tokens": True, "stride": 64}
 TASKS = [
     (GPT2, "64 documents", batch, call()),
@@ -53,6 +79,11 @@ TASKS = [
     (BERT, "64 documents, with offsets", batch, call(return_offsets_mapping=True)),
     (BERT, "64 documents, as windows", batch, call(**WINDOWS, padding=True, return_tensors="np")),
     (GPT2, "1,000 characters", short, call()),
+    (SMOLLM2, "100 calls of 60 characters", sentences, each("__call__")),
+    (SMOLLM2, "100 `encode`s of 60 characters", sentences, each("encode")),
+    (SMOLLM2, "100 `decode`s of 6 ids", rows(100, 6), each("decode")),
+    (SMOLLM2, "`decode` of 1,000 ids", rows(1, 1000), each("decode")),
+    (SMOLLM2, "`batch_decode` of 64 rows of 6 ids", rows(64, 6), decode_step),
     (SMOLLM2, "100,000-token chat", conversation, chat()),
     (SMOLLM2, "100,000-token chat, sanitized", conversation, chat(sanitize_control_tokens=True)),
 ]
@@ -64,7 +95,9 @@ def timed(run: Callable[[Any, Any], Any], tokenizer: Any, inputs: Any) -> tuple[
     return time.perf_counter() - start, output
 
 
-def plain(output: Any) -> dict[str, Any]:
+def plain(output: Any) -> Any:
+    if isinstance(output, list):
+        return output
     return {name: v if isinstance(v, list) else v.tolist() for name, v in output.items()}
 
 

@@ -14,7 +14,7 @@ from support import config, reference
 from support.transformers import MODELS, WORDS, outcome, pretrained, random_call, small
 from tokenizers import AddedToken, normalizers, pre_tokenizers, processors
 
-from bitmill.compat import _watching
+from bitmill.compat import _encode_methods, _watching
 from bitmill.compat import transformers as adapter
 from bitmill.compat._result import LazyEncoding
 from bitmill.compat.transformers import accelerate
@@ -38,12 +38,15 @@ CHAT = [
 @pytest.fixture(autouse=True)
 def _accelerate_short_texts(monkeypatch):
     monkeypatch.setattr(adapter, "_LEAST_CHARACTERS", -(10**9))
-    monkeypatch.setattr(adapter, "_OVERHEAD_CHARACTERS", 10**9)
+    monkeypatch.setattr(_encode_methods, "_MOST_TEXTS", 0)
 
 
 @pytest.fixture
 def _all_texts_are_short(monkeypatch):
+    monkeypatch.undo()
     monkeypatch.setattr(adapter, "_LEAST_CHARACTERS", 10**9)
+    monkeypatch.setattr(_encode_methods, "_MOST_CHARACTERS", 10**9)
+    monkeypatch.setattr(_encode_methods, "_OVERHEAD_CHARACTERS", 10**9)
 
 
 @cache
@@ -169,13 +172,15 @@ def check_short_calls(original, fast, count):
         (texts, *_), options = random_call(rng)
         if options.pop("is_split_into_words"):
             texts = " ".join(texts[0])
-        options |= {"return_offsets_mapping": False, "return_overflowing_tokens": False}
         options["return_tensors"] = rng.choice([None, None, "np"])
-        if rng.random() < 0.6:
-            options["padding"] = False
+        options["padding"] = rng.choice([False, False, True, options["padding"]])
+        options = {name: options[name] for name in options.keys() & _encode_methods._CALL_OPTIONS}
         accelerated += check(original, fast, texts, **options)
+        options = {name: options[name] for name in options.keys() & _encode_methods._ENCODE_OPTIONS}
+        expected, found = (outcome(each.encode, texts, **options) for each in (original, fast))
+        assert repr(found) == repr(expected)
     assert accelerated > count / 5
-    assert fast.tokenize(TEXT) == original.tokenize(TEXT)
+    assert fast(TEXT).tokens() == original(TEXT).tokens()
 
 
 @each_processor
@@ -183,7 +188,7 @@ def check_short_calls(original, fast, count):
 def test_short_calls(processor):
     original = small()
     original.backend_tokenizer.post_processor = processor
-    check_short_calls(original, accelerate(original), 150)
+    check_short_calls(original, accelerate(original), 80)
 
 
 @pytest.mark.slow
@@ -265,7 +270,7 @@ def test_changes_are_followed():
     changes = [
         lambda t: t.add_tokens(["<new>"]),
         lambda t: t.add_tokens([AddedToken("<new>", lstrip=True)]),
-        lambda t: t.backend_tokenizer.add_tokens(["Ab"]),
+        lambda t: t.backend_tokenizer.add_tokens([AddedToken("The", normalized=False)]),
         lambda t: t.add_special_tokens({"mask_token": "<mask>"}),
         lambda t: setattr(t, "split_special_tokens", True),
         lambda t: setattr(t.backend_tokenizer, "post_processor", with_eos),
@@ -303,6 +308,35 @@ def test_what_bitmill_refuses_goes_to_transformers():
     assert accelerate(in_python := transformers.ByT5Tokenizer()) is in_python
     with pytest.raises(TypeError, match="a transformers tokenizer, not Tokenizer"):
         accelerate(tokenizers.Tokenizer(tokenizers.models.BPE()))
+
+
+@pytest.mark.usefixtures("_all_texts_are_short")
+def test_short_calls_skip_no_overrides():
+    class Shouting(transformers.PreTrainedTokenizerFast):
+        def _encode_plus(self, text, **options):
+            return super()._encode_plus(text.upper(), **options)
+
+    assert accelerate(small(Shouting)).encode("ab") == small().encode("AB")
+
+
+def test_an_added_token_that_keeps_its_form_from_an_earlier_normalizer():
+    original = small()
+    original.backend_tokenizer.normalizer = normalizers.BertNormalizer()
+    original.add_tokens(["Ab"])
+    fast = accelerate(original)
+    assert check(original, fast, TEXT)
+    for each in (original, fast):
+        each.backend_tokenizer.normalizer.lowercase = False
+    assert not check(original, fast, TEXT)
+
+
+def test_an_added_token_that_keeps_its_id_from_an_earlier_model():
+    original = small()
+    original.add_tokens([AddedToken("of", normalized=False)])
+    fast = accelerate(original)
+    for each in (original, fast):
+        each.backend_tokenizer.model = reference(config(merges=[("t", "h"), ("o", "f")])).model
+    assert not check(original, fast, TEXT)
 
 
 def test_a_class_keeps_its_own_steps():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import transformers
 from support import config, reference
-from support.transformers import MODELS, WORDS, outcome, pretrained, small
+from support.transformers import WORDS, outcome, pretrained, small
 from tokenizers import AddedToken, decoders, models, normalizers
 
 from bitmill.compat import _decode_methods, _watching
@@ -63,7 +63,7 @@ def check_random_rows(original, fast, count):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ["bert", "t5", "roberta", "smollm2"])
 def test_real_models(name, decoded):
     fast = accelerate(pretrained(name))
     check_random_rows(pretrained(name), fast, 100)

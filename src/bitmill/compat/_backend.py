@@ -44,18 +44,37 @@ class Snapshot:
         with self._lock:
             backend = self._backend
             backend.encode_special_tokens = request.split_special_tokens
-            backend.no_truncation()
-            backend.no_padding()
-            if request.truncation:
-                backend.enable_truncation(**request.truncation)
-            if request.padding:
-                backend.enable_padding(**request.padding)
+            _configure(backend, request.truncation, request.padding)
             firsts = backend.encode_batch(
                 samples, request.is_split_into_words, request.add_special_tokens
             )
         if not request.overflows:
             return list(firsts)
         return [row for first in firsts for row in (first, *first.overflowing)]
+
+    def finds_added_tokens_like(self, backend: Any) -> bool:
+        """Whether a backend treats its added tokens as its JSON says.
+
+        They keep their ids if the model changes, and may keep their forms if the normalizer does.
+        """
+        added = backend.get_added_tokens_decoder()
+        own_texts = {token.id: token.text for token in self.core.lexicon.spec.added_tokens}
+        if own_texts != {number: token.content for number, token in added.items()}:
+            return False
+        texts = [token.content for token in added.values() if token.normalized]
+        if not texts:
+            return True
+        truncation, padding = backend.truncation, backend.padding
+        parses = not backend.encode_special_tokens
+        _configure(backend, None, None)
+        try:
+            own = self.core.encode_batch(texts, False, parses, 1)
+            expected = (backend.encode(text, add_special_tokens=False).ids for text in texts)
+            return list(map(list, own)) == list(expected)
+        except Exception:  # the model lacks its unknown token; tokenizers raises nothing narrower
+            return False
+        finally:
+            _configure(backend, truncation, padding)
 
     @cached_property
     def respelled_ids(self) -> set[int | None]:
@@ -102,6 +121,17 @@ def exact_copy(backend: Any) -> Any:
         copied.model.alpha = backend.model.alpha
         copied.model.nbest_size = backend.model.nbest_size
     return copied
+
+
+def _configure(
+    backend: Any, truncation: dict[str, Any] | None, padding: dict[str, Any] | None
+) -> None:
+    backend.no_truncation()
+    backend.no_padding()
+    if truncation:
+        backend.enable_truncation(**truncation)
+    if padding:
+        backend.enable_padding(**padding)
 
 
 def _from_json(text: str) -> Any:

@@ -15,7 +15,7 @@ from bitmill.compat._watching import Watcher
 VERSION = tuple(map(int, transformers.__version__.split(".")[:2]))
 
 # The backend decodes fewer ids than this in the time that it takes to check it for changes.
-_LEAST_IDS = 24
+_LEAST_IDS = 32
 # A call with this many ids does not wait for a changed tokenizer to settle before it compiles.
 _URGENT_IDS = 100_000
 
@@ -35,8 +35,7 @@ class DecodeMethods(PreTrainedTokenizerFast):  # type: ignore[misc]
     def decode(
         self, token_ids: Any, skip_special_tokens: Any = False, *args: Any, **kwargs: Any
     ) -> Any:
-        ids = [token_ids] if type(token_ids) is int else _as_list(token_ids)
-        if ids is not None and not args:
+        if not args and (ids := _as_list(token_ids)) is not None:
             is_batch = VERSION >= (5, 0) and bool(ids) and type(ids[0]) not in _ID_TYPES
             rows = list(map(_as_list, ids)) if is_batch else [ids]
             if (texts := self._decode_rows(rows, skip_special_tokens, kwargs)) is not None:

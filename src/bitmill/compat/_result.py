@@ -41,10 +41,13 @@ class _Outcome(ABC):
 
     def __init__(self, snapshot: Snapshot, request: Request) -> None:
         self._snapshot, self.request = snapshot, request
-        self._slots = snapshot.core.compiled.slots(
-            is_pair=request.pairs is not None, with_ids=request.add_special_tokens
-        )
         self.sequences = 1 if request.pairs is None else 2
+
+    @property
+    def _slots(self) -> list[TemplateSlot]:
+        return self._snapshot.core.compiled.slots(
+            is_pair=self.request.pairs is not None, with_ids=self.request.add_special_tokens
+        )
 
     def has(self, name: str) -> bool:
         """Whether a column equals that of tokenizers, which breaks its own rules in a few cases."""
@@ -75,10 +78,7 @@ class _Outcome(ABC):
 
 
 class ShortResult(_Outcome):
-    """The rows of a few short texts without pairs, in lists, which cost less to set up than arrays.
-
-    It has no columns if a row would be cut or padded.
-    """
+    """The rows of a few short texts, in lists, which cost less to set up than arrays."""
 
     def __init__(self, snapshot: Snapshot, request: Request) -> None:
         super().__init__(snapshot, request)
@@ -89,15 +89,15 @@ class ShortResult(_Outcome):
             for text in request.texts
         ]
         self.lengths = list(map(len, self._ids))
-        longest, truncation = max(self.lengths), request.truncation
-        is_cut = truncation is not None and longest > truncation["max_length"]
-        is_padded = request.padding is not None and (
-            _padding(request.padding, longest).width > min(self.lengths)
-        )
-        self._is_whole = not (is_cut or is_padded)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether truncation leaves the rows as they are. If not, they are of no use."""
+        truncation = self.request.truncation
+        return truncation is None or max(self.lengths) <= truncation["max_length"]
 
     def has(self, name: str) -> bool:
-        return self._is_whole and name not in ("offset_mapping", "word_ids") and super().has(name)
+        return name not in ("offset_mapping", "word_ids") and super().has(name)
 
     def lists(self, name: str) -> list[list[Any]]:
         return [self.row(name, number) for number in range(len(self._ids))]
@@ -108,9 +108,10 @@ class ShortResult(_Outcome):
             return ids.copy()
         if name == "attention_mask":
             return [1] * len(ids)
-        own = len(ids) - sum(len(slot.ids) for slot in self._slots)
+        slots = self._slots
+        own = len(ids) - sum(len(slot.ids) for slot in slots)
         row: list[Any] = []
-        for slot in self._slots:
+        for slot in slots:
             row += [_BY_SLOT[name](slot)] * (len(slot.ids) if slot.text is None else own)
         return row
 

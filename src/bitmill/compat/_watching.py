@@ -3,7 +3,7 @@
 import gc
 import threading
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, NamedTuple, cast
 
 from bitmill.compat._backend import Snapshot, exact_copy, snapshot_of
@@ -78,7 +78,7 @@ class Fingerprint(NamedTuple):
             list(map(_state, (*stages, backend.decoder))),
             _added_tokens(backend),
             _vocabulary(backend),
-            [getattr(model, name, None) for name in _MODEL_SETTINGS],
+            [getattr(model, name) for name in _settings_of(model.__class__)],
         )
 
     @property
@@ -148,6 +148,8 @@ class Watcher:
         if can_wait and self._waited < _PATIENCE:
             return None
         snapshot = snapshot_of(backend)
+        if snapshot is not None and not snapshot.finds_added_tokens_like(backend):
+            snapshot = None
         self._known = [(fingerprint, snapshot), *self._known][:_SNAPSHOTS_KEPT]
         return snapshot
 
@@ -190,7 +192,12 @@ def _can_keep_ledger(backend: Any) -> bool:
 
 
 def _state(stage: Any) -> bytes | None:
-    return None if stage is None else bytes(stage.__getstate__())
+    return None if stage is None else cast(bytes, stage.__getstate__())
+
+
+@cache
+def _settings_of(kind: type) -> list[str]:
+    return [name for name in _MODEL_SETTINGS if hasattr(kind, name)]
 
 
 def _vocabulary(backend: Any) -> list[object]:

@@ -13,7 +13,8 @@ import bitmill
 from bitmill.compat._backend import Request, Snapshot, exact_copy
 from bitmill.compat._decode_methods import VERSION, DecodeMethods
 from bitmill.compat._decoding import departures
-from bitmill.compat._result import LazyEncoding, Result, ShortResult
+from bitmill.compat._encode_methods import EncodeMethods, skipped_methods
+from bitmill.compat._result import LazyEncoding, Result
 from bitmill.compat._samples import as_batch, frozen, is_list, size_of, unzipped
 from bitmill.compat._watching import Watcher
 from bitmill.errors import BitmillError
@@ -24,8 +25,6 @@ T = TypeVar("T")
 
 # With fewer characters than this, setting up a `Result` takes longer than bitmill saves.
 _LEAST_CHARACTERS = 400
-# Any call takes the backend as long as this many more characters would.
-_OVERHEAD_CHARACTERS = 50
 
 # All of transformers' encoding methods end up calling the one that `_ENCODE` names.
 _IS_VERSION_4 = VERSION < (5, 0)
@@ -111,7 +110,7 @@ def _snapshot(tokenizer: object) -> Snapshot | None:
         return tokenizer._watcher.snapshot(tokenizer._tokenizer)
 
 
-class _Accelerated(DecodeMethods):
+class _Accelerated(EncodeMethods, DecodeMethods):
     """Follows the model's own class in the MRO, so that the overrides of that class still run."""
 
     _original_class: type
@@ -163,18 +162,14 @@ class _Accelerated(DecodeMethods):
         if _IS_VERSION_4 and not is_batch:  # there, a list of words in place of a batch is an error
             return None
         size = size_of(texts, pairs, call.is_split_into_words)
-        cost = self._watcher.cost
-        if size is None or size + _OVERHEAD_CHARACTERS < cost:
-            return None
-        is_short = size < _LEAST_CHARACTERS + cost
-        if is_short and not _is_simple(call, texts, pairs):
+        if size is None or size < _LEAST_CHARACTERS + self._watcher.cost:
             return None
         if type(self)._convert_encoding is not PreTrainedTokenizerFast._convert_encoding:
             return None
 
         with self._watcher.lock:
             backend = self._tokenizer
-            if (snapshot := self._watcher.snapshot(backend, can_wait=is_short)) is None:
+            if (snapshot := self._watcher.snapshot(backend)) is None:
                 return None
             # This checks the options, and leaves the backend as `save_pretrained` would find it.
             self.set_truncation_and_padding(
@@ -190,39 +185,19 @@ class _Accelerated(DecodeMethods):
 
         texts, pairs = frozen(texts), None if pairs is None else frozen(pairs)
         request = Request(texts, pairs, *flags, call.return_overflowing_tokens, truncation, padding)
-        result: Result | ShortResult
         try:
-            if is_short:
-                result = ShortResult(snapshot, request)
-            else:
-                result = Result(snapshot, request, with_offsets=call.return_offsets_mapping)
+            result = Result(snapshot, request, with_offsets=call.return_offsets_mapping)
         except BitmillError:
             return None
-        names = self._column_names(call)
+        names = self._column_names(vars(call))
         return self._output(result, names, call, is_batch) if all(map(result.has, names)) else None
 
-    def _column_names(self, call: SimpleNamespace) -> list[str]:
-        def is_wanted(name: str) -> bool:
-            wish = getattr(call, f"return_{name}")
-            return bool(name in self.model_input_names if wish is None else wish)
-
-        names = ["input_ids", *filter(is_wanted, ["token_type_ids", "attention_mask"])]
-        if call.return_special_tokens_mask:
-            names.append("special_tokens_mask")
-        if call.return_offsets_mapping:
-            names.append("offset_mapping")
-        return names
-
     def _output(
-        self, result: Result | ShortResult, names: list[str], call: SimpleNamespace, is_batch: bool
+        self, result: Result, names: list[str], call: SimpleNamespace, is_batch: bool
     ) -> Any:
         lengths = result.lengths
-        data: dict[str, Any]
-        is_tensor = call.return_tensors in ("np", "pt")
-        if is_tensor and isinstance(result, Result) and min(lengths) == max(lengths) > 0:
-            data = {name: result.matrix(name) for name in names}
-        else:
-            data = {name: result.lists(name) for name in names}
+        is_matrix = call.return_tensors in ("np", "pt") and min(lengths) == max(lengths) > 0
+        data: dict[str, Any] = {n: (result.matrix if is_matrix else result.lists)(n) for n in names}
 
         if max(lengths) > (limit := self.model_max_length):
             ids = next(row for row in data["input_ids"] if len(row) > limit)
@@ -232,19 +207,13 @@ class _Accelerated(DecodeMethods):
             data = {name: rows[0] for name, rows in data.items()}
         if call.return_length:
             data["length"] = list(lengths)
-        if isinstance(result, Result) and call.return_overflowing_tokens:
+        if call.return_overflowing_tokens:
             data["overflow_to_sample_mapping"] = result.samples.tolist()
         encodings = [LazyEncoding(result, number) for number in range(len(lengths))]
         return BatchEncoding(data, encodings, call.return_tensors, n_sequences=result.sequences)
 
 
-def _is_simple(call: SimpleNamespace, texts: Any, pairs: Any) -> bool:
-    """Whether a `ShortResult` is likely to have what the call asks for."""
-    needs_more = call.is_split_into_words or call.return_overflowing_tokens
-    is_padded = call.padding_strategy != "do_not_pad" and (
-        call.padding_strategy != "longest" or len(texts) > 1
-    )
-    return pairs is None and not (needs_more or call.return_offsets_mapping or is_padded)
+_Accelerated._usual_methods = skipped_methods(_Accelerated)
 
 
 class _LocalBlank:
