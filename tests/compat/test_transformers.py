@@ -14,7 +14,7 @@ from support import config, reference
 from support.transformers import MODELS, WORDS, outcome, pretrained, random_call, small
 from tokenizers import AddedToken, normalizers, pre_tokenizers, processors
 
-from bitmill.compat import _encode_methods, _watching
+from bitmill.compat import _backend, _encode_methods
 from bitmill.compat import transformers as adapter
 from bitmill.compat._result import LazyEncoding
 from bitmill.compat.transformers import accelerate
@@ -207,7 +207,7 @@ def test_which_short_calls_go_to_transformers(monkeypatch):
 
 def test_short_calls_compile_only_a_change_that_lasts(monkeypatch):
     monkeypatch.undo()
-    monkeypatch.setattr(_watching, "_PATIENCE", 3)
+    monkeypatch.setattr(_backend, "_PATIENCE", 3)
     original, fast = small(), accelerate(small())
     for each in (original, fast):
         each.backend_tokenizer.add_tokens(["ab"])

@@ -9,7 +9,6 @@ import pytest
 import transformers
 from support.transformers import WORDS, small
 
-from bitmill.compat import _backend
 from bitmill.compat.transformers import accelerate, compiled_tokenizer
 
 TEXT = " ".join([*WORDS, "<new>"]) * 4
@@ -92,7 +91,6 @@ def test_a_shallow_copy_shares_changes():
 def test_the_watcher_keeps_the_name_that_old_pickles_have():
     watcher = pickle.loads(b"cbitmill.compat._backend\nWatcher\n)R.")
     assert type(watcher) is type(accelerate(small())._watcher)
-    assert not hasattr(_backend, "Sleeper")
 
 
 def test_a_dropped_tokenizer_is_freed():

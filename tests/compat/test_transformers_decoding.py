@@ -11,7 +11,7 @@ from support import config, reference
 from support.transformers import WORDS, outcome, pretrained, small
 from tokenizers import AddedToken, decoders, models, normalizers
 
-from bitmill.compat import _decode_methods, _watching
+from bitmill.compat import _backend, _decode_methods
 from bitmill.compat._decoding import Decoder
 from bitmill.compat.transformers import accelerate, decodes_alike
 
@@ -22,7 +22,7 @@ TEXT = " ".join(WORDS) + " I do n't , you 're . café Ab <new>"
 def decoded(monkeypatch):
     """Send even a few ids to bitmill at once, and list the rows that arrive there."""
     monkeypatch.setattr(_decode_methods, "_LEAST_IDS", -(10**9))
-    monkeypatch.setattr(_watching, "_PATIENCE", 0)
+    monkeypatch.setattr(_backend, "_PATIENCE", 0)
     rows, decode = [], Decoder.decode
     monkeypatch.setattr(
         Decoder, "decode", lambda self, ids, skip: rows.append(ids) or decode(self, ids, skip)

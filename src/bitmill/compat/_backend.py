@@ -1,144 +1,209 @@
-"""Copies and compiles the `tokenizers.Tokenizer` behind a transformers tokenizer."""
+"""Detects changes to a backend, quickly enough to do so in every call."""
 
-import hashlib
-import json
+import gc
 import threading
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, NamedTuple, cast
 
-import tokenizers
+from bitmill.compat._decoding import Decoder
+from bitmill.compat._snapshot import Snapshot, exact_copy, snapshot_of
 
-import bitmill
-from bitmill.tokenizer.tokenizer import core_of
+_MODEL_SETTINGS = (
+    "alpha",
+    "byte_fallback",
+    "continuing_subword_prefix",
+    "dropout",
+    "end_of_word_suffix",
+    "fuse_unk",
+    "ignore_merges",
+    "max_input_chars_per_word",
+    "nbest_size",
+    "unk_token",
+)
+_SAMPLED_TOKENS = 16
+_SNAPSHOTS_KEPT = 4  # a translation model switches between a template for each language
+
+# Compiling takes as long as thousands of small calls. So after a change this many go to the
+# backend, and a loop that adds a token and tries it out does not compile each time.
+_PATIENCE = 1000
+
+_AddedTokens = dict[int, Any]
 
 
-class Request(NamedTuple):
-    """Everything that a backend's result depends on, apart from its pipeline."""
+class _Ledger:
+    """Remembers a backend's added tokens, since reading a thousand takes a millisecond.
 
-    texts: Sequence[Any]
-    pairs: Sequence[Any] | None
-    is_split_into_words: bool
-    add_special_tokens: bool
-    split_special_tokens: bool
-    overflows: bool
-    truncation: dict[str, Any] | None  # this and `padding` are in the backend's own format
-    padding: dict[str, Any] | None
+    It is kept in the backend's own attributes, where it wraps the methods that can add tokens.
+    """
+
+    def __init__(self, backend: Any) -> None:
+        self.revision = 0
+        self._read = backend.get_added_tokens_decoder
+        self._tokens: tuple[int, _AddedTokens] = (self.revision, self._read())
+        for name in ("add_tokens", "add_special_tokens", "train", "train_from_iterator"):
+            setattr(backend, name, self._counted(getattr(backend, name)))
+
+    def tokens(self) -> _AddedTokens:
+        if self._tokens[0] != self.revision:
+            self._tokens = (self.revision, self._read())
+        return self._tokens[1]
+
+    def _counted(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(method)
+        def counted(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return method(*args, **kwargs)
+            finally:
+                self.revision += 1
+
+        return counted
 
 
-class Snapshot:
-    """A frozen copy of a backend, so that later changes do not affect a lazy result."""
+class Fingerprint(NamedTuple):
+    """The state of a backend that can be read in microseconds. Serializing it takes far longer."""
 
-    def __init__(self, backend: Any, text: str) -> None:
-        self.tokenizer = bitmill.load(backend)
-        self.core = core_of(self.tokenizer)
-        self.has_processor = backend.post_processor is not None
-        self._json = text
-        self._lock = threading.Lock()
+    backend: Any
+    stages: list[bytes | None]
+    added_tokens: _AddedTokens
+    vocabulary: list[object]
+    settings: list[object]
 
-    def encodings(self, request: Request) -> list[Any]:
-        """Run tokenizers itself, and return the `tokenizers.Encoding` of each row."""
-        texts, pairs = request.texts, request.pairs
-        samples = texts if pairs is None else list(zip(texts, pairs, strict=True))
-        with self._lock:
-            backend = self._backend
-            backend.encode_special_tokens = request.split_special_tokens
-            _configure(backend, request.truncation, request.padding)
-            firsts = backend.encode_batch(
-                samples, request.is_split_into_words, request.add_special_tokens
-            )
-        if not request.overflows:
-            return list(firsts)
-        return [row for first in firsts for row in (first, *first.overflowing)]
+    @classmethod
+    def of(cls, backend: Any) -> "Fingerprint":
+        model = backend.model
+        stages = (backend.normalizer, backend.pre_tokenizer, backend.post_processor)
+        return cls(
+            backend,
+            list(map(_state, (*stages, backend.decoder))),
+            _added_tokens(backend),
+            _vocabulary(backend),
+            [getattr(model, name) for name in _settings_of(model.__class__)],
+        )
 
-    def finds_added_tokens_like(self, backend: Any) -> bool:
-        """Whether a backend treats its added tokens as its JSON says.
+    @property
+    def rereading_cost(self) -> int:
+        """Roughly how many ids the backend could decode while its added tokens are read."""
+        return 0 if _can_keep_ledger(self.backend) else 2 * len(self.added_tokens)
 
-        They keep their ids if the model changes, and may keep their forms if the normalizer does.
+    @property
+    def cost(self) -> int:
+        """Roughly how many characters the backend could encode while the large parts are read."""
+        return self.rereading_cost + sum(len(stage or b"") for stage in self.stages) // 200
+
+
+class Watcher:
+    """Keeps a snapshot that matches a changing backend. Hold `lock` while using either.
+
+    Pickles name this class, so it must stay in this module.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.cost = self.rereading_cost = 0  # those of the newest fingerprint
+        self._known: list[tuple[Fingerprint, Snapshot | None]] = []
+        self._unknown: Fingerprint | None = None
+        self._waited = 0  # how many calls in a row have found `_unknown`
+        self._decoder: tuple[object, Decoder | None] = (None, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Watcher, ()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Watcher":
+        """Copy the backend ahead of `deepcopy`, whose inexact copy could not share snapshots."""
+        with self.lock:
+            if not self._known or id(backend := self._known[0][0].backend) in memo:
+                return Watcher()
+            try:
+                memo[id(backend)] = exact_copy(backend)
+            except Exception:  # a stage is written in Python; tokenizers raises nothing narrower
+                return Watcher()
+            return self.for_copy(backend, memo[id(backend)])
+
+    def for_copy(self, backend: Any, copied: Any) -> "Watcher":
+        """Make a watcher for an exact copy of a backend, with the same snapshots."""
+        watcher = Watcher()
+        watcher.cost, watcher.rereading_cost = self.cost, self.rereading_cost
+        watcher._known = [
+            (known._replace(backend=copied), snapshot)
+            for known, snapshot in self._known
+            if known.backend is backend
+        ]
+        return watcher
+
+    def snapshot(self, backend: Any, *, can_wait: bool = False) -> Snapshot | None:
+        """Return a snapshot of the backend's current state, or None if bitmill cannot load it.
+
+        With `can_wait`, the result is also None until the state has lasted long enough to compile.
         """
-        added = backend.get_added_tokens_decoder()
-        own_texts = {token.id: token.text for token in self.core.lexicon.spec.added_tokens}
-        if own_texts != {number: token.content for number, token in added.items()}:
-            return False
-        texts = [token.content for token in added.values() if token.normalized]
-        if not texts:
-            return True
-        truncation, padding = backend.truncation, backend.padding
-        parses = not backend.encode_special_tokens
-        _configure(backend, None, None)
         try:
-            own = self.core.encode_batch(texts, False, parses, 1)
-            expected = (backend.encode(text, add_special_tokens=False).ids for text in texts)
-            return list(map(list, own)) == list(expected)
-        except Exception:  # the model lacks its unknown token; tokenizers raises nothing narrower
-            return False
-        finally:
-            _configure(backend, truncation, padding)
+            fingerprint = Fingerprint.of(backend)
+        except Exception:  # a stage is written in Python; tokenizers raises nothing narrower
+            return None
+        for at, (known, snapshot) in enumerate(self._known):
+            if known == fingerprint:
+                # The next fingerprint will have the very same added tokens, which compare at once.
+                self._known[at] = fingerprint, snapshot
+                return snapshot
+        self.cost, self.rereading_cost = fingerprint.cost, fingerprint.rereading_cost
+        self._waited = self._waited + 1 if fingerprint == self._unknown else 0
+        self._unknown = fingerprint
+        if can_wait and self._waited < _PATIENCE:
+            return None
+        snapshot = snapshot_of(backend)
+        if snapshot is not None and not snapshot.finds_added_tokens_like(backend):
+            snapshot = None
+        self._known = [(fingerprint, snapshot), *self._known][:_SNAPSHOTS_KEPT]
+        return snapshot
 
-    @cached_property
-    def respelled_ids(self) -> set[int | None]:
-        """The ids of the tokens that tokenizers spells as they are in the text."""
-        spec = self.core.lexicon.spec
-        ids = {t.id for t in spec.added_tokens if t.lstrip or t.rstrip or t.normalized}
-        return {*ids, spec.model.unknown_id}
+    def decoder(self, backend: Any, *, can_wait: bool) -> Decoder | None:
+        """Return a decoder for the backend's current state, or None if the backend is as fast."""
+        try:
+            tokens, ledger = _added_tokens(backend), vars(backend).get("_bitmill_ledger")
+            added = tokens if ledger is None else ledger.revision
+            state = (backend, added, _state(backend.decoder), _vocabulary(backend))
+        except Exception:  # the decoder is written in Python
+            return None
+        known, decoder = self._decoder
+        if state == known:
+            return decoder
+        with self.lock:
+            if (snapshot := self.snapshot(backend, can_wait=can_wait)) is None:
+                return None
+            is_fast = snapshot.core.detokenizer.is_tabulated
+            decoder = Decoder(backend, snapshot.core) if is_fast else None
+            self._decoder = state, decoder
+            return decoder
 
-    @cached_property
-    def _backend(self) -> Any:
-        return _from_json(self._json)
-
-
-_snapshots: WeakValueDictionary[bytes, Snapshot] = WeakValueDictionary()
-
-
-def snapshot_of(backend: Any) -> Snapshot | None:
-    """Return a snapshot, which equal backends share, or None if bitmill cannot load the backend."""
-    if getattr(backend.model, "alpha", None):  # it samples at random, which the JSON does not say
-        return None
-    text = backend.to_str()
-    # Truncation and padding come before the added tokens, and each call sets them anew.
-    key = hashlib.sha256(text[text.index('"added_tokens":') :].encode()).digest()
-    try:
-        return _snapshots.get(key) or _snapshots.setdefault(key, Snapshot(backend, text))
-    except bitmill.BitmillError:
-        return None
-
-
-def __getattr__(name: str) -> Any:
-    """Pickles of earlier releases look for `Watcher` here."""
-    if name != "Watcher":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from bitmill.compat._watching import Watcher
-
-    return Watcher
+    def forget_decoder(self) -> None:
+        """A token that was special is skipped for good, although its flags no longer say so."""
+        self._decoder = (None, None)
 
 
-def exact_copy(backend: Any) -> Any:
-    """Copy a backend, including the settings that `copy.deepcopy` loses."""
-    copied = _from_json(backend.to_str())
-    copied.encode_special_tokens = backend.encode_special_tokens
-    if getattr(backend.model, "alpha", None):
-        copied.model.alpha = backend.model.alpha
-        copied.model.nbest_size = backend.model.nbest_size
-    return copied
+def _added_tokens(backend: Any) -> _AddedTokens:
+    if (ledger := vars(backend).get("_bitmill_ledger")) is not None:
+        return cast(_Ledger, ledger).tokens()
+    if not _can_keep_ledger(backend):
+        return cast(_AddedTokens, backend.get_added_tokens_decoder())
+    backend._bitmill_ledger = ledger = _Ledger(backend)
+    return ledger.tokens()
 
 
-def _configure(
-    backend: Any, truncation: dict[str, Any] | None, padding: dict[str, Any] | None
-) -> None:
-    backend.no_truncation()
-    backend.no_padding()
-    if truncation:
-        backend.enable_truncation(**truncation)
-    if padding:
-        backend.enable_padding(**padding)
+def _can_keep_ledger(backend: Any) -> bool:
+    """A ledger makes a reference cycle, which would never be freed before tokenizers 0.23."""
+    return gc.is_tracked(backend)
 
 
-def _from_json(text: str) -> Any:
-    backend = tokenizers.Tokenizer.from_str(text)
-    if isinstance(backend.model, tokenizers.models.Unigram):
-        # tokenizers reads some scores with a wrong last bit, which is enough to decide a tie.
-        model = json.loads(text)["model"]
-        entries = list(map(tuple, model["vocab"]))
-        backend.model = tokenizers.models.Unigram(entries, model["unk_id"], model["byte_fallback"])
-    return backend
+def _state(stage: Any) -> bytes | None:
+    return None if stage is None else cast(bytes, stage.__getstate__())
+
+
+@cache
+def _settings_of(kind: type) -> list[str]:
+    return [name for name in _MODEL_SETTINGS if hasattr(kind, name)]
+
+
+def _vocabulary(backend: Any) -> list[object]:
+    model, size = backend.model, backend.get_vocab_size(False)
+    sample = map(model.id_to_token, range(size - 1, -1, -1 - size // _SAMPLED_TOKENS))
+    return [type(model), size, *sample]

@@ -10,7 +10,7 @@ import transformers
 from transformers import PreTrainedTokenizerFast
 from transformers.utils import is_torch_tensor
 
-from bitmill.compat._watching import Watcher
+from bitmill.compat._backend import Watcher
 
 VERSION = tuple(map(int, transformers.__version__.split(".")[:2]))
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
-from bitmill.compat._backend import Request
+from bitmill.compat._backend import Watcher
 from bitmill.compat._result import LazyEncoding, ShortResult
 from bitmill.compat._samples import size_of
-from bitmill.compat._watching import Watcher
+from bitmill.compat._snapshot import Request
 from bitmill.errors import BitmillError
 
 # A larger call is worth a `Result`, which also has offsets and word ids without the backend.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill import _native
-from bitmill.compat._backend import Request, Snapshot
+from bitmill.compat._snapshot import Request, Snapshot
 from bitmill.tokenizer.inputs.options import Options
 from bitmill.tokenizer.inputs.prepare import make_rows
 from bitmill.tokenizer.inputs.rows import PaddedRows, Padding, Rows

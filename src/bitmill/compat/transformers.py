@@ -10,13 +10,13 @@ from typing import Any, TypeVar, cast
 from transformers import BatchEncoding, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 import bitmill
-from bitmill.compat._backend import Request, Snapshot, exact_copy
+from bitmill.compat._backend import Watcher
 from bitmill.compat._decode_methods import VERSION, DecodeMethods
 from bitmill.compat._decoding import departures
 from bitmill.compat._encode_methods import EncodeMethods, skipped_methods
 from bitmill.compat._result import LazyEncoding, Result
 from bitmill.compat._samples import as_batch, frozen, is_list, size_of, unzipped
-from bitmill.compat._watching import Watcher
+from bitmill.compat._snapshot import Request, Snapshot, exact_copy
 from bitmill.errors import BitmillError
 
 __all__ = ["accelerate"]
@@ -113,7 +113,7 @@ def _snapshot(tokenizer: object) -> Snapshot | None:
 class _Accelerated(EncodeMethods, DecodeMethods):
     """Follows the model's own class in the MRO, so that the overrides of that class still run."""
 
-    _original_class: type
+    _original_class: Any
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         self = super().__new__(cls)
@@ -233,8 +233,8 @@ def _blank_like(make: Callable[..., Any], arguments: tuple[Any, ...]) -> Callabl
     return partial(_blank, type(make(*arguments)))
 
 
-def _blank(original: type) -> Any:
-    kind: Any = original if issubclass(original, _Accelerated) else _accelerated_class(original)
+def _blank(original: Any) -> Any:
+    kind = original if _Accelerated in original.__mro__ else _accelerated_class(original)
     return kind.__new__(kind)
 
 
