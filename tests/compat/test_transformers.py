@@ -192,7 +192,7 @@ def test_short_calls(processor):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["gpt2", "bert", "roberta"])
+@pytest.mark.parametrize("name", ["bert", "smollm2"])
 @pytest.mark.usefixtures("_all_texts_are_short")
 def test_short_calls_of_real_models(name):
     check_short_calls(*both(name), 100)
@@ -200,9 +200,9 @@ def test_short_calls_of_real_models(name):
 
 def test_which_short_calls_go_to_transformers(monkeypatch):
     monkeypatch.undo()
-    assert check(*both("gpt2"), "Hello")
-    assert not check(*both("gpt2"), "Hello", "world")
-    assert check(*both("gpt2"), "Hello" * 200, "world")
+    assert check(*both("bert"), "Hello")
+    assert not check(*both("bert"), "Hello", "world")
+    assert check(*both("bert"), "Hello " * 200, "world")
 
 
 def test_short_calls_compile_only_a_change_that_lasts(monkeypatch):

@@ -151,11 +151,15 @@ def test_an_added_token_that_tokenizers_garbles():
 @pytest.mark.parametrize("name", ["decode", "_decode", "batch_decode", "clean_up_tokenization"])
 @pytest.mark.parametrize("place", ["class", "subclass", "object"])
 def test_overrides_still_run(name, place):
+    def shouting(method):
+        return lambda *args, **options: np.char.upper(method(*args, **options)).tolist()
+
     def overriding(base):
         def method(self, *args, **options):
-            return np.char.upper(getattr(base, name)(self, *args, **options)).tolist()
+            return shouting(getattr(super(kind, self), name))(*args, **options)
 
-        return type("Shouting", (base,), {name: method})
+        kind = type("Shouting", (base,), {name: method})
+        return kind
 
     if place == "class":
         original = small(overriding(transformers.PreTrainedTokenizerFast))
@@ -167,7 +171,7 @@ def test_overrides_still_run(name, place):
         if place == "subclass":
             each.__class__ = overriding(type(each))
         elif place == "object":
-            setattr(each, name, getattr(overriding(type(each)), name).__get__(each))
+            setattr(each, name, shouting(getattr(each, name)))
     assert fast.batch_decode([[1, 2]], clean_up_tokenization_spaces=True) == ["A."]
     check(original, fast, "decode", [1, 2], clean_up_tokenization_spaces=True)
 

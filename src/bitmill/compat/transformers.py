@@ -243,8 +243,8 @@ def _accelerated_class(original: Any) -> Any:
     """Make a subclass with the original's name and module, which `save_pretrained` records."""
     members = {name: getattr(original, name) for name in ("__module__", "__qualname__", "__doc__")}
     members["_original_class"] = original
-    has_own_encoding = getattr(original, _ENCODE) is not getattr(PreTrainedTokenizerFast, _ENCODE)
-    if has_own_encoding or hasattr(original, "_switch_to_input_mode"):
+    steps = (_ENCODE, "_switch_to_input_mode")
+    if any(getattr(original, n, 0) is not getattr(PreTrainedTokenizerFast, n, 0) for n in steps):
         # Such a class sets the backend up for a call in several steps.
         members |= {n: _locked(getattr(original, n)) for n in ("__call__", "encode", "tokenize")}
     bases = (_Accelerated,) if original is PreTrainedTokenizerFast else (original, _Accelerated)
