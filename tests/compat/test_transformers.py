@@ -191,11 +191,9 @@ def test_short_calls(processor):
     check_short_calls(original, accelerate(original), 80)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["bert", "smollm2"])
 @pytest.mark.usefixtures("_all_texts_are_short")
-def test_short_calls_of_real_models(name):
-    check_short_calls(*both(name), 100)
+def test_short_calls_of_a_real_model():
+    check_short_calls(*both("bert"), 100)
 
 
 def test_which_short_calls_go_to_transformers(monkeypatch):

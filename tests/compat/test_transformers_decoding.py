@@ -42,12 +42,13 @@ def check(original, fast, method, *inputs, **options):
 
 def check_random_rows(original, fast, count):
     rng, ids = random.Random(0), original.encode(TEXT)
-    odd = [*original.added_tokens_decoder, len(original), len(original) + 99]
+    size = len(original)
+    odd = [*original.added_tokens_decoder, size, size + 99]
 
     def row():
         start = rng.randrange(len(ids))
         window = ids[start : start + rng.choice([0, 1, 2, 6, 40])]
-        for extra in (rng.choice(odd), rng.randrange(len(original))):
+        for extra in (rng.choice(odd), rng.randrange(size)):
             if rng.random() < 0.4:
                 window.insert(rng.randint(0, len(window)), extra)
         return window
