@@ -11,9 +11,10 @@ import pytest
 import tokenizers
 import transformers
 from support import config, reference
-from support.transformers import MODELS, WORDS, outcome, pretrained, random_call
+from support.transformers import MODELS, WORDS, outcome, pretrained, random_call, small
 from tokenizers import AddedToken, normalizers, pre_tokenizers, processors
 
+from bitmill.compat import _backend, _encode_methods
 from bitmill.compat import transformers as adapter
 from bitmill.compat._result import LazyEncoding
 from bitmill.compat.transformers import accelerate
@@ -37,16 +38,20 @@ CHAT = [
 @pytest.fixture(autouse=True)
 def _accelerate_short_texts(monkeypatch):
     monkeypatch.setattr(adapter, "_LEAST_CHARACTERS", -(10**9))
+    monkeypatch.setattr(_encode_methods, "_MOST_TEXTS", 0)
+
+
+@pytest.fixture
+def _all_texts_are_short(monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setattr(adapter, "_LEAST_CHARACTERS", 10**9)
+    monkeypatch.setattr(_encode_methods, "_MOST_CHARACTERS", 10**9)
+    monkeypatch.setattr(_encode_methods, "_OVERHEAD_CHARACTERS", 10**9)
 
 
 @cache
 def both(name):
     return pretrained(name), accelerate(pretrained(name))
-
-
-def small(kind=transformers.PreTrainedTokenizerFast):
-    backend = reference(config())
-    return kind(tokenizer_object=backend, pad_token="<pad>", eos_token="</s>")
 
 
 def is_accelerated(output):
@@ -85,7 +90,7 @@ def test_random_calls(name):
     check_random_calls(*both(name), 120)
 
 
-@pytest.mark.parametrize(
+each_processor = pytest.mark.parametrize(
     "processor",
     [
         None,
@@ -95,6 +100,9 @@ def test_random_calls(name):
     ],
     ids=["none", "byte level", "bert", "template"],
 )
+
+
+@each_processor
 def test_other_post_processors_and_the_left_side(processor):
     original = small()
     original.backend_tokenizer.post_processor = processor
@@ -158,10 +166,50 @@ def test_targets():
     assert check(*both("t5"), TEXT, text_target="Hallo Welt", max_length=8, truncation=True)
 
 
-def test_short_texts_go_to_transformers(monkeypatch):
+def check_short_calls(original, fast, count):
+    rng, accelerated = random.Random(2), 0
+    for _ in range(count):
+        (texts, *_), options = random_call(rng)
+        if options.pop("is_split_into_words"):
+            texts = " ".join(texts[0])
+        options["return_tensors"] = rng.choice([None, None, "np"])
+        options["padding"] = rng.choice([False, False, True, options["padding"]])
+        options = {name: options[name] for name in options.keys() & _encode_methods._CALL_OPTIONS}
+        accelerated += check(original, fast, texts, **options)
+        options = {name: options[name] for name in options.keys() & _encode_methods._ENCODE_OPTIONS}
+        expected, found = (outcome(each.encode, texts, **options) for each in (original, fast))
+        assert repr(found) == repr(expected)
+    assert accelerated > count / 5
+    assert fast(TEXT).tokens() == original(TEXT).tokens()
+
+
+@each_processor
+@pytest.mark.usefixtures("_all_texts_are_short")
+def test_short_calls(processor):
+    original = small()
+    original.backend_tokenizer.post_processor = processor
+    check_short_calls(original, accelerate(original), 80)
+
+
+@pytest.mark.usefixtures("_all_texts_are_short")
+def test_short_calls_of_a_real_model():
+    check_short_calls(*both("bert"), 100)
+
+
+def test_which_short_calls_go_to_transformers(monkeypatch):
     monkeypatch.undo()
-    assert not check(*both("gpt2"), "Hello")
-    assert check(*both("gpt2"), "Hello" * 200)
+    assert check(*both("bert"), "Hello")
+    assert not check(*both("bert"), "Hello", "world")
+    assert check(*both("bert"), "Hello " * 200, "world")
+
+
+def test_short_calls_compile_only_a_change_that_lasts(monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setattr(_backend, "_PATIENCE", 3)
+    original, fast = small(), accelerate(small())
+    for each in (original, fast):
+        each.backend_tokenizer.add_tokens(["ab"])
+    assert [check(original, fast, "abc") for _ in range(5)] == [False] * 3 + [True] * 2
 
 
 def test_the_rest_of_an_encoding():
@@ -220,6 +268,7 @@ def test_changes_are_followed():
     changes = [
         lambda t: t.add_tokens(["<new>"]),
         lambda t: t.add_tokens([AddedToken("<new>", lstrip=True)]),
+        lambda t: t.backend_tokenizer.add_tokens([AddedToken("The", normalized=False)]),
         lambda t: t.add_special_tokens({"mask_token": "<mask>"}),
         lambda t: setattr(t, "split_special_tokens", True),
         lambda t: setattr(t.backend_tokenizer, "post_processor", with_eos),
@@ -257,6 +306,35 @@ def test_what_bitmill_refuses_goes_to_transformers():
     assert accelerate(in_python := transformers.ByT5Tokenizer()) is in_python
     with pytest.raises(TypeError, match="a transformers tokenizer, not Tokenizer"):
         accelerate(tokenizers.Tokenizer(tokenizers.models.BPE()))
+
+
+@pytest.mark.usefixtures("_all_texts_are_short")
+def test_short_calls_skip_no_overrides():
+    class Shouting(transformers.PreTrainedTokenizerFast):
+        def _encode_plus(self, text, **options):
+            return super()._encode_plus(text.upper(), **options)
+
+    assert accelerate(small(Shouting)).encode("ab") == small().encode("AB")
+
+
+def test_an_added_token_that_keeps_its_form_from_an_earlier_normalizer():
+    original = small()
+    original.backend_tokenizer.normalizer = normalizers.BertNormalizer()
+    original.add_tokens(["Ab"])
+    fast = accelerate(original)
+    assert check(original, fast, TEXT)
+    for each in (original, fast):
+        each.backend_tokenizer.normalizer.lowercase = False
+    assert not check(original, fast, TEXT)
+
+
+def test_an_added_token_that_keeps_its_id_from_an_earlier_model():
+    original = small()
+    original.add_tokens([AddedToken("of", normalized=False)])
+    fast = accelerate(original)
+    for each in (original, fast):
+        each.backend_tokenizer.model = reference(config(merges=[("t", "h"), ("o", "f")])).model
+    assert not check(original, fast, TEXT)
 
 
 def test_a_class_keeps_its_own_steps():

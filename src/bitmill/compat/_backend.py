@@ -1,15 +1,13 @@
-"""Copies the `tokenizers.Tokenizer` behind a transformers tokenizer, and detects changes to it."""
+"""Detects changes to a backend, quickly enough to do so in every call."""
 
-import json
+import gc
 import threading
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, NamedTuple, cast
 
-import tokenizers
-
-import bitmill
-from bitmill.tokenizer.tokenizer import core_of
+from bitmill.compat._decoding import Decoder
+from bitmill.compat._snapshot import Snapshot, exact_copy, snapshot_of
 
 _MODEL_SETTINGS = (
     "alpha",
@@ -26,125 +24,186 @@ _MODEL_SETTINGS = (
 _SAMPLED_TOKENS = 16
 _SNAPSHOTS_KEPT = 4  # a translation model switches between a template for each language
 
+# Compiling takes as long as thousands of small calls. So after a change this many go to the
+# backend, and a loop that adds a token and tries it out does not compile each time.
+_PATIENCE = 1000
 
-class Request(NamedTuple):
-    """Everything that a backend's result depends on, apart from its pipeline."""
+_AddedTokens = dict[int, Any]
 
-    texts: Sequence[Any]
-    pairs: Sequence[Any] | None
-    is_split_into_words: bool
-    add_special_tokens: bool
-    split_special_tokens: bool
-    overflows: bool
-    truncation: dict[str, Any] | None  # this and `padding` are in the backend's own format
-    padding: dict[str, Any] | None
+
+class _Ledger:
+    """Remembers a backend's added tokens, since reading a thousand takes a millisecond.
+
+    It is kept in the backend's own attributes, where it wraps the methods that can add tokens.
+    """
+
+    def __init__(self, backend: Any) -> None:
+        self.revision = 0
+        self._read = backend.get_added_tokens_decoder
+        self._tokens: tuple[int, _AddedTokens] = (self.revision, self._read())
+        for name in ("add_tokens", "add_special_tokens", "train", "train_from_iterator"):
+            setattr(backend, name, self._counted(getattr(backend, name)))
+
+    def tokens(self) -> _AddedTokens:
+        if self._tokens[0] != self.revision:
+            self._tokens = (self.revision, self._read())
+        return self._tokens[1]
+
+    def _counted(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(method)
+        def counted(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return method(*args, **kwargs)
+            finally:
+                self.revision += 1
+
+        return counted
 
 
 class Fingerprint(NamedTuple):
     """The state of a backend that can be read in microseconds. Serializing it takes far longer."""
 
+    backend: Any
     stages: list[bytes | None]
-    added_tokens: dict[int, Any]
-    model: list[object]
+    added_tokens: _AddedTokens
+    vocabulary: list[object]
+    settings: list[object]
 
     @classmethod
     def of(cls, backend: Any) -> "Fingerprint":
+        model = backend.model
         stages = (backend.normalizer, backend.pre_tokenizer, backend.post_processor)
-        model, size = backend.model, backend.get_vocab_size(with_added_tokens=False)
-        settings = [getattr(model, name, None) for name in _MODEL_SETTINGS]
-        sample = map(model.id_to_token, range(size - 1, -1, -1 - size // _SAMPLED_TOKENS))
         return cls(
-            [None if stage is None else stage.__getstate__() for stage in stages],
-            backend.get_added_tokens_decoder(),
-            [backend, type(model), size, *settings, *sample],
+            backend,
+            list(map(_state, (*stages, backend.decoder))),
+            _added_tokens(backend),
+            _vocabulary(backend),
+            [getattr(model, name) for name in _settings_of(model.__class__)],
         )
 
     @property
+    def rereading_cost(self) -> int:
+        """Roughly how many ids the backend could decode while its added tokens are read."""
+        return 0 if _can_keep_ledger(self.backend) else 2 * len(self.added_tokens)
+
+    @property
     def cost(self) -> int:
-        """Roughly how many characters the backend could encode while a fingerprint is taken."""
-        return 2 * len(self.added_tokens) + sum(len(stage or b"") for stage in self.stages) // 200
-
-
-class Snapshot:
-    """A frozen copy of a backend, so that later changes do not affect a lazy result."""
-
-    def __init__(self, backend: Any) -> None:
-        if getattr(backend.model, "alpha", None):  # this setting is not in the JSON
-            raise bitmill.UnsupportedError("the model samples its tokens at random")
-        self.core = core_of(bitmill.load(backend))
-        self.has_processor = backend.post_processor is not None
-        self._json = backend.to_str()
-        self._lock = threading.Lock()
-
-    def encodings(self, request: Request) -> list[Any]:
-        """Run tokenizers itself, and return the `tokenizers.Encoding` of each row."""
-        texts, pairs = request.texts, request.pairs
-        samples = texts if pairs is None else list(zip(texts, pairs, strict=True))
-        with self._lock:
-            backend = self._backend
-            backend.encode_special_tokens = request.split_special_tokens
-            backend.no_truncation()
-            backend.no_padding()
-            if request.truncation:
-                backend.enable_truncation(**request.truncation)
-            if request.padding:
-                backend.enable_padding(**request.padding)
-            firsts = backend.encode_batch(
-                samples, request.is_split_into_words, request.add_special_tokens
-            )
-        if not request.overflows:
-            return list(firsts)
-        return [row for first in firsts for row in (first, *first.overflowing)]
-
-    @cached_property
-    def _backend(self) -> Any:
-        return _from_json(self._json)
+        """Roughly how many characters the backend could encode while the large parts are read."""
+        return self.rereading_cost + sum(len(stage or b"") for stage in self.stages) // 200
 
 
 class Watcher:
-    """Keeps a snapshot that matches a changing backend. Hold `lock` while using either."""
+    """Keeps a snapshot that matches a changing backend. Hold `lock` while using either.
+
+    Pickles name this class, so it must stay in this module.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.cost = 0  # the `cost` of the newest fingerprint
+        self.cost = self.rereading_cost = 0  # those of the newest fingerprint
         self._known: list[tuple[Fingerprint, Snapshot | None]] = []
+        self._unknown: Fingerprint | None = None
+        self._waited = 0  # how many calls in a row have found `_unknown`
+        self._decoder: tuple[object, Decoder | None] = (None, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Watcher, ()
 
-    def snapshot(self, backend: Any) -> Snapshot | None:
-        """Return a snapshot of the backend's current state, or None if bitmill cannot load it."""
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Watcher":
+        """Copy the backend ahead of `deepcopy`, whose inexact copy could not share snapshots."""
+        with self.lock:
+            if not self._known or id(backend := self._known[0][0].backend) in memo:
+                return Watcher()
+            try:
+                memo[id(backend)] = exact_copy(backend)
+            except Exception:  # a stage is written in Python; tokenizers raises nothing narrower
+                return Watcher()
+            return self.for_copy(backend, memo[id(backend)])
+
+    def for_copy(self, backend: Any, copied: Any) -> "Watcher":
+        """Make a watcher for an exact copy of a backend, with the same snapshots."""
+        watcher = Watcher()
+        watcher.cost, watcher.rereading_cost = self.cost, self.rereading_cost
+        watcher._known = [
+            (known._replace(backend=copied), snapshot)
+            for known, snapshot in self._known
+            if known.backend is backend
+        ]
+        return watcher
+
+    def snapshot(self, backend: Any, *, can_wait: bool = False) -> Snapshot | None:
+        """Return a snapshot of the backend's current state, or None if bitmill cannot load it.
+
+        With `can_wait`, the result is also None until the state has lasted long enough to compile.
+        """
         try:
             fingerprint = Fingerprint.of(backend)
         except Exception:  # a stage is written in Python; tokenizers raises nothing narrower
             return None
-        for known, snapshot in self._known:
+        for at, (known, snapshot) in enumerate(self._known):
             if known == fingerprint:
+                # The next fingerprint will have the very same added tokens, which compare at once.
+                self._known[at] = fingerprint, snapshot
                 return snapshot
-        try:
-            snapshot = Snapshot(backend)
-        except bitmill.BitmillError:
+        self.cost, self.rereading_cost = fingerprint.cost, fingerprint.rereading_cost
+        self._waited = self._waited + 1 if fingerprint == self._unknown else 0
+        self._unknown = fingerprint
+        if can_wait and self._waited < _PATIENCE:
+            return None
+        snapshot = snapshot_of(backend)
+        if snapshot is not None and not snapshot.finds_added_tokens_like(backend):
             snapshot = None
-        self.cost = fingerprint.cost
         self._known = [(fingerprint, snapshot), *self._known][:_SNAPSHOTS_KEPT]
         return snapshot
 
+    def decoder(self, backend: Any, *, can_wait: bool) -> Decoder | None:
+        """Return a decoder for the backend's current state, or None if the backend is as fast."""
+        try:
+            tokens, ledger = _added_tokens(backend), vars(backend).get("_bitmill_ledger")
+            added = tokens if ledger is None else ledger.revision
+            state = (backend, added, _state(backend.decoder), _vocabulary(backend))
+        except Exception:  # the decoder is written in Python
+            return None
+        known, decoder = self._decoder
+        if state == known:
+            return decoder
+        with self.lock:
+            if (snapshot := self.snapshot(backend, can_wait=can_wait)) is None:
+                return None
+            is_fast = snapshot.core.detokenizer.is_tabulated
+            decoder = Decoder(backend, snapshot.core) if is_fast else None
+            self._decoder = state, decoder
+            return decoder
 
-def exact_copy(backend: Any) -> Any:
-    """Copy a backend, including the settings that `copy.deepcopy` loses."""
-    copied = _from_json(backend.to_str())
-    copied.encode_special_tokens = backend.encode_special_tokens
-    if getattr(backend.model, "alpha", None):
-        copied.model.alpha = backend.model.alpha
-        copied.model.nbest_size = backend.model.nbest_size
-    return copied
+    def forget_decoder(self) -> None:
+        """A token that was special is skipped for good, although its flags no longer say so."""
+        self._decoder = (None, None)
 
 
-def _from_json(text: str) -> Any:
-    backend = tokenizers.Tokenizer.from_str(text)
-    if isinstance(backend.model, tokenizers.models.Unigram):
-        # tokenizers reads some scores with a wrong last bit, which is enough to decide a tie.
-        model = json.loads(text)["model"]
-        entries = list(map(tuple, model["vocab"]))
-        backend.model = tokenizers.models.Unigram(entries, model["unk_id"], model["byte_fallback"])
-    return backend
+def _added_tokens(backend: Any) -> _AddedTokens:
+    if (ledger := vars(backend).get("_bitmill_ledger")) is not None:
+        return cast(_Ledger, ledger).tokens()
+    if not _can_keep_ledger(backend):
+        return cast(_AddedTokens, backend.get_added_tokens_decoder())
+    backend._bitmill_ledger = ledger = _Ledger(backend)
+    return ledger.tokens()
+
+
+def _can_keep_ledger(backend: Any) -> bool:
+    """A ledger makes a reference cycle, which would never be freed before tokenizers 0.23."""
+    return gc.is_tracked(backend)
+
+
+def _state(stage: Any) -> bytes | None:
+    return None if stage is None else cast(bytes, stage.__getstate__())
+
+
+@cache
+def _settings_of(kind: type) -> list[str]:
+    return [name for name in _MODEL_SETTINGS if hasattr(kind, name)]
+
+
+def _vocabulary(backend: Any) -> list[object]:
+    model, size = backend.model, backend.get_vocab_size(False)
+    sample = map(model.id_to_token, range(size - 1, -1, -1 - size // _SAMPLED_TOKENS))
+    return [type(model), size, *sample]
