@@ -16,7 +16,7 @@ do_without_torchvision()
 @contextmanager
 def plugins_loaded(value):
     """Have SGLang load its plug-ins, as in a new process, and then take their hooks out again."""
-    import sglang.srt.hf_transformers  # noqa: F401
+    import sglang.srt.hf_transformers
     import sglang.srt.managers.detokenizer_manager  # noqa: F401
     from sglang.srt.plugins.hook_registry import HookRegistry
 

@@ -9,7 +9,6 @@ stream takes over.
 from __future__ import annotations
 
 import codecs
-from collections.abc import Container
 from typing import Any
 
 from bitmill.compat.transformers import compiled_tokenizer, decodes_alike
@@ -25,8 +24,11 @@ class Streams:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        # The ids so far seen to spell whole characters, with special tokens kept and skipped.
-        self._whole: tuple[set[int], set[int]] = (set(), set())
+        ids = range(tokenizer.vocab_size)
+        spelled = (tokenizer.decode_bytes([id], unknown_ids="skip") for id in ids)
+        texts = (data.decode(errors="replace") for data in spelled)
+        # The ids whose own text has a U+FFFD, mostly because they hold a part of a character.
+        self._fragments = frozenset(id for id, text in enumerate(texts) if _REPLACEMENT in text)
 
     @classmethod
     def of(cls, tokenizer: Any) -> Streams | None:
@@ -44,8 +46,7 @@ class Streams:
             return original
         if text.endswith(_REPLACEMENT):
             return original
-        whole = self._whole[bool(skip_special)]
-        return Stream(self._tokenizer, original, prompt, skip_special, whole)
+        return Stream(self._tokenizer, original, prompt, skip_special, self._fragments)
 
 
 class Stream:
@@ -55,25 +56,26 @@ class Stream:
         original: Any,
         prompt: list[int],
         skip_special: bool,
-        whole: set[int],
+        fragments: frozenset[int],
     ) -> None:
         self._tokenizer = tokenizer
         self._original = original
         self._skip_special = skip_special
-        self._whole = whole
+        self._fragments = fragments
         self._push = tokenizer.decode_stream(prompt, skip_special_tokens=skip_special).push
-        self._ready: Container[int] = whole  # the ids that could be pushed now
         self._waiting: list[int] = []
         self._history: list[int] = []  # what `original` must see before it can take over
         self.has_handed_over = False
 
     def step(self, backend: Any, id: int) -> str | None:
         """Take one id, and return the new text. If there is none, the result is None or empty."""
-        if id in self._ready:
-            self._history.append(id)
-            return self._push(id)
         if not self.has_handed_over:
-            if (text := self._wait_or_push(id)) is not None:
+            try:
+                is_whole = not self._waiting and id not in self._fragments
+                text = self._push(id) if is_whole else self._wait_or_push(id)
+            except (InputError, TypeError):
+                text = None
+            if text is not None:
                 self._history.append(id)
                 return text
             self.has_handed_over = True
@@ -83,20 +85,12 @@ class Stream:
 
     def _wait_or_push(self, id: int) -> str | None:
         """Return the new text, or None if only the original stream can tell."""
-        self._ready = ()
         self._waiting.append(id)
-        try:
-            data = self._tokenizer.decode_bytes(
-                self._waiting, skip_special_tokens=self._skip_special
-            )
-        except (InputError, TypeError):
-            return None
+        data = self._tokenizer.decode_bytes(self._waiting, skip_special_tokens=self._skip_special)
         text, size = codecs.utf_8_decode(data, "replace", False)
         if _REPLACEMENT in text:
             return None
         if size < len(data):
             return ""
-        ids, self._waiting, self._ready = self._waiting, [], self._whole
-        if len(ids) == 1:
-            self._whole.add(id)
+        ids, self._waiting = self._waiting, []
         return self._push(ids)
