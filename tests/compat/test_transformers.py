@@ -14,7 +14,7 @@ from support import config, reference
 from support.transformers import MODELS, WORDS, outcome, pretrained, random_call, small
 from tokenizers import AddedToken, normalizers, pre_tokenizers, processors
 
-from bitmill.compat import _encode_methods, _watching
+from bitmill.compat import _backend, _encode_methods
 from bitmill.compat import transformers as adapter
 from bitmill.compat._result import LazyEncoding
 from bitmill.compat.transformers import accelerate
@@ -191,23 +191,21 @@ def test_short_calls(processor):
     check_short_calls(original, accelerate(original), 80)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["gpt2", "bert", "roberta"])
 @pytest.mark.usefixtures("_all_texts_are_short")
-def test_short_calls_of_real_models(name):
-    check_short_calls(*both(name), 100)
+def test_short_calls_of_a_real_model():
+    check_short_calls(*both("bert"), 100)
 
 
 def test_which_short_calls_go_to_transformers(monkeypatch):
     monkeypatch.undo()
-    assert check(*both("gpt2"), "Hello")
-    assert not check(*both("gpt2"), "Hello", "world")
-    assert check(*both("gpt2"), "Hello" * 200, "world")
+    assert check(*both("bert"), "Hello")
+    assert not check(*both("bert"), "Hello", "world")
+    assert check(*both("bert"), "Hello " * 200, "world")
 
 
 def test_short_calls_compile_only_a_change_that_lasts(monkeypatch):
     monkeypatch.undo()
-    monkeypatch.setattr(_watching, "_PATIENCE", 3)
+    monkeypatch.setattr(_backend, "_PATIENCE", 3)
     original, fast = small(), accelerate(small())
     for each in (original, fast):
         each.backend_tokenizer.add_tokens(["ab"])

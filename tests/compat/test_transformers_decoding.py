@@ -11,7 +11,7 @@ from support import config, reference
 from support.transformers import WORDS, outcome, pretrained, small
 from tokenizers import AddedToken, decoders, models, normalizers
 
-from bitmill.compat import _decode_methods, _watching
+from bitmill.compat import _backend, _decode_methods
 from bitmill.compat._decoding import Decoder
 from bitmill.compat.transformers import accelerate, decodes_alike
 
@@ -22,7 +22,7 @@ TEXT = " ".join(WORDS) + " I do n't , you 're . café Ab <new>"
 def decoded(monkeypatch):
     """Send even a few ids to bitmill at once, and list the rows that arrive there."""
     monkeypatch.setattr(_decode_methods, "_LEAST_IDS", -(10**9))
-    monkeypatch.setattr(_watching, "_PATIENCE", 0)
+    monkeypatch.setattr(_backend, "_PATIENCE", 0)
     rows, decode = [], Decoder.decode
     monkeypatch.setattr(
         Decoder, "decode", lambda self, ids, skip: rows.append(ids) or decode(self, ids, skip)
@@ -42,12 +42,13 @@ def check(original, fast, method, *inputs, **options):
 
 def check_random_rows(original, fast, count):
     rng, ids = random.Random(0), original.encode(TEXT)
-    odd = [*original.added_tokens_decoder, len(original), len(original) + 99]
+    size = len(original)
+    odd = [*original.added_tokens_decoder, size, size + 99]
 
     def row():
         start = rng.randrange(len(ids))
         window = ids[start : start + rng.choice([0, 1, 2, 6, 40])]
-        for extra in (rng.choice(odd), rng.randrange(len(original))):
+        for extra in (rng.choice(odd), rng.randrange(size)):
             if rng.random() < 0.4:
                 window.insert(rng.randint(0, len(window)), extra)
         return window
@@ -151,11 +152,15 @@ def test_an_added_token_that_tokenizers_garbles():
 @pytest.mark.parametrize("name", ["decode", "_decode", "batch_decode", "clean_up_tokenization"])
 @pytest.mark.parametrize("place", ["class", "subclass", "object"])
 def test_overrides_still_run(name, place):
+    def shouting(method):
+        return lambda *args, **options: np.char.upper(method(*args, **options)).tolist()
+
     def overriding(base):
         def method(self, *args, **options):
-            return np.char.upper(getattr(base, name)(self, *args, **options)).tolist()
+            return shouting(getattr(super(kind, self), name))(*args, **options)
 
-        return type("Shouting", (base,), {name: method})
+        kind = type("Shouting", (base,), {name: method})
+        return kind
 
     if place == "class":
         original = small(overriding(transformers.PreTrainedTokenizerFast))
@@ -167,7 +172,7 @@ def test_overrides_still_run(name, place):
         if place == "subclass":
             each.__class__ = overriding(type(each))
         elif place == "object":
-            setattr(each, name, getattr(overriding(type(each)), name).__get__(each))
+            setattr(each, name, shouting(getattr(each, name)))
     assert fast.batch_decode([[1, 2]], clean_up_tokenization_spaces=True) == ["A."]
     check(original, fast, "decode", [1, 2], clean_up_tokenization_spaces=True)
 
