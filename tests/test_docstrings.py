@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from public_interface import MODULES
 from support import rank_file
+from support.integrations import HEAVY_MODULES
 
 import bitmill
 from bitmill.compat.tiktoken import get_encoding
@@ -34,7 +35,7 @@ RAISE_NOTHING = {
 
 
 def public_objects():
-    for module in map(import_module, MODULES):
+    for module in map(import_module, MODULES + HEAVY_MODULES):
         for name in module.__all__:
             value, name = getattr(module, name), f"{module.__name__}.{name}"
             if callable(value):
@@ -51,6 +52,8 @@ PUBLIC = {
     for name, value in public_objects()
     if type(value).__name__ not in ("_tuplegetter", "member_descriptor")  # see their class
 }
+# `make integrations` runs the examples of the others.
+LIGHT = [name for name in PUBLIC if name.rpartition(".")[0] not in HEAVY_MODULES]
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +82,7 @@ def enc(tok, tmp_path_factory):
         yield get_encoding("gpt2")
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize("name", LIGHT)
 def test_the_example_runs(name, tok, enc, tmp_path, monkeypatch):
     """It may use the names below, and write to the current folder."""
     monkeypatch.chdir(tmp_path)

@@ -18,6 +18,7 @@ from tools.downloads import from_hub
 ROOT = Path(__file__).parents[1]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = [page for page in MANUAL if re.search("(?m)^(>>>|bitmill [a-z]+ -)", page.read_text())]
+PAGES.remove(ROOT / "docs/integrations.md")  # `make integrations` runs it
 
 
 def run(*arguments, **options):
