@@ -31,6 +31,7 @@ SCHEMA = {
     "additionalProperties": False,
 }
 REGEXES = [
+    r"日本語: (да|нет)\[tool\][0-9]",
     r"Ответ:  (да|нет), [一-龥]{1,3} (🦜|naïve)\n[0-9]{1,3}",
     r" ?<[a-z|_/]{1,12}> (café|日本語|New York|[a-zé ]{1,6})",
 ]
@@ -199,9 +200,11 @@ def test_outlines(model, settings, tmp_path, monkeypatch):
 
     ours = vocabulary(model.tok, stop_ids=stop)
     theirs = outlines_core.Vocabulary.from_pretrained("tests/model")
-    assert (len(ours), ours.get_eos_token_id()) == (len(theirs), theirs.get_eos_token_id())
+    assert ours.get_eos_token_id() == theirs.get_eos_token_id()
+    assert len(ours) <= model.tok.vocab_size
     for data in map(model.tok.token_bytes, range(model.tok.vocab_size)):
         assert set(ours.get(data) or ()) == set(theirs.get(data) or ())
+    size = max(size or model.tok.vocab_size, len(theirs))  # which counts some tokens twice
     check_walks(Outlines, (ours, theirs), model.tok, size, stops and [stop])
 
 

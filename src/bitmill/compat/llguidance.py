@@ -88,4 +88,7 @@ def _for_fragments(tok: Tokenizer, spec: Spec) -> Tokenizer:
     )
     if (normalizers, pre_tokenizers) == (spec.normalizers, spec.pre_tokenizers):
         return tok
+    if any(isinstance(step, Prepend) for step in spec.normalizers):
+        # The model matches a normalized token only with the prefix, which its bytes do not have.
+        spec = replace(spec, added_tokens=tuple(t for t in spec.added_tokens if not t.normalized))
     return from_spec(replace(spec, normalizers=normalizers, pre_tokenizers=pre_tokenizers))

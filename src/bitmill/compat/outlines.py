@@ -49,7 +49,7 @@ def vocabulary(tok: Tokenizer, *, stop_ids: int | Iterable[int] | None = None) -
     ]
     tokens += [(table.bytes_of(token), number) for number, token in table.entries.items()]
     ids = defaultdict(list)
-    for data, number in tokens:
+    for data, number in dict.fromkeys(tokens):  # a repeat would make it ask for a larger mask
         if data and number != stop:
             ids[data].append(number)
     return outlines_core.Vocabulary(stop, ids)
