@@ -11,6 +11,8 @@ from bitmill.cli import commands
 
 MODULES = ["bitmill", *(f"bitmill.{name}" for name in ("corpus", "forest"))]
 MODULES += [f"bitmill.compat.{name}" for name in ("tiktoken", "transformers")]
+MODULES += [f"bitmill.compat.{name}" for name in ("chonkie", "datatrove")]
+MODULES += [f"bitmill.compat.{name}" for name in ("llguidance", "outlines", "xgrammar")]
 CONSTRUCTED_BY_USERS = {"bitmill.compat.tiktoken.Encoding"}
 
 

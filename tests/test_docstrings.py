@@ -35,7 +35,7 @@ RAISE_NOTHING = {
 
 
 def public_objects():
-    for module in map(import_module, MODULES + HEAVY_MODULES):
+    for module in map(import_module, MODULES):
         for name in module.__all__:
             value, name = getattr(module, name), f"{module.__name__}.{name}"
             if callable(value):

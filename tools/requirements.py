@@ -10,6 +10,8 @@ PYPROJECT = Path(__file__).parents[1] / "pyproject.toml"
 _LINTERS = {"clang-format", "import-linter", "mypy", "ruff", "types-protobuf", "types-regex"}
 # Ray is not a reference, and its wheels for a new Python come months after the others'.
 _LATE = {"ray"}
+# `make integrations` tests these extras, some of which bring PyTorch.
+_HEAVY_EXTRAS = {"chonkie", "datatrove", "llguidance", "outlines", "xgrammar"}
 # The full build of each reference whose smaller build may be a release behind.
 _FULL_BUILDS = {"xgboost-cpu": "xgboost"}
 
@@ -43,7 +45,8 @@ def _requirements() -> tuple[list[str], list[str]]:
     """What users may install to build and run bitmill, and what the tests need."""
     settings = tomllib.loads(PYPROJECT.read_text())
     project, groups = settings["project"], settings["dependency-groups"]
-    extras = [each for extra in project["optional-dependencies"].values() for each in extra]
+    optional = project["optional-dependencies"]
+    extras = [each for name in optional if name not in _HEAVY_EXTRAS for each in optional[name]]
     declared = groups["build"] + project["dependencies"] + extras
     return declared, [each for each in groups["dev"] if _name(each) not in _LINTERS]
 
