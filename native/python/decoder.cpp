@@ -46,6 +46,12 @@ class BoundDecoder {
 
   const Decoder& decoder() const { return decoder_; }
 
+  // The place where all streams keep an id's str, or null if the id is out of range.
+  nb::object* kept_text(i64 id) const {
+    if (texts_.empty()) texts_.resize(decoder_.size());
+    return static_cast<u64>(id) < texts_.size() ? &texts_[id] : nullptr;
+  }
+
   // `ids` is a list, or an array of int64. `start` is null in the middle of a text.
   void append(nb::handle ids, DecodeOptions options, Buffer<u8>& to, Decoder::Start* start) const {
     to.room(4 * nb::len(ids));
@@ -106,6 +112,7 @@ class BoundDecoder {
   HeldImage image_;
   Decoder decoder_;
   const Kernels& kernels_;
+  mutable std::vector<nb::object> texts_;
 };
 
 // The base class of DecodeStream. Its `push` serves an int or a list whose bytes are in the table,
@@ -123,8 +130,8 @@ class StreamMethods {
     return translating([&] {
       if (!nb::inst_ready(self)) nb::raise_type_error("make a stream with decode_stream");
       StreamMethods& stream = *nb::inst_ptr<StreamMethods>(self);
-      if (count == 1 && !keywords && !stream.runs_rules && stream.try_table(arguments[0])) {
-        return str_of(stream.text_.push(stream.bytes_.view()));
+      if (count == 1 && !keywords && !stream.runs_rules) {
+        if (nb::object text = stream.try_table(arguments[0]); text.is_valid()) return text;
       }
       const nb::object general = nb::handle(self).attr("_push");
       return checked(PyObject_Vectorcall(general.ptr(), arguments, count, keywords));
@@ -156,11 +163,23 @@ class StreamMethods {
         PyUnicode_DecodeUTF8(reinterpret_cast<const char*>(text.data()), text.size(), nullptr));
   }
 
-  bool try_table(PyObject* ids) {
-    if (!PyLong_CheckExact(ids) || is_at_start) return PyList_CheckExact(ids) && read(ids);
-    const i64 id = id_of(ids);
+  // Returns a null object if `_push` must take the ids.
+  nb::object try_table(PyObject* ids) {
+    if (PyLong_CheckExact(ids) && !is_at_start) return push_one(id_of(ids));
+    return PyList_CheckExact(ids) && read(ids) ? str_of(text_.push(bytes_.view())) : nb::object();
+  }
+
+  // Making a str takes longer than all the rest, so that of a token of whole characters is kept.
+  nb::object push_one(i64 id) {
+    nb::object* const kept = text_.is_transparent() ? decoder_.kept_text(id) : nullptr;
+    if (kept && kept->is_valid()) return *kept;
     bytes_.clear();
-    return decoder_.decoder().decode({&id, 1}, options_, bytes_);
+    if (!decoder_.decoder().decode({&id, 1}, options_, bytes_)) return {};
+    const Bytes released = text_.push(bytes_.view());
+    nb::object text = str_of(released);
+    if (kept && decoder_.decoder().is_ordinary(id) && same_bytes(released, bytes_.view()))
+      *kept = text;
+    return text;
   }
 
   // Decodes into `bytes_`. Returns false, and changes nothing, if the table lacks the text's start.

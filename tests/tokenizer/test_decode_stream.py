@@ -232,6 +232,15 @@ def test_wrong_stop_strings(stop, error, message):
         load(config()).decode_stream(stop=stop)
 
 
+def test_streams_with_other_options_do_not_share_a_token_s_text():
+    tok = real_file("gpt2", "tokenizer.json")
+    ids = [64, tok.eos_id, 10**5, 64]
+    for skip in (False, True, False):
+        stream = tok.decode_stream(skip_special_tokens=skip, unknown_ids="skip")
+        assert list(map(stream.push, ids)) == ["a", "" if skip else "<|endoftext|>", "", "a"]
+    assert list(map(tok.decode_stream(stop="aa").push, [64] * 3)) == ["", "", ""]
+
+
 def test_a_whole_pickle(bytewise):
     stream = bytewise.decode_stream(stop="aéb")
     assert stream.push(ids=list(b"xa\xc3")) == "x"

@@ -34,6 +34,9 @@ class TextStream {
     return released_.view();
   }
 
+  // Whether `push` would return any valid UTF-8 as it is, so that the caller may skip the call.
+  bool is_transparent() const { return stops_.is_empty() && unfinished().empty(); }
+
   // The index of the stop string that ended the text.
   std::optional<size_t> stopped() const { return stops_.found(); }
   bool is_flushed() const { return is_flushed_; }
