@@ -15,10 +15,8 @@ import pytest
 
 import bitmill
 from bitmill.forest import forest as forest_module
-from bitmill.forest import loading as forest_loading
 from bitmill.image.file import image_bytes, read_image
 from bitmill.pickles import restore
-from bitmill.tokenizer import loading as tokenizer_loading
 from bitmill.tokenizer import tokenizer as tokenizer_module
 
 STORED = Path(__file__).with_name("stored")
@@ -76,7 +74,8 @@ def test_models_of_the_first_release(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_their_tables_are_compiled_again_once_they_are_outdated(name, monkeypatch):
     module, compiled = (tokenizer_module if name == "tokenizer" else forest_module), []
-    monkeypatch.setattr(module, "TABLES_VERSION", -1)
+    monkeypatch.setattr(tokenizer_module, "TABLES_VERSION", -1)
+    monkeypatch.setattr(forest_module, "RUNNABLE_TABLES", ())
     kind = module.Tokenizer if name == "tokenizer" else module.Forest
     original = kind.__init__
 
@@ -99,9 +98,8 @@ def test_a_new_pickle_passes_the_checks_of_an_image(name):
         restore(image[:8] + b"\x09" + image[9:], state)
 
     sections = read_image(image)
-    loading = tokenizer_loading if name == "tokenizer" else forest_loading
     outdated = {key: sections[key] for key in ("kind", "spec")}
-    outdated["tables_version"] = loading.TABLES_VERSION - 1
+    outdated["tables_version"] = 0
     check_model(restore(image_bytes(outdated), state), right)
 
 

@@ -26,8 +26,8 @@ def expected(path):
 @pytest.fixture(params=["as it is", "with other tables"])
 def image(request, path, tmp_path, monkeypatch):
     if request.param == "with other tables":
-        for module in (forest_loading, tokenizer_loading):
-            monkeypatch.setattr(module, "TABLES_VERSION", -1)
+        monkeypatch.setattr(forest_loading, "RUNNABLE_TABLES", ())
+        monkeypatch.setattr(tokenizer_loading, "TABLES_VERSION", -1)
     (tmp_path / "image").write_bytes(lzma.decompress(path.read_bytes()))
     return tmp_path / "image"
 

@@ -47,6 +47,14 @@ def full_tree(rng: np.random.Generator, features: NDArray[Any], **fields: Any) -
     )
 
 
+def symmetric_tree(rng: np.random.Generator, features: NDArray[Any]) -> Tree:
+    """A balanced tree in which the splits of level n are the same, and on `features[n]`."""
+    levels = np.log2(np.arange(1, 2 ** (len(features) + 1))).astype(int)
+    tree, firsts = full_tree(rng, features[levels[: len(levels) // 2]]), 2**levels - 1
+    missing_left = np.asarray(tree.missing_left)[firsts]
+    return tree._replace(thresholds=tree.thresholds[firsts], missing_left=missing_left)
+
+
 def generated(
     seed: int, *, trees: int, leaves: int, numeric: int, categorical: int, ids: int, share: float
 ) -> Spec:

@@ -9,6 +9,8 @@ namespace {
 constexpr size_t kSearchLanes = 8;
 // A bulk copy sets this many words in the time of one scattered store.
 constexpr size_t kWordsPerStore = 8;
+// Kernels read up to 64 rows at a time, and up to 128 words of a single row.
+constexpr size_t kOverread = 128 * sizeof(u32);
 
 // For each value, how many of the keys are below it. The searches advance together.
 template <size_t Lanes, class Key>
@@ -49,11 +51,14 @@ void find_codes(std::span<const u32> ids, double least, const double* values, si
 Bins::Bins(const RankTables& tables, size_t capacity)
     : tables_(tables),
       capacity_(capacity),
-      stride_(capacity + capacity / 8),
-      memory_(stride_ * (tables.slot_count() * sizeof(u32) + tables.numeric_end) + kSlack, 0),
+      stride_(capacity == 1 ? 1 : capacity + 16),
+      memory_(
+          stride_ * tables.slot_count() * sizeof(u32) + capacity * tables.numeric_end + kOverread,
+          0),
       words_(reinterpret_cast<u32*>(memory_.data())),
       bytes_(reinterpret_cast<i8*>(words_ + stride_ * tables.slot_count())),
       last_codes_(tables.inputs.size() * capacity, kUnlisted) {
+  std::fill_n(bytes_, capacity, to_byte(0));
   for (size_t slot = tables.numeric_end; slot < tables.slot_count(); ++slot)
     std::fill_n(words_ + slot * stride_, capacity, tables.defaults[slot]);
 }
@@ -92,9 +97,16 @@ void Bins::fill_numeric(const Input& input, const double* values, size_t count) 
     left[row] = is_missing ? 0 : word;
     right[row] = is_missing ? greatest : word;
   }
-  i8* const bytes = bytes_ + input.first_slot * stride_;
+  i8* const bytes = bytes_ + input.first_slot * capacity_;
   std::transform(left, left + count, bytes, to_byte);
-  std::transform(right, right + count, bytes + stride_, to_byte);
+  std::transform(right, right + count, bytes + capacity_, to_byte);
+}
+
+void Bins::repeat_bytes(size_t index, const Bins& from) {
+  const Input& input = tables_.inputs[index];
+  if (input.is_categorical) return;
+  for (const u32 slot : {input.first_slot, input.first_slot + 1})
+    std::fill_n(bytes_ + slot * capacity_, capacity_, from.bytes_[slot]);
 }
 
 template <class Slot>

@@ -13,22 +13,33 @@ inline constexpr size_t kMaxBlockRows = 256;
 // Scratch memory with the words that splits test, for a block of rows. It is stored slot by slot:
 //
 //   words   [slot 0: row 0, row 1, ...][slot 1: row 0, row 1, ...] ...   at slot * stride + row
-//   bytes   the same layout, for the slots below `numeric_end` only
+//   bytes   for the slots below `numeric_end` only                       at slot * capacity + row
 class Bins {
  public:
   // A numeric slot also has a byte for each row: its word, capped at this value, minus 128.
   static constexpr u32 kLargestByte = 255;
   static i8 to_byte(u32 word) { return static_cast<i8>(std::min(word, kLargestByte) - 128); }
 
+  // Whether a test gives the same result on the bytes.
+  static bool fits_bytes(u32 slot, u32 bound, u32 numeric_end) {
+    return (slot < numeric_end) & (bound < kLargestByte);
+  }
+
   Bins(const RankTables& tables, size_t capacity);
 
+  size_t capacity() const { return capacity_; }
   size_t stride() const { return stride_; }
   u32 numeric_end() const { return tables_.numeric_end; }
+  size_t slot_count() const { return tables_.slot_count(); }
+  bool has_short_words() const { return tables_.has_short_words; }
   const u32* words() const { return words_; }
   const i8* bytes() const { return bytes_; }
 
   // Fills one input's slots for rows 0 to `count` - 1, from the caller's rows starting at `first`.
   void fill(size_t input, const Rows& rows, size_t first, size_t count);
+
+  // Gives all rows the bytes, but not the words, that a numeric input has in the one row of `from`.
+  void repeat_bytes(size_t input, const Bins& from);
 
  private:
   void fill_numeric(const Input& input, const double* values, size_t count);

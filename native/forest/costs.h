@@ -1,8 +1,8 @@
 #pragma once
 
-#include <cmath>
+#include <vector>
 
-#include "core/image.h"
+#include "forest/ensemble.h"
 
 namespace bitmill::forest {
 
@@ -12,55 +12,56 @@ enum class Way : u8 {
   kDescend,   // a block of rows descends one tree at once
   kSweep,     // each split of a tree is applied to a block of rows
   kPrune,     // the same, after the splits on shared features have been decided once
-  kCheapest,
+  kCheapest,  // whichever of the others Costs expects to be fastest
+  kDivide,    // a group descends as one, and divides where its rows go different ways
 };
 
-// Estimates in nanoseconds for each tree, from the figures of compiler/costs.py.
+inline constexpr size_t kWayCount = 6;
+
+// Nanoseconds for the steps of each way, in one instruction set. Only their ratios matter.
+struct Prices {
+  size_t sweep_rows;  // how many rows a vector of a sweep holds
+
+  double row_level, block_level;  // a lane descends a level of narrow nodes
+  double wide_level, symmetric_level;
+  double party;                 // a party of a group passes a node
+  double visit;                 // a node is pruned
+  double byte_step, word_step;  // a split is applied to a vector of rows
+  double addition;              // of a leaf's value to a row's sum
+  double branch_addition;       // the same, from a plan of few leaves
+};
+
+// Estimates in nanoseconds for each tree. They affect speed, but never scores.
 class Costs {
  public:
-  Costs(const Image& image, size_t input_count)
-      : shares_(image.array<double>("shares", input_count)),
-        levels_(image.real("levels")),
-        lone_row_(image.real("lone_row")),
-        descent_(image.real("descent")),
-        block_(image.real("block")),
-        sweep_(image.real("sweep")),
-        step_(image.real("step")),
-        visit_(image.real("visit")),
-        addition_(image.real("addition")) {}
+  struct Choice {
+    Way way;
+    double cost;
+  };
+
+  Costs(const Ensemble& ensemble, const RankTables& tables, const Prices& prices);
 
   // The fraction of all splits that read an input.
   double share(size_t input) const { return shares_[input]; }
 
-  double of(Way way, size_t rows) const {
-    if (way == Way::kRowByRow) return rows * lone_row_;
-    if (way == Way::kDescend) return block_ + rows * descent_;
-    return (vectors(rows) + kReading) * sweep_ + rows * addition_;
-  }
+  // For one block.
+  Choice for_unrelated(size_t rows) const;
 
-  Way for_unrelated(size_t rows) const {
-    return std::min({Way::kRowByRow, Way::kDescend, Way::kSweep},
-                    [&](Way a, Way b) { return of(a, rows) < of(b, rows); });
-  }
-
-  double of_unrelated(size_t rows) const { return of(for_unrelated(rows), rows); }
-
-  // The leaves of a pruned tree, if the fraction `varying` of the branches fork at each level.
-  double pruned_leaves(double varying) const { return std::pow(1 + varying, levels_); }
-
-  double of_pruned(size_t rows, double varying) const {
-    const double leaves = pruned_leaves(varying);
-    const double visits = leaves + (varying > 0 ? (leaves - 1) / varying : levels_);
-    return visits * visit_ + (vectors(rows) + kReading) * leaves * step_ + rows * addition_;
-  }
+  // For a group, in which the fraction `varying` of the splits read an input that varies.
+  Choice for_group(size_t rows, double varying) const;
 
  private:
-  static constexpr double kReading = 2.5;  // reading a step costs as much as this many vectors
+  double of_sweep(size_t rows, double steps, double leaves) const;
 
-  static size_t vectors(size_t rows) { return (rows + 31) / 32; }
-
-  std::span<const double> shares_;
-  double levels_, lone_row_, descent_, block_, sweep_, step_, visit_, addition_;
+  Prices prices_;
+  std::vector<double> shares_;
+  bool is_symmetric_, is_narrow_;
+  double leaf_width_;
+  double depth_;         // the mean of the leaves
+  double leaves_;        // of a mean tree
+  double swept_;         // the fraction of the trees that are small enough for a sweep
+  double swept_leaves_;  // of a mean one of those
+  double step_;
 };
 
 }  // namespace bitmill::forest

@@ -1,63 +1,73 @@
-// The loops over trees, which are compiled once for each instruction set.
+// The loops over trees, which are compiled once for each instruction set. They are in ways/.
 #pragma once
 
 #include <string>
 
-#include "core/buffer.h"
 #include "forest/bins.h"
-#include "forest/trees.h"
+#include "forest/costs.h"
+#include "forest/ensemble.h"
+#include "forest/plan.h"
 
 namespace bitmill::forest {
 
-// The position of one row in one tree.
-struct Lane {
-  u32 node;
-  u32 index;  // which row, tree or branch
+// Kernels read and write rows, trees and values in whole vectors of up to this many.
+inline constexpr size_t kPadding = 16;
+inline constexpr size_t kValuesRead = 128;  // by AddBranches, however few it is given
+
+inline constexpr size_t kTreesOfRow = 256;  // that one row descends together
+inline constexpr size_t kTreesOfGroup = 32;
+inline constexpr size_t kMaxDividedRows = 64;
+
+constexpr size_t padded(size_t count) { return (count + kPadding - 1) / kPadding * kPadding; }
+
+struct TreeRange {
+  size_t first, count;
 };
 
-// What remains of some trees after the splits on the rows' shared features have been decided.
-//
-// Each row starts a tree in branch 0. The tree's step n moves those rows of one branch that go
-// right to the new branch n + 1. After the last step, each branch is a leaf.
-struct Plan {
-  static constexpr size_t kMaxSteps = 255;  // so that a branch fits into a byte
-  static constexpr u32 kUnplanned = ~u32{0};
-
-  struct Step {
-    Test test;
-    u32 branch;
-  };
-
-  struct Tree {
-    u32 first_step, step_count, first_leaf;
-
-    bool is_planned() const { return step_count <= kMaxSteps; }
-  };
-
-  Buffer<Tree> trees;
-  Buffer<Step> steps;
-  Buffer<u32> leaves;  // by branch
-  Buffer<u8> scratch;
+// What the rows of a group have in common.
+struct Shared {
+  const Bins& row;
+  const u8* varies;  // by slot; where it is 0, all rows have the word of `row`
 };
 
-// Moves each lane down to its leaf, whose number it writes at the lane's index. With a stride of 1,
-// all lanes read the one row of `bins`. Otherwise each reads the row of its index.
-using Descend = void(const Node* nodes, const Bins& bins, Lane* lanes, size_t count, u32* leaves);
+// Writes the leaf that the one row of `bins` reaches in each of up to kTreesOfRow trees.
+using DescendRow = void(const Ensemble&, TreeRange, const Bins& bins, u32* leaves);
 
-// Plans the trees at `roots`. A slot whose entry in `varies` is 0 has the same word in all rows,
-// which is read from the one row of `shared`.
-using Prune = void(const Node* nodes, std::span<const u32> roots, const Bins& shared,
-                   const u8* varies, Plan& plan);
+// Writes the leaf that each row reaches in one tree.
+using DescendBlock = void(const Ensemble&, size_t tree, const Bins& bins, size_t rows, u32* leaves);
+
+// Writes the leaves of a group in up to kTreesOfGroup trees, with padded(rows) for each tree. Of
+// the shared inputs, `bins` needs only the bytes.
+using Divide = void(const Ensemble&, TreeRange, Shared, const Bins& bins, size_t rows,
+                    Buffer<u8>& scratch, u32* leaves);
+
+using Prune = void(const Ensemble&, size_t tree_count, Shared, Buffer<u8>& scratch, Plan&);
 
 // Writes the branch in which each row ends. `branches` must have room for kMaxBlockRows.
-using Sweep = void(std::span<const Plan::Step> steps, const Bins& bins, size_t rows, u8* branches);
+using Sweep = void(const Plan&, size_t tree, const Bins& bins, size_t rows, u8* branches);
+
+// Adds the value of its branch to the sum of each of padded(rows) rows.
+template <class Sum>
+using AddBranches = void(std::span<const Sum> values, const u8* branches, size_t rows, Sum* sums);
 
 struct Kernels {
   static const Kernels& of(const std::string& instruction_set);
 
-  Descend* descend;
+  void add(std::span<const float> values, const u8* branches, size_t rows, float* sums) const {
+    add_floats(values, branches, rows, sums);
+  }
+  void add(std::span<const double> values, const u8* branches, size_t rows, double* sums) const {
+    add_doubles(values, branches, rows, sums);
+  }
+
+  DescendRow* descend_row;
+  DescendBlock* descend_block;
+  Divide* divide;
   Prune* prune;
   Sweep* sweep;
+  AddBranches<float>* add_floats;
+  AddBranches<double>* add_doubles;
+  Prices prices;
 };
 
 }  // namespace bitmill::forest

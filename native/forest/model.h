@@ -1,6 +1,5 @@
 #pragma once
 
-#include "forest/costs.h"
 #include "forest/kernels.h"
 
 namespace bitmill::forest {
@@ -12,17 +11,19 @@ struct Model {
       : kernels(Kernels::of(instruction_set)),
         tables(image.section("ranks"), image.section("reading")),
         start(image.array<Sum>("start")),
-        trees(image.section("trees"), tables.slot_count(), start.size()),
+        ensemble(image.section("trees"), tables, start.size()),
         values(image.array<Sum>("values", trees.leaf_count * trees.leaf_width)),
-        costs(image.section("costs"), tables.inputs.size()),
+        costs(ensemble, tables, kernels.prices),
         block_rows(image.scalar("block_rows", kMaxBlockRows)) {
     check_table(block_rows >= 32 && std::has_single_bit(block_rows), "block_rows");
   }
+  Model(const Model&) = delete;
 
   const Kernels& kernels;
   RankTables tables;
   std::span<const Sum> start;  // the initial score of each output
-  Trees trees;
+  Ensemble ensemble;
+  const Trees& trees = ensemble.trees;
   std::span<const Sum> values;
   Costs costs;
   size_t block_rows;

@@ -32,8 +32,10 @@ RankTables::RankTables(const Image& ranks, const Image& reading)
       check_table(input.first_slot == numeric_end && input.slot_count == 2, "inputs");
       check_table(keys_end <= thresholds.size(), "thresholds");
       numeric_end += 2;
+      has_short_words &= input.key_count + 1 < 1 << 16;
       continue;
     }
+    has_short_words = false;
     check_table(keys_end <= ids.size() && input.first_code == next_code, "ids");
     next_code += size_t{input.key_count} + 2;
     check_table(next_code < exception_starts.size(), "exception_starts");

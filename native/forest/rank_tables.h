@@ -47,6 +47,7 @@ struct RankTables {
   bool has_wide_slots;
   const void* exception_slots;  // u16 or u32, counted from the input's first slot
   u32 numeric_end = 1;
+  bool has_short_words = true;  // every word is below 65,536
 
   size_t column_count;
   bool rounds_to_float;

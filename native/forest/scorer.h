@@ -16,6 +16,7 @@ class Scorer {
 
   size_t output_count() const { return model_.start.size(); }
   size_t column_count() const { return model_.tables.column_count; }
+  const Ensemble& ensemble() const { return model_.ensemble; }
   u64 rows_scored(Way way) const { return done_[static_cast<size_t>(way)]; }
 
   void score(const Request<Sum>& request, size_t threads, Poll poll) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/image.h"
+#include "forest/rank_tables.h"
 
 namespace bitmill::forest {
 
@@ -13,6 +13,7 @@ struct Test {
   u32 slot() const { return place >> 5; }
   u32 shift() const { return place & 31; }
   bool goes_right(u32 word) const { return word << shift() > bound; }
+  bool operator==(const Test&) const = default;
 };
 
 // A node is three 32-bit numbers:
@@ -25,27 +26,19 @@ struct Test {
 struct Node {
   Test test;
   u32 left;  // the right child follows it
+
+  bool is_leaf() const { return test.place == 0; }
 };
 
-// The nodes of all trees, in the order that forest/compiler/layout.py gives them.
+// The nodes of all trees, tree by tree and in level order within each (compiler/layout.py).
 struct Trees {
-  Trees(const Image& image, size_t slot_count, size_t output_count)
-      : nodes(image.array<Node>("nodes")),
-        roots(image.array<u32>("roots")),
-        outputs(image.array<u32>("outputs", roots.size())),
-        leaf_count(image.scalar<u32>("leaf_count")),
-        leaf_width(image.scalar("leaf_width", output_count)) {
-    bool sound = true;
-    for (size_t at = 0; at < nodes.size(); ++at) {
-      const auto [test, left] = nodes[at];
-      const bool is_leaf = (left == at) & (test.place == 0) & (test.bound < leaf_count);
-      const bool is_split = (left > at) & (left < nodes.size() - 1) & (test.slot() < slot_count);
-      sound &= is_leaf | is_split;
-    }
-    check_table(sound, "nodes");
-    for (size_t tree = 0; tree < roots.size(); ++tree)
-      sound &= roots[tree] < nodes.size() && outputs[tree] + leaf_width <= output_count;
-    check_table(sound, "roots");
+  Trees(const Image& image, const RankTables& tables, size_t output_count);
+
+  size_t count() const { return roots.size(); }
+
+  std::span<const Node> nodes_of(size_t tree) const {
+    const size_t end = tree + 1 < count() ? roots[tree + 1] : nodes.size();
+    return nodes.subspan(roots[tree], end - roots[tree]);
   }
 
   std::span<const Node> nodes;

@@ -3,12 +3,12 @@
 #include <array>
 #include <optional>
 
-#include "forest/model.h"
+#include "forest/block_sums.h"
 
 namespace bitmill::forest {
 
 // How many rows were scored in each way.
-using RowsByWay = std::array<u64, static_cast<size_t>(Way::kCheapest)>;
+using RowsByWay = std::array<u64, kWayCount>;
 
 template <class Sum>
 struct Request {
@@ -30,24 +30,28 @@ class Worker {
  private:
   struct Prepared {
     Plan plan;
-    Buffer<Sum> values;  // of the plan's leaves
+    Buffer<Sum> values;  // of the plan's leaves, by output and leaf
   };
 
-  bool is_worth_pruning(const Request<Sum>& request, size_t first, size_t count, bool is_alone);
-  void score_group(const Request<Sum>& request, size_t first, size_t count);
+  std::optional<Way> way_for_group(const Request<Sum>& request, size_t first, size_t count,
+                                   bool is_alone);
+  void score_group(const Request<Sum>& request, size_t first, size_t count, Way way);
   void score_unrelated(const Request<Sum>& request, size_t first, size_t count);
   void score_row(const Request<Sum>& request, size_t row);
+  void divide_block(const Request<Sum>& request, size_t first, size_t count);
   void score_block(const Request<Sum>& request, size_t first, size_t count,
                    const Prepared* prepared);
   void prepare(size_t tree_count, Prepared& prepared);
+  Shared shared() const { return {one_row_, slot_varies_.data()}; }
 
   const Model<Sum>& model_;
   Bins one_row_;
-  std::optional<Bins> block_;
+  std::optional<Bins> divided_, block_;
   std::vector<u8> input_varies_, slot_varies_;
   Prepared pruned_;
   std::optional<Prepared> whole_;
-  Buffer<Sum> sums_;  // of a block, by output and row
+  Buffer<u8> scratch_;
+  BlockSums<Sum> sums_;
   RowsByWay done_;
 };
 

@@ -70,8 +70,9 @@ class HeldScorer {
         .def(nb::init<const nb::dict&, const std::string&, u8>())
         .def("score", &HeldScorer::score, "matrix"_a, "places"_a.none(), "shared"_a.none(),
              "group_ends"_a.none(), "tree_count"_a, "threads"_a)
+        .def_prop_ro("form", [](const HeldScorer& self) { return self.scorer_.ensemble().form(); })
         .def("rows_scored", [](const HeldScorer& self, u8 way) {
-          return way < static_cast<u8>(Way::kCheapest) ? self.scorer_.rows_scored(Way{way}) : 0;
+          return way < kWayCount ? self.scorer_.rows_scored(Way{way}) : 0;
         });
   }
 

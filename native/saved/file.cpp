@@ -4,7 +4,7 @@ namespace bitmill::saved {
 
 constexpr size_t kHeader = 40, kAlignment = 64, kTail = 256;
 
-File::File(Bytes bytes, std::string_view kind, u64 tables_version) {
+File::File(Bytes bytes, std::string_view kind, u64 tables_version, u64 earlier) {
   if (bytes.size() < kHeader + kTail || std::memcmp(bytes.data(), "\211bitmill", 8) != 0) {
     throw FormatError("this is not a bitmill image; make one with `bitmill compile`");
   }
@@ -22,7 +22,7 @@ File::File(Bytes bytes, std::string_view kind, u64 tables_version) {
   if (sections_["kind"].string() != kind) {
     throw FormatError("this is not the image of a " + std::string(kind));
   }
-  if (sections_["tables_version"].number() != tables_version) {
+  if (tables_version - sections_["tables_version"].number() > earlier) {
     throw FormatError("the image has the tables of another release; load and save it in Python");
   }
 }

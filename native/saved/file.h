@@ -9,7 +9,8 @@ namespace bitmill::saved {
 class File {
  public:
   // `bytes` must be aligned to 64, as a mapped file is, and must outlive everything made from them.
-  File(Bytes bytes, std::string_view kind, u64 tables_version);
+  // The tables may be of `tables_version`, or of that many earlier ones.
+  File(Bytes bytes, std::string_view kind, u64 tables_version, u64 earlier = 0);
 
   Json operator[](std::string_view section) const { return sections_[section]; }
 

@@ -2,10 +2,10 @@
 
 namespace bitmill::saved {
 
-constexpr u64 kForestTables = 1;  // as in forest/compiled.py
+constexpr u64 kForestTables = 2, kEarlierTables = 1;  // as in forest/compiled.py
 
 Forest::Forest(Bytes image, const std::string& instruction_set) {
-  const File file(image, "forest", kForestTables);
+  const File file(image, "forest", kForestTables, kEarlierTables);
   const Image tables = file.tables(file["tables"]);
   const Json spec = file["spec"], output = spec["output"];
   const std::vector<Json> start = output["start"]["array"].items();

@@ -378,6 +378,9 @@ class _Scorer:
 
         `places` gives each feature's column of `matrix`. Higher numbers continue into `shared`.
         """
+    @property
+    def form(self) -> str:
+        """The form of the nodes that the kernels read: "symmetric", "narrow" or "wide"."""
     def rows_scored(self, way: int, /) -> int:
         """Return how many rows have been scored in this way so far."""
 

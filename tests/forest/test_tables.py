@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support.forest import each_way, interpret, same_bits
+from support.forest import each_way, grouped, interpret, same_bits
 
 from bitmill import LimitError, forest
 from bitmill.forest.compiled import Way
@@ -52,18 +52,6 @@ def random_tree(rng, leaves, ids):
     )
 
 
-def grouped(rng, rows):
-    """Makes groups of many sizes, in each of which other columns are constant."""
-    sizes = []
-    while (first := sum(sizes)) < len(rows):
-        sizes.append(
-            min(rng.choice([0, 1, 2, 9, 31, 32, 33, 65, 129, 256, 257]), len(rows) - first)
-        )
-        constant = rng.random(rows.shape[1]) < rng.choice([0, 0.5, 0.8, 1])
-        rows[first : first + sizes[-1], constant] = rows[first, constant]
-    return sizes
-
-
 @pytest.mark.parametrize("seed", range(12))
 def test_random_models_in_every_way_and_grouping(seed, instruction_set):
     rng = np.random.default_rng(seed)
@@ -102,6 +90,7 @@ def test_threads_change_nothing():
         (2048, 256, 0, Way.DESCEND),
         (16, 256, 0, Way.SWEEP),
         (2048, 256, 8, Way.PRUNE),
+        (256, 16, 8, Way.DIVIDE),
     ],
 )
 def test_each_way_is_chosen_where_it_serves(leaves, count, constant, way):

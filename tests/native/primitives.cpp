@@ -68,18 +68,29 @@ void blocks() {
   CHECK(store_the_same(a, b));
 }
 
+// Plain lanes have 32 rows, so they are compared with each 32 of a vector's.
 void lanes() {
-  ours::ByteLanes a;
-  right::ByteLanes b;
+  using Ours = ours::ByteLanes;
+  using Right = right::ByteLanes;
+  const size_t first = draw() % (Ours::kRows / 32) * 32;
+  Ours a;
+  Right b;
   for (u8 made = 1; made < 9; made += 2) {
-    const auto bytes = some<i8, 33>();
-    const auto words = some<u32, 33>();
+    const auto bytes = some<i8, 65>();
+    const auto words = some<u32, 65>();
     const u32 shift = draw() % 2 * (draw() % 32), from = draw() % made;
-    a.replace(from, made, ours::ByteLanes::above(bytes.data(), bytes[32]));
-    b.replace(from, made, right::ByteLanes::above(bytes.data(), bytes[32]));
-    a.replace(made - 1, made + 1, ours::ByteLanes::above(words.data(), shift, words[32]));
-    b.replace(made - 1, made + 1, right::ByteLanes::above(words.data(), shift, words[32]));
-    CHECK(store_the_same(a, b));
+    const auto our_bytes = Ours::above(bytes.data(), bytes[64]);
+    const auto our_words = Ours::above(words.data(), shift, words[64]);
+    const auto right_bytes = Right::above(bytes.data() + first, bytes[64]);
+    const auto right_words = Right::above(words.data() + first, shift, words[64]);
+    CHECK(u32(Ours::to_bits(our_bytes) >> first) == Right::to_bits(right_bytes));
+    CHECK(u32(Ours::to_bits(our_words) >> first) == Right::to_bits(right_words));
+    a.replace(from, made, our_bytes), b.replace(from, made, right_bytes);
+    a.replace(made - 1, made + 1, our_words), b.replace(made - 1, made + 1, right_words);
+    if (made == 7) a.set(64, our_bytes), b.set(64, right_bytes);
+    std::array<u8, 64> x{}, y{};
+    a.store(x.data()), b.store(y.data());
+    CHECK(std::equal(y.begin(), y.begin() + 32, x.begin() + first));
   }
 }
 

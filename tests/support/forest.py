@@ -103,7 +103,7 @@ def interpret(spec, x):
     leaf_numbers, set_numbers = (trees.has(f).cumsum() - 1 for f in (Flag.LEAF, Flag.CATEGORICAL))
     flags, scores = trees.flags.tolist(), []
     for row in x.tolist():
-        total = 0.0
+        total = spec.output.start[0]
         for root in trees.starts[:-1].tolist():
             at = root
             while not flags[at] & Flag.LEAF.value:
@@ -118,4 +118,15 @@ def interpret(spec, x):
                 at = root + int((trees.lefts if left else trees.rights)[at])
             total += trees.values[leaf_numbers[at]]
         scores.append(total)
-    return np.array(scores, np.float64)
+    return np.array(scores, trees.values.dtype)
+
+
+def grouped(rng, rows):
+    """Makes groups of many sizes, in each of which other columns are constant."""
+    sizes = []
+    while (first := sum(sizes)) < len(rows):
+        size = rng.choice([0, 1, 2, 9, 16, 17, 31, 32, 33, 64, 65, 129, 256, 257])
+        sizes.append(min(size, len(rows) - first))
+        constant = rng.random(rows.shape[1]) < rng.choice([0, 0.5, 0.8, 1])
+        rows[first : first + sizes[-1], constant] = rows[first, constant]
+    return sizes

@@ -97,6 +97,8 @@ class Block {
 
 class ByteLanes {
  public:
+  static constexpr size_t kRows = 32;
+
   ByteLanes() : bytes_(_mm256_setzero_si256()) {}
 
   static ByteLanes above(const i8* values, i8 bound) {
@@ -121,6 +123,12 @@ class ByteLanes {
   void replace(u8 from, u8 to, const ByteLanes& mask) {
     const __m256i moving = _mm256_cmpeq_epi8(bytes_, each_byte(from)) & mask.bytes_;
     bytes_ = _mm256_blendv_epi8(bytes_, each_byte(to), moving);
+  }
+
+  void set(u8 bits, const ByteLanes& mask) { bytes_ |= mask.bytes_ & each_byte(bits); }
+
+  static u64 to_bits(const ByteLanes& mask) {
+    return static_cast<u32>(_mm256_movemask_epi8(mask.bytes_));
   }
 
   void store(u8* to) const { store32(to, bytes_); }

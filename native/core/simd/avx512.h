@@ -69,28 +69,40 @@ class Block {
 // Here a mask is an integer with one bit for each row.
 class ByteLanes {
  public:
-  ByteLanes() : bytes_(_mm256_setzero_si256()) {}
+  static constexpr size_t kRows = 64;
 
-  static u32 above(const i8* values, i8 bound) {
-    return _mm256_cmpgt_epi8_mask(load32(values), _mm256_set1_epi8(bound));
+  ByteLanes() : bytes_(_mm512_setzero_si512()) {}
+
+  static u64 above(const i8* values, i8 bound) {
+    return _mm512_cmpgt_epi8_mask(load64(values), _mm512_set1_epi8(bound));
   }
 
-  static u32 above(const u32* words, u32 shift, u32 bound) {
+  static u64 above(const u32* words, u32 shift, u32 bound) {
     const __m512i shifts = _mm512_set1_epi32(shift), bounds = _mm512_set1_epi32(bound);
-    return _mm512_kunpackw(
-        _mm512_cmpgt_epu32_mask(_mm512_sllv_epi32(load64(words + 16), shifts), bounds),
-        _mm512_cmpgt_epu32_mask(_mm512_sllv_epi32(load64(words), shifts), bounds));
+    __mmask16 sixteens[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i)
+      sixteens[i] =
+          _mm512_cmpgt_epu32_mask(_mm512_sllv_epi32(load64(words + 16 * i), shifts), bounds);
+    return _mm512_kunpackd(_mm512_kunpackw(sixteens[3], sixteens[2]),
+                           _mm512_kunpackw(sixteens[1], sixteens[0]));
   }
 
-  void replace(u8 from, u8 to, u32 mask) {
-    const u32 moving = _mm256_mask_cmpeq_epi8_mask(mask, bytes_, each_byte(from));
-    bytes_ = _mm256_mask_mov_epi8(bytes_, moving, each_byte(to));
+  void replace(u8 from, u8 to, u64 mask) {
+    const u64 moving = _mm512_mask_cmpeq_epi8_mask(mask, bytes_, _mm512_set1_epi8(from));
+    bytes_ = _mm512_mask_mov_epi8(bytes_, moving, _mm512_set1_epi8(to));
   }
 
-  void store(u8* to) const { store32(to, bytes_); }
+  void set(u8 bits, u64 mask) {
+    bytes_ = _mm512_mask_add_epi8(bytes_, mask, bytes_, _mm512_set1_epi8(bits));
+  }
+
+  static u64 to_bits(u64 mask) { return mask; }
+
+  void store(u8* to) const { store64(to, bytes_); }
 
  private:
-  __m256i bytes_;
+  __m512i bytes_;
 };
 
 // Compresses within a register. On Zen 4 the form that stores is very slow, and the form that

@@ -108,6 +108,8 @@ class Block {
 
 class ByteLanes {
  public:
+  static constexpr size_t kRows = 32;
+
   ByteLanes() : ByteLanes(each_byte(0), each_byte(0)) {}
 
   static ByteLanes above(const i8* values, i8 bound) {
@@ -126,6 +128,17 @@ class ByteLanes {
   void replace(u8 from, u8 to, const ByteLanes& mask) {
     low_ = vbslq_u8(vceqq_u8(low_, each_byte(from)) & mask.low_, each_byte(to), low_);
     high_ = vbslq_u8(vceqq_u8(high_, each_byte(from)) & mask.high_, each_byte(to), high_);
+  }
+
+  void set(u8 bits, const ByteLanes& mask) {
+    low_ |= mask.low_ & each_byte(bits);
+    high_ |= mask.high_ & each_byte(bits);
+  }
+
+  static u64 to_bits(const ByteLanes& mask) {
+    const uint8x16_t pairs = vpaddq_u8(mask.low_ & each_bit(), mask.high_ & each_bit());
+    const uint8x16_t fours = vpaddq_u8(pairs, pairs);
+    return vgetq_lane_u32(vreinterpretq_u32_u8(vpaddq_u8(fours, fours)), 0);
   }
 
   void store(u8* to) const {

@@ -67,11 +67,13 @@ class Block {
   u8 bytes_[64];
 };
 
-// One byte for each of 32 rows, initially zero.
+// One byte for each of kRows rows, initially zero.
 class ByteLanes {
  public:
+  static constexpr size_t kRows = 32;
+
   // A mask of the rows whose value is above `bound`. Its type differs between instruction sets, so
-  // it is only for passing to `replace`.
+  // it is only for passing to the functions below.
   static ByteLanes above(const i8* values, i8 bound) {
     ByteLanes mask;
     for (int i = 0; i < 32; ++i) mask.bytes_[i] = -(values[i] > bound);
@@ -89,6 +91,19 @@ class ByteLanes {
   void replace(u8 from, u8 to, const ByteLanes& mask) {
     for (int i = 0; i < 32; ++i)
       bytes_[i] = std::max<u8>(bytes_[i], -(bytes_[i] == from) & mask.bytes_[i] & to);
+  }
+
+  // In the rows of `mask`, sets these bits, which must not be set already.
+  void set(u8 bits, const ByteLanes& mask) {
+    for (int i = 0; i < 32; ++i) bytes_[i] |= mask.bytes_[i] & bits;
+  }
+
+  // A bit for each row of `mask`. The first row has the lowest.
+  static u64 to_bits(const ByteLanes& mask) {
+    u64 bits = 0;
+    for (int i = 0; i < 32; i += 8)
+      bits |= (load<u64>(mask.bytes_ + i) & 0x0101010101010101) * 0x0102040810204080 >> 56 << i;
+    return bits;
   }
 
   void store(u8* to) const { std::memcpy(to, bytes_, 32); }

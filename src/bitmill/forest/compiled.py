@@ -12,9 +12,10 @@ from bitmill.errors import FormatError
 from bitmill.forest.spec import Spec
 from bitmill.image.spec_codec import from_plain, to_plain
 
-# Increase this when a table changes its layout or meaning. Older images are then compiled again
-# from their Spec.
-TABLES_VERSION = 1
+# Increase this when a table changes its layout or meaning. An image whose tables cannot be run is
+# compiled again from its Spec.
+TABLES_VERSION = 2
+RUNNABLE_TABLES = (1, 2)  # version 1 also has tables of costs, which nothing reads
 
 
 class Way(IntEnum):
@@ -25,6 +26,7 @@ class Way(IntEnum):
     SWEEP = 2
     PRUNE = 3
     CHEAPEST = 4
+    DIVIDE = 5
 
 
 class Compiled(NamedTuple):
@@ -37,7 +39,8 @@ class Compiled(NamedTuple):
         tables = sections.get("tables")
         if not isinstance(tables, dict) or not all(type(t) is np.ndarray for t in tables.values()):
             raise FormatError("the image is damaged: it lacks its tables")
-        return Compiled(from_plain(sections.get("spec"), Spec), tables, TABLES_VERSION)
+        spec = from_plain(sections.get("spec"), Spec)
+        return Compiled(spec, tables, int(sections["tables_version"]))
 
     def to_sections(self) -> dict[str, Any]:
         return {

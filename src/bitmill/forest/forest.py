@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from bitmill import _native, runtime
 from bitmill.arguments import whole_number
 from bitmill.errors import FormatError, InputError, option
-from bitmill.forest.compiled import TABLES_VERSION, Compiled, Way
+from bitmill.forest.compiled import RUNNABLE_TABLES, Compiled, Way
 from bitmill.forest.compiler import compile_spec
 from bitmill.forest.inputs import Arranger, Rows
 from bitmill.forest.links import finish
@@ -49,7 +49,7 @@ class Forest:
 
     def __init__(self, compiled: Compiled, way: Way = Way.CHEAPEST) -> None:
         # The first release's pickles call this with the tables that they hold.
-        if compiled.tables_version != TABLES_VERSION:
+        if compiled.tables_version not in RUNNABLE_TABLES:
             compiled = compile_spec(compiled.spec, sys.maxsize)
         self._compiled, self._way = compiled, way
         self._instruction_set = runtime.instruction_set()
@@ -281,6 +281,7 @@ class Forest:
             "features": f"{self.feature_count:,}, {len(spec.features.labels):,} with labels",
             "outputs": f"{len(output.start):,} {output.start.dtype}, {output.link} link",
             "instruction set": self._instruction_set,
+            "nodes": self._scorer.form,
             "rank tables": (
                 f"{self.rank_table_bytes:,} bytes ({slots:,} slots, {exceptions:,} exceptions "
                 f"with {self.slot_bits}-bit slots)"

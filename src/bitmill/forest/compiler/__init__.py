@@ -3,11 +3,12 @@
 import numpy as np
 
 from bitmill.forest.compiled import TABLES_VERSION, Compiled
-from bitmill.forest.compiler.costs import block_rows, cost_tables
 from bitmill.forest.compiler.layout import lay_out
 from bitmill.forest.compiler.rank_tables import compile_ranks
 from bitmill.forest.spec import Flag, Spec
 from bitmill.image.tables import Image
+
+_BLOCK_BYTES = 8 * 2**20
 
 
 def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True) -> Compiled:
@@ -48,8 +49,12 @@ def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True)
             },
             "values": trees.values,
             "start": spec.output.start,
-            "costs": cost_tables(layout, ranks, trees.leaf_width),
-            "block_rows": block_rows(ranks.slot_count),
+            "block_rows": _block_rows(ranks.slot_count),
         }
     )
     return Compiled(spec, image.arrays, TABLES_VERSION)
+
+
+def _block_rows(slot_count: int) -> int:
+    """Choose the number of rows in a block, whose scratch has a word for each slot and row."""
+    return next((rows for rows in (256, 128, 64) if 4 * rows * slot_count <= _BLOCK_BYTES), 32)

@@ -19,7 +19,6 @@ class Layout(NamedTuple):
     order: Indices  # for each position, the node's index in the Spec
     lefts: U32  # for each position, that of the left child; a leaf points to itself
     roots: U32
-    mean_depth: float  # of the leaves
 
 
 def lay_out(trees: Trees, feature_count: int) -> Layout:
@@ -32,10 +31,8 @@ def lay_out(trees: Trees, feature_count: int) -> Layout:
     next_places = np.ones(len(sizes), np.intp)  # by tree, counted from its root
     level, owners = starts[:-1], np.arange(len(sizes))
     places[level] = 0
-    depths = 0
-    for depth in range(MAX_DEPTH + 1):
+    for _ in range(MAX_DEPTH + 1):
         forks = ~is_leaf[level]
-        depths += depth * (len(level) - int(forks.sum()))
         parents, owners = level[forks], owners[forks].repeat(2)
         if not len(parents):
             break
@@ -65,8 +62,7 @@ def lay_out(trees: Trees, feature_count: int) -> Layout:
     forks = ~is_leaf[order]
     first_children = 2 * forks.cumsum() - 1 + np.arange(len(sizes)).repeat(next_places)
     lefts = np.where(forks, first_children, np.arange(len(order))).astype(np.uint32)
-    mean_depth = depths / max(len(order) - int(forks.sum()), 1)
-    return Layout(order, lefts, roots.astype(np.uint32), float(mean_depth))
+    return Layout(order, lefts, roots.astype(np.uint32))
 
 
 def _refuse(is_wrong: NDArray[np.bool_], owners: Indices, cause: str) -> None:

@@ -33,8 +33,6 @@ class Input(NamedTuple):
 class Ranks(NamedTuple):
     tables: Tables
     tests: U32  # for each node of the Spec: `slot << 5 | shift`, and the bound
-    split_counts: list[int]  # by input
-    numeric_end: int
     slot_count: int
 
 
@@ -46,7 +44,7 @@ def compile_ranks(trees: Trees, splits: Indices, max_bytes: int, *, packing: boo
     """
     tests = np.zeros((len(trees.flags), 2), np.uint32)
     set_numbers = trees.has(Flag.CATEGORICAL).cumsum(dtype=np.uint32) - np.uint32(1)
-    inputs, split_counts = [], []
+    inputs = []
     thresholds: list[NDArray[np.float64]] = []
     plans: list[CategoryPlan] = []
     size = _Size()
@@ -71,7 +69,6 @@ def compile_ranks(trees: Trees, splits: Indices, max_bytes: int, *, packing: boo
         size.check(max_bytes)
         # The first word of a test:  | slot: bits 31 to 5 | shift: bits 4 to 0 |
         tests[nodes] = np.stack([(slots + inputs[-1].first_slot) << 5 | shifts, bounds], axis=1)
-        split_counts.append(len(nodes))
     size.check(max_bytes)
 
     starts = np.concatenate([[0], *(plan.counts for plan in plans)]).cumsum().astype(np.uint32)
@@ -92,7 +89,7 @@ def compile_ranks(trees: Trees, splits: Indices, max_bytes: int, *, packing: boo
         "exception_slots": exception_slots,
         "exception_words": exception_words,
     }
-    return Ranks(tables, tests, split_counts, numeric_end, size.slots)
+    return Ranks(tables, tests, size.slots)
 
 
 def check_size(nbytes: int, max_bytes: int) -> None:
