@@ -3,33 +3,15 @@
 #include <cmath>
 #include <limits>
 
+#include "forest/search.h"
+
 namespace bitmill::forest {
 namespace {
 
-constexpr size_t kSearchLanes = 8;
 // A bulk copy sets this many words in the time of one scattered store.
 constexpr size_t kWordsPerStore = 8;
 // Kernels read up to 64 rows at a time, and up to 128 words of a single row.
 constexpr size_t kOverread = 128 * sizeof(u32);
-
-// For each value, how many of the keys are below it. The searches advance together.
-template <size_t Lanes, class Key>
-void count_below(std::span<const Key> keys, const Key* values, u32* counts) {
-  size_t at[Lanes]{};
-  for (size_t size = keys.size(); size > 1; size -= size / 2) {
-    for (size_t i = 0; i < Lanes; ++i)
-      at[i] += (keys[at[i] + size / 2 - 1] < values[i]) * (size / 2);
-  }
-  for (size_t i = 0; i < Lanes; ++i) counts[i] = at[i] + (!keys.empty() && keys[at[i]] < values[i]);
-}
-
-template <class Key>
-void count_below(std::span<const Key> keys, const Key* values, size_t count, u32* counts) {
-  size_t row = 0;
-  for (; row + kSearchLanes <= count; row += kSearchLanes)
-    count_below<kSearchLanes>(keys, values + row, counts + row);
-  for (; row < count; ++row) count_below<1>(keys, values + row, counts + row);
-}
 
 void find_codes(std::span<const u32> ids, double least, const double* values, size_t count,
                 u32* codes) {
@@ -48,8 +30,9 @@ void find_codes(std::span<const u32> ids, double least, const double* values, si
 }  // namespace
 
 // The stride is not a power of two, so that one row's words do not compete for a few cache sets.
-Bins::Bins(const RankTables& tables, size_t capacity)
+Bins::Bins(const RankTables& tables, size_t capacity, BinNumbers* bin_numbers)
     : tables_(tables),
+      bin_numbers_(bin_numbers),
       capacity_(capacity),
       stride_(capacity == 1 ? 1 : capacity + 16),
       memory_(
@@ -65,7 +48,7 @@ Bins::Bins(const RankTables& tables, size_t capacity)
 
 void Bins::fill(size_t index, const Rows& rows, size_t first, size_t count) {
   const Input& input = tables_.inputs[index];
-  double values[kMaxBlockRows];
+  alignas(64) double values[kMaxBlockRows];
   rows.columns[input.column].read(first, count, values);
   if (tables_.rounds_to_float) {
     for (size_t row = 0; row < count; ++row) values[row] = static_cast<float>(values[row]);
@@ -87,19 +70,10 @@ void Bins::fill(size_t index, const Rows& rows, size_t first, size_t count) {
 }
 
 void Bins::fill_numeric(const Input& input, const double* values, size_t count) {
-  u32* const left = words_ + input.first_slot * stride_;
-  u32* const right = left + stride_;
-  count_below(tables_.thresholds.subspan(input.first_key, input.key_count), values, count, left);
-  const u32 greatest = input.key_count + 1;
-  for (size_t row = 0; row < count; ++row) {
-    const u32 word = left[row] + 1;
-    const bool is_missing = std::isnan(values[row]);
-    left[row] = is_missing ? 0 : word;
-    right[row] = is_missing ? greatest : word;
-  }
+  u32* const words = words_ + input.first_slot * stride_;
   i8* const bytes = bytes_ + input.first_slot * capacity_;
-  std::transform(left, left + count, bytes, to_byte);
-  std::transform(right, right + count, bytes + capacity_, to_byte);
+  bin_numbers_(tables_.thresholds.subspan(input.first_key, input.key_count), values, count,
+               {{words, words + stride_}, {bytes, bytes + capacity_}});
 }
 
 void Bins::repeat_bytes(size_t index, const Bins& from) {

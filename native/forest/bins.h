@@ -10,6 +10,15 @@ namespace bitmill::forest {
 
 inline constexpr size_t kMaxBlockRows = 256;
 
+struct NumericSlots {
+  u32* words[2];
+  i8* bytes[2];
+};
+
+// The kernel that fills them. It may read kMaxBlockRows values.
+using BinNumbers = void(std::span<const double> thresholds, const double* values, size_t count,
+                        NumericSlots to);
+
 // Scratch memory with the words that splits test, for a block of rows. It is stored slot by slot:
 //
 //   words   [slot 0: row 0, row 1, ...][slot 1: row 0, row 1, ...] ...   at slot * stride + row
@@ -25,7 +34,7 @@ class Bins {
     return (slot < numeric_end) & (bound < kLargestByte);
   }
 
-  Bins(const RankTables& tables, size_t capacity);
+  Bins(const RankTables& tables, size_t capacity, BinNumbers* bin_numbers);
 
   size_t capacity() const { return capacity_; }
   size_t stride() const { return stride_; }
@@ -47,6 +56,7 @@ class Bins {
   void fill_codes(const Input& input, const u32* codes, size_t count, u32* last_codes);
 
   const RankTables& tables_;
+  BinNumbers* bin_numbers_;
   size_t capacity_, stride_;
   Pages memory_;
   u32* words_;

@@ -60,6 +60,7 @@ struct Kernels {
     add_doubles(values, branches, rows, sums);
   }
 
+  BinNumbers* bin_numbers;
   DescendRow* descend_row;
   DescendBlock* descend_block;
   Divide* divide;

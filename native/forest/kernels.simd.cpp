@@ -3,6 +3,7 @@
 
 #include "forest/ways/descend.h"
 #include "forest/ways/divide.h"
+#include "forest/ways/numbers.h"
 #include "forest/ways/prices.h"
 #include "forest/ways/prune.h"
 #include "forest/ways/sweep.h"
@@ -10,7 +11,7 @@
 BITMILL_KERNEL_BEGIN
 
 extern const forest::Kernels kForestKernels{
-    ways::descend_row,          ways::descend_block,         ways::divide, ways::prune, ways::sweep,
+    ways::bin_numbers, ways::descend_row,          ways::descend_block,         ways::divide, ways::prune, ways::sweep,
     simd::add_looked_up<float>, simd::add_looked_up<double>, ways::kPrices};
 
 BITMILL_KERNEL_END

@@ -5,7 +5,7 @@ namespace bitmill::forest {
 template <class Sum>
 Worker<Sum>::Worker(const Model<Sum>* model)
     : model_(*model),
-      one_row_(model->tables, 1),
+      one_row_(model->tables, 1, model->kernels.bin_numbers),
       input_varies_(model->tables.inputs.size()),
       slot_varies_(model->tables.slot_count()),
       sums_(*model) {}
@@ -60,7 +60,7 @@ void Worker<Sum>::score_group(const Request<Sum>& request, size_t first, size_t 
   }
   if (way == Way::kDivide) {
     const size_t size = std::min(model_.block_rows, kMaxDividedRows);
-    if (!divided_) divided_.emplace(model_.tables, size);
+    if (!divided_) divided_.emplace(model_.tables, size, model_.kernels.bin_numbers);
     for (size_t at = 0; at < count; at += size)
       divide_block(request, first + at, std::min(count - at, size));
   } else {
@@ -149,7 +149,7 @@ void Worker<Sum>::divide_block(const Request<Sum>& request, size_t first, size_t
 template <class Sum>
 void Worker<Sum>::score_block(const Request<Sum>& request, size_t first, size_t count,
                               const Prepared* prepared) {
-  if (!block_) block_.emplace(model_.tables, model_.block_rows);
+  if (!block_) block_.emplace(model_.tables, model_.block_rows, model_.kernels.bin_numbers);
   const bool needs_all = prepared != &pruned_ ||
                          !std::ranges::all_of(pruned_.plan.trees.view(), &Plan::Tree::is_planned);
   for (size_t i = 0; i < input_varies_.size(); ++i) {

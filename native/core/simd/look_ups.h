@@ -2,6 +2,8 @@
 // other instruction sets such a vector is a single number.
 #pragma once
 
+#include <limits>
+
 #include "core/simd/simd.h"
 
 BITMILL_KERNEL_BEGIN
@@ -38,6 +40,10 @@ template <class T>
 void add_looked_up(std::span<const T> values, const u8* indices, size_t count, T* sums) {
   add_each(values.data(), indices, count, sums);
 }
+
+// For each of up to 256 values, counts the sorted keys below it. It may round `count` up to a
+// multiple of 8, or return false to leave the work to the caller.
+inline bool count_below(std::span<const double>, const double*, size_t, u32*) { return false; }
 
 #else
 
@@ -76,7 +82,7 @@ class SmallTable {
   Lanes pairs_[4];
 };
 
-// Looks up in a table of 2, 4 or 8 registers.
+// Looks up in a table of a power of two registers.
 template <class T, size_t Registers>
 inline __m512i permuted(const __m512i* table, __m512i indices) {
   if constexpr (Registers == 2) {
@@ -116,6 +122,38 @@ void add_looked_up(std::span<const T> values, const u8* indices, size_t count, T
   if (bytes <= 4 * 64) return add_permuted<T, 4>(values.data(), indices, count, sums);
   if (bytes <= 8 * 64) return add_permuted<T, 8>(values.data(), indices, count, sums);
   add_each(values.data(), indices, count, sums);
+}
+
+// One level of a binary search. `pivots` has a key for each position that the levels before leave.
+template <size_t Registers>
+void search_level(const double* pivots, const double* values, size_t vectors, __m512i* positions) {
+  __m512i table[Registers];
+#pragma GCC unroll 32
+  for (size_t i = 0; i < Registers; ++i) table[i] = load64(pivots + 8 * i);
+  for (size_t i = 0; i < vectors; ++i) {
+    const __m512d pivot = __m512d(permuted<double, Registers>(table, positions[i]));
+    positions[i] += positions[i] - __m512i(pivot < __m512d(load64(values + 8 * i)));
+  }
+}
+
+inline bool count_below(std::span<const double> keys, const double* values, size_t count, u32* counts) {
+  if (keys.size() >= 512 || count < 8 + keys.size() / 16) return false;
+  const size_t vectors = (count + 7) / 8, end = std::bit_ceil(keys.size() + 1);
+  __m512i positions[32];
+  for (size_t i = 0; i < vectors; ++i) positions[i] = _mm512_setzero_si512();
+  alignas(64) double pivots[256];
+  for (size_t size = 1, gap = end; gap > 1; size *= 2, gap /= 2) {
+    for (size_t i = 0, at = gap / 2 - 1; i < size; ++i, at += gap)
+      pivots[i] = at < keys.size() ? keys[at] : std::numeric_limits<double>::infinity();
+    const auto search = size <= 16    ? search_level<2>
+                        : size == 32  ? search_level<4>
+                        : size == 64  ? search_level<8>
+                        : size == 128 ? search_level<16>
+                                      : search_level<32>;
+    search(pivots, values, vectors, positions);
+  }
+  for (size_t i = 0; i < vectors; ++i) store32(counts + 8 * i, _mm512_cvtepi64_epi32(positions[i]));
+  return true;
 }
 
 #endif
