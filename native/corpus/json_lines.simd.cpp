@@ -42,8 +42,8 @@ namespace {
 // No parsing step moves past a newline, so the input's final newline keeps them all in bounds.
 class LineParser {
  public:
-  LineParser(Bytes lines, Bytes field, u8* to)
-      : at_(lines.data()), end_(at_ + lines.size()), field_(field), to_(to) {}
+  LineParser(Bytes lines, Bytes field, bool as_json, u8* to)
+      : at_(lines.data()), end_(at_ + lines.size()), field_(field), as_json_(as_json), to_(to) {}
 
   const u8* at() const { return at_; }
   u8* written() const { return to_; }
@@ -51,13 +51,7 @@ class LineParser {
   // Moves to the next line, and returns whether this line's field was written.
   bool read_line() {
     u8* const before = to_;
-    bool found = false;
-    const auto read_member = [&](Bytes name) {
-      if (!std::ranges::equal(name, field_)) return skip_value(0);
-      u8* const end = !std::exchange(found, true) && take('"') ? unescape() : nullptr;
-      return end && (to_ = end);
-    };
-    if (take('{') && read_members(read_member) && found && take('\n')) return true;
+    if (read_object(field_) && take('\n')) return true;
     at_ = static_cast<const u8*>(std::memchr(at_, '\n', end_ - at_)) + 1;
     to_ = before;
     return false;
@@ -66,8 +60,39 @@ class LineParser {
  private:
   static constexpr int kMaxDepth = 64;
 
-  bool take(u8 byte) {
+  // Reads an object, and returns whether exactly one member led to the field.
+  bool read_object(Bytes field) {
+    const Bytes outer = field.first(std::ranges::find(field, '.') - field.begin());
+    const bool has_dot = outer.size() < field.size();
+    bool found = false;
+    const auto read_member = [&](Bytes name) {
+      if (std::ranges::equal(name, field)) return !std::exchange(found, true) && read_value();
+      if (has_dot && std::ranges::equal(name, outer)) {
+        return !std::exchange(found, true) && read_object(field.subspan(outer.size() + 1));
+      }
+      // The whole name in another letter case would come before the nested field.
+      if (has_dot && name.size() == field.size() && name[outer.size()] == '.') return false;
+      return skip_value(0);
+    };
+    return take('{') && read_members(read_member) && found;
+  }
+
+  bool read_value() {
+    if (!as_json_) {
+      u8* const end = take('"') ? unescape() : nullptr;
+      return end && (to_ = end);
+    }
+    skip_spaces();
+    const u8* const first = at_;
+    return skip_value(0) && (to_ = std::copy(first, at_, to_));
+  }
+
+  void skip_spaces() {
     while (*at_ == ' ' || *at_ == '\t' || *at_ == '\r') ++at_;
+  }
+
+  bool take(u8 byte) {
+    skip_spaces();
     return *at_ == byte && ++at_;
   }
 
@@ -188,11 +213,12 @@ class LineParser {
 
   const u8 *at_, *const end_;
   const Bytes field_;
+  const bool as_json_;
   u8* to_;
 };
 
-void read_fields(Bytes lines, Bytes field, corpus::Fields& to) {
-  LineParser parser(lines, field, to.text.room(lines.size() + 64));
+void read_fields(Bytes lines, Bytes field, bool as_json, corpus::Fields& to) {
+  LineParser parser(lines, field, as_json, to.text.room(lines.size() + 64));
   to.starts.push(0);
   for (i64 index = 0; parser.at() < lines.data() + lines.size(); ++index) {
     const i64 first = parser.at() - lines.data();

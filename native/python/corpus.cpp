@@ -26,14 +26,15 @@ bool is_utf8(const ArrayIn<u8>& data, const std::string& instruction_set) {
   return true;
 }
 
-nb::object read_fields(const nb::bytes& lines, const nb::bytes& field, const std::string& set) {
+nb::object read_fields(const nb::bytes& lines, const nb::bytes& field, const std::string& set,
+                       bool as_json) {
   const Bytes text = bytes_of(lines), name = bytes_of(field);
   if (text.empty() || text.back() != '\n')
     throw nb::value_error("the last line must end with a newline");
   corpus::Fields fields;
   {
     const WithoutGil released;
-    corpus::Kernels::of(set).read_fields(text, name, fields);
+    corpus::Kernels::of(set).read_fields(text, name, as_json, fields);
   }
   return nb::make_tuple(to_array(std::move(fields.text)), to_array(std::move(fields.starts)),
                         to_array(std::move(fields.declined)));
@@ -78,7 +79,8 @@ nb::tuple encode_framed(nb::handle tokenizer, const ArrayIn<i64>& starts, const 
 
 void bind_corpus(nb::module_& module) {
   module.def("is_utf8", is_utf8);
-  module.def("read_fields", read_fields);
+  module.def("read_fields", read_fields, nb::arg(), nb::arg(), nb::arg(),
+             nb::arg("as_json") = false);
   module.def("encode_framed_8", encode_framed<u8>);
   module.def("encode_framed_16", encode_framed<u16>);
   module.def("encode_framed_32", encode_framed<u32>);

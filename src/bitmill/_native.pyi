@@ -111,8 +111,13 @@ def to_lists(ids: _U32, starts: _I64, /) -> list[list[int]]:
 def is_utf8(data: _U8, instruction_set: str, /) -> bool:
     """Return whether the bytes are valid UTF-8."""
 
-def read_fields(lines: bytes, field: bytes, instruction_set: str, /) -> tuple[_U8, _I64, _I64]:
-    """Extract one string field from each line of JSON Lines, which must end with a newline.
+def read_fields(
+    lines: bytes, field: bytes, instruction_set: str, /, as_json: bool = False
+) -> tuple[_U8, _I64, _I64]:
+    """Extract one field from each line of JSON Lines, which must end with a newline.
+
+    The field may be nested, as in `meta.body`. It must be a string, unless `as_json` asks for any
+    value as the line spells it.
 
     Return the values' `data` and `starts`, and the index and byte offset of each line that is
     blank, broken or unusual. Those lines get an empty value, and are left for the caller to parse.

@@ -15,7 +15,6 @@ from bitmill.corpus.encoding import DocumentEncoder
 from bitmill.corpus.folder import Folder
 from bitmill.corpus.locks import Locks
 from bitmill.corpus.manifest import (
-    VERSION,
     Format,
     InputFacts,
     Manifest,
@@ -28,7 +27,7 @@ from bitmill.corpus.manifest import (
 )
 from bitmill.corpus.mending import Mending
 from bitmill.corpus.plan import Unit, plan, share_of
-from bitmill.corpus.resuming import Start, fingerprint_for, rules_for
+from bitmill.corpus.resuming import Start, fingerprint_for, versions_for
 from bitmill.corpus.shards import FORMATS
 from bitmill.corpus.summary import Summary, count_kinds
 from bitmill.corpus.threads import run_on_threads
@@ -112,6 +111,7 @@ def build(
         raise InputError("the output must be a folder on a mounted file system, not a URL")
     tok = tokenizer if isinstance(tokenizer, Tokenizer) else bitmill.load(tokenizer)
     folder = Folder(Path(out).resolve())
+    version, rules = versions_for(folder)
     options = Options(
         one_of("format", format, get_args(Format)),
         whole_number("shard_size", shard_size, least=1),
@@ -124,16 +124,19 @@ def build(
         separator,
         input_format,
         quoting,
-        rules_for(folder),
+        rules,
     )
     options.layout.check()
     if shard_size > (most := FORMATS[format].max_tokens):
         raise InputError(f"a shard of {format} holds at most {most:,} tokens")
-    job, reader = Job(DocumentEncoder(tok, options), options, folder), Reader(options.layout)
+    job, reader = (
+        Job(DocumentEncoder(tok, options), options, folder, version),
+        Reader(options.layout),
+    )
     selection = select(inputs, options.layout, but=folder.owns)
     reader.try_out(selection.inputs)
     recipe = Recipe(
-        version=VERSION,
+        version=version,
         tokenizer=TokenizerFacts(fingerprint_for(folder, tok), tok.vocab_size),
         options=options,
         inputs=[InputFacts(source.name, source.size, source.stamp) for source in selection.inputs],

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bitmill import _native
-from bitmill.corpus.manifest import Options
+from bitmill.corpus.batch import Batch
+from bitmill.corpus.lengths import LengthFilter
+from bitmill.corpus.manifest import Filtered, Options
 from bitmill.corpus.shards import FORMATS
-from bitmill.corpus.shards.base import I64, Ids
+from bitmill.corpus.shards.base import Ids
 from bitmill.documents.blocks import Bad, LongText, Texts, Unparsed
 from bitmill.errors import InputError
 from bitmill.tokenizer.core import Core
@@ -19,8 +21,8 @@ _BY_WIDTH = {1: _native.encode_framed_8, 2: _native.encode_framed_16, 4: _native
 
 
 class Encoded(NamedTuple):
-    ids: Ids
-    starts: I64
+    batch: Batch
+    filtered: Filtered
     bad: list[Bad]
     line_count: int
 
@@ -29,6 +31,7 @@ class DocumentEncoder:
     def __init__(self, tokenizer: Tokenizer, options: Options) -> None:
         self._tokenizer, self._parses = tokenizer, options.parse_special_tokens
         self.dtype = FORMATS[options.format].dtype_for(tokenizer.vocab_size)
+        self.lengths = LengthFilter.of(options)
         self.before, self.after = (
             np.array([] if number is None else [number], np.uint32)
             for number in (options.bos_id, options.eos_id)
@@ -41,10 +44,8 @@ class DocumentEncoder:
 
     def encode(self, block: Unparsed) -> Encoded:
         texts = block.parse()
-        try:
-            return self._framed(texts)
-        except InputError:
-            return self._framed(self._encodable(texts))
+        batch, bad = self._batch_of(texts)
+        return Encoded(*self.lengths.apply(batch), bad, texts.line_count)
 
     def parts(self, text: LongText) -> Iterator[Part]:
         return text.parts(self._core.splitter)
@@ -52,12 +53,20 @@ class DocumentEncoder:
     def encode_part(self, part: Part) -> Ids:
         return self._core.encoder.encode_part(*part, self._parses).astype(self.dtype)
 
-    def _framed(self, texts: Texts) -> Encoded:
+    def _batch_of(self, texts: Texts) -> tuple[Batch, list[Bad]]:
+        try:
+            return self._framed(texts), texts.bad
+        except InputError:
+            texts = self._encodable(texts)
+            return self._framed(texts), texts.bad
+
+    def _framed(self, texts: Texts) -> Batch:
         encode = _BY_WIDTH[np.dtype(self.dtype).itemsize]
         ids, starts = encode(
             self._core.encoder, texts.starts, texts.data, self._parses, self.before, self.after
         )
-        return Encoded(ids.view(self.dtype), starts, texts.bad, texts.line_count)
+        lines = texts.line_array()
+        return Batch(ids.view(self.dtype), starts, lines, texts.kept_on(lines))
 
     def _encodable(self, texts: Texts) -> Texts:
         """Move unencodable texts to the bad records. A vocabulary may lack an unknown token."""
@@ -68,4 +77,4 @@ class DocumentEncoder:
                 good.append((line, text))
             except InputError as error:
                 bad.append(Bad(line, str(error), text))
-        return Texts.of(good, bad, texts.line_count)
+        return Texts.of(good, bad, texts.line_count)._replace(kept=texts.kept)

@@ -15,9 +15,11 @@ from msgspec.structs import asdict, replace
 from bitmill.corpus import rejects
 from bitmill.corpus.locks import LOCK
 from bitmill.corpus.manifest import (
+    FIRST_VERSION,
     MANIFEST,
     REJECTS,
     File,
+    Filtered,
     Manifest,
     RangeFacts,
     Recipe,
@@ -25,9 +27,11 @@ from bitmill.corpus.manifest import (
     read_stored,
     to_json,
 )
-from bitmill.corpus.plan import PREFIX, Unit, unit_name_in
+from bitmill.corpus.plan import PREFIX, SIDECAR_MARK, Unit, unit_name_in
 from bitmill.corpus.shards import SUFFIXES
 from bitmill.files.atomic import PARTIAL_SUFFIX, write_atomically
+
+_OWN_PREFIXES = PREFIX, SIDECAR_MARK + PREFIX
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -39,6 +43,7 @@ class Outcome(msgspec.Struct, frozen=True):
     lines: int  # the number of lines in the unit's last file range
     # Early corpora have none.
     ranges: list[RangeFacts] = msgspec.field(default_factory=list, name="pieces")
+    filtered: Filtered | None = None
 
     def facts_or(self, earlier: list[RangeFacts]) -> list[RangeFacts]:
         """The facts of each file range, with any missing checksum taken from `earlier`."""
@@ -63,7 +68,7 @@ class Folder(NamedTuple):
         """Whether a run wrote this file, in which case it must not be read as an input."""
         if file.name in (LOCK, self.work.name):
             return file.parent.resolve() == self.path
-        has_own_name = file.name in (MANIFEST, REJECTS) or file.name.startswith(PREFIX)
+        has_own_name = file.name in (MANIFEST, REJECTS) or file.name.startswith(_OWN_PREFIXES)
         return has_own_name and file.parent.resolve() == self.path and self.is_in_use()
 
     def is_in_use(self) -> bool:
@@ -101,8 +106,8 @@ class Folder(NamedTuple):
         for unit in units:
             shutil.rmtree(self.scratch(unit), ignore_errors=True)
         names = {unit.name for unit in units}
-        for path in self.path.glob(f"{PREFIX}*"):
-            if unit_name_in(path.name) in names:
+        for path in self.path.iterdir():
+            if path.name.startswith(_OWN_PREFIXES) and unit_name_in(path.name) in names:
                 path.unlink()
 
     def scratch(self, unit: Unit) -> Path:
@@ -129,8 +134,8 @@ class Folder(NamedTuple):
         """The unit's outcome, or None if it is not done or any file that it wrote is lost."""
         if not (outcome := self.recorded(unit)):
             return None
-        is_whole = all(file.lies_in(self.path) for shard in outcome.shards for file in shard.files)
-        return outcome if is_whole else None
+        files = (file for shard in outcome.shards for file in shard.all_files)
+        return outcome if all(file.lies_in(self.path) for file in files) else None
 
     def finish(self, recipe: Recipe, units: Sequence[Unit], dtype: Any) -> Manifest | None:
         """Write the manifest if every unit is done."""
@@ -153,6 +158,12 @@ class Folder(NamedTuple):
             rejects=self.join_rejects(units, outcomes) if rejected else None,
             shards=shards,
         )
+        if recipe.version != FIRST_VERSION:
+            manifest = replace(
+                manifest,
+                filtered=Filtered.total(outcome.filtered for outcome in outcomes),
+                lines_before=list(_lines_before(units, outcomes)),
+            )
         self.write_manifest(manifest)
         self.clear_work()
         return manifest
@@ -162,10 +173,18 @@ class Folder(NamedTuple):
         return File.of(self.path / REJECTS, REJECTS)
 
     def _rejects(self, units: Sequence[Unit], outcomes: Sequence[Outcome]) -> Iterator[bytes]:
-        lines = 0  # in the earlier ranges of a file
-        for unit, outcome in zip(units, outcomes, strict=True):
-            if unit.ranges[0].begin == 0:
-                lines = 0
+        for unit, outcome, lines in zip(
+            units, outcomes, _lines_before(units, outcomes), strict=True
+        ):
             if outcome.rejected:
                 yield from rejects.renumbered(self.scratch(unit) / outcome.rejects, lines)
-            lines += outcome.lines
+
+
+def _lines_before(units: Sequence[Unit], outcomes: Sequence[Outcome]) -> Iterator[int]:
+    """For each unit, the number of lines in the earlier ranges of its file."""
+    lines = 0
+    for unit, outcome in zip(units, outcomes, strict=True):
+        if unit.ranges[0].begin == 0:
+            lines = 0
+        yield lines
+        lines += outcome.lines

@@ -1,5 +1,6 @@
 """What manifest.json holds. Each name here is part of that format; see docs/corpus.md."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -10,12 +11,14 @@ from msgspec import Meta, Struct
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout, Quoting
 from bitmill.errors import FormatError, UnsupportedError
 
-VERSION = 1
+FIRST_VERSION = 1  # has no sidecars
+VERSION = 2
 MANIFEST = "manifest.json"
 REJECTS = "rejects.jsonl"
 
 Format = Literal["megatron", "llmc", "parquet"]
 OnBadRecord = Literal["fail", "skip"]
+Overlong = Literal["skip", "truncate"]
 Count = Annotated[int, Meta(ge=0, lt=2**62)]
 FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]*$", max_length=200)]
 
@@ -38,11 +41,23 @@ class Options(Struct, frozen=True, omit_defaults=True):
     input_format: Kind | None
     quoting: Quoting | None = None
     rules: Annotated[int, Meta(ge=FIRST_RULES)] = FIRST_RULES
+    keep: tuple[str, ...] = ()
+    chat: str | None = None  # the field with the messages, if the records are conversations
+    min_tokens: Count | None = None
+    max_tokens: Count | None = None
+    overlong: Overlong = "skip"
 
     @property
     def layout(self) -> Layout:
         return Layout(
-            self.field, self.lines, self.separator, self.input_format, self.quoting, self.rules
+            self.chat or self.field,
+            self.lines,
+            self.separator,
+            self.input_format,
+            self.quoting,
+            self.rules,
+            self.keep,
+            self.chat is not None,
         )
 
 
@@ -95,11 +110,29 @@ class File(Struct, frozen=True):
         return self.lies_in(folder) and File.of(folder / self.name, self.name) == self
 
 
-class Shard(Struct, frozen=True):
+class Shard(Struct, frozen=True, omit_defaults=True):
     name: FileName  # without a suffix
     documents: Count
     tokens: Count
     files: list[File]
+    sidecars: list[File] = []
+
+    @property
+    def all_files(self) -> list[File]:
+        return self.files + self.sidecars
+
+
+class Filtered(Struct, frozen=True):
+    """The number of documents that were left out for their length, and of those that were cut."""
+
+    too_short: Count
+    too_long: Count
+    truncated: Count
+
+    @staticmethod
+    def total(parts: "Iterable[Filtered | None]") -> "Filtered":
+        rows = [msgspec.structs.astuple(part) for part in parts if part]
+        return Filtered(*map(sum, zip((0, 0, 0), *rows, strict=True)))
 
 
 class Manifest(Recipe, frozen=True, kw_only=True):
@@ -109,10 +142,13 @@ class Manifest(Recipe, frozen=True, kw_only=True):
     rejected: Count
     rejects: File | None
     shards: list[Shard]
+    # The first version has neither of these.
+    filtered: Filtered | None = None
+    lines_before: list[Count] = []  # for each unit, the lines of its file that earlier units read
 
     def files(self) -> list[File]:
         rejects = [self.rejects] if self.rejects else []
-        return [file for shard in self.shards for file in shard.files] + rejects
+        return [file for shard in self.shards for file in shard.all_files] + rejects
 
 
 class _Versioned(Struct):
@@ -125,10 +161,11 @@ Stored = TypeVar("Stored", bound=Recipe)
 def read_stored(path: Path, shape: type[Stored]) -> Stored:
     data = path.read_bytes()
     try:
-        if (version := msgspec.json.decode(data, type=_Versioned).version) != VERSION:
+        version = msgspec.json.decode(data, type=_Versioned).version
+        if not FIRST_VERSION <= version <= VERSION:
             raise UnsupportedError(
-                f"{path} has format version {version}, and this bitmill reads version {VERSION}; "
-                "upgrade bitmill"
+                f"{path} has format version {version}, and this bitmill reads versions "
+                f"{FIRST_VERSION} to {VERSION}; upgrade bitmill"
             )
         return msgspec.json.decode(data, type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

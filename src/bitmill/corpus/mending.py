@@ -95,12 +95,12 @@ class Mending:
         if self.manifest.options.format != "parquet":
             return outcome.shards == self.shards_of(unit)
         # The bytes of a Parquet file also depend on the release of pyarrow.
-        return _counts(outcome.shards) == _counts(self.shards_of(unit))
+        return _without_files(outcome.shards) == _without_files(self.shards_of(unit))
 
 
 def _files(shards: Sequence[Shard]) -> list[File]:
-    return [file for shard in shards for file in shard.files]
+    return [file for shard in shards for file in shard.all_files]
 
 
-def _counts(shards: Sequence[Shard]) -> list[tuple[int, int]]:
-    return [(shard.documents, shard.tokens) for shard in shards]
+def _without_files(shards: Sequence[Shard]) -> list[Shard]:
+    return [replace(shard, files=[]) for shard in shards]

@@ -8,6 +8,7 @@ from bitmill.documents.inputs import FileRange, Input
 from bitmill.documents.reader import Reader
 
 PREFIX = "shard-"  # then come the unit's name, a dash, and a number within the unit
+SIDECAR_MARK = "_"  # comes before the name of a shard in those of its sidecars
 
 # Changing these would make unfinished corpora resume wrongly, so it needs a new manifest.VERSION.
 _UNIT_BYTES_PER_TOKEN = 16  # about four shards of English
@@ -20,6 +21,7 @@ class Unit(NamedTuple):
     number: int
     name: str  # the number, padded with zeros so that names sort in order
     ranges: list[FileRange]
+    first_input: int  # the number of the first range's input; each further range has the next
 
     def facts_in(self, recipe: Recipe) -> list[RangeFacts]:
         """What the recipe records of each of the unit's file ranges, which may be nothing."""
@@ -50,11 +52,17 @@ def plan(inputs: Sequence[Input], options: Options) -> list[Unit]:
         groups[-1].append(FileRange(source))
         held += source.size
     digits = max(len(str(len(groups))), 5)
-    return [Unit(number, f"{number:0{digits}}", group) for number, group in enumerate(groups)]
+    units: list[Unit] = []
+    begun = 0  # the number of inputs that earlier units have begun
+    for number, group in enumerate(groups):
+        first = begun - 1 if group[0].begin else begun
+        units.append(Unit(number, f"{number:0{digits}}", group, first))
+        begun = first + len(group)
+    return units
 
 
 def unit_name_in(shard_name: str) -> str:
-    return shard_name.removeprefix(PREFIX).partition("-")[0]
+    return shard_name.removeprefix(SIDECAR_MARK).removeprefix(PREFIX).partition("-")[0]
 
 
 def shards_by_unit(shards: Sequence[Shard]) -> dict[str, list[Shard]]:

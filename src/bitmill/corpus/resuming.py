@@ -10,7 +10,15 @@ from bitmill.corpus import restaging
 from bitmill.corpus.fingerprints import once_had_fingerprint
 from bitmill.corpus.folder import Folder
 from bitmill.corpus.locks import ALL_UNITS, Locks
-from bitmill.corpus.manifest import REJECTS, InputFacts, Manifest, Options, Recipe
+from bitmill.corpus.manifest import (
+    FIRST_VERSION,
+    REJECTS,
+    VERSION,
+    InputFacts,
+    Manifest,
+    Options,
+    Recipe,
+)
 from bitmill.corpus.plan import Unit
 from bitmill.corpus.unit import Job
 from bitmill.documents.layout import FIRST_RULES, RULES
@@ -19,19 +27,21 @@ from bitmill.errors import InputError, option
 from bitmill.tokenizer.tokenizer import Tokenizer
 
 
-def rules_for(folder: Folder) -> int:
-    """The version of the reading rules that made the folder's shards, or else the current one."""
+def versions_for(folder: Folder) -> tuple[int, int]:
+    """The versions of the format and the reading rules of the folder's shards, or the current."""
     earlier = folder.stored_recipe()
     if earlier and (isinstance(earlier, Manifest) or folder.shard_like_files()):
-        return min(earlier.options.rules, RULES)
-    return RULES
+        return earlier.version, min(earlier.options.rules, RULES)
+    return VERSION, RULES
 
 
 def fingerprint_for(folder: Folder, tokenizer: Tokenizer) -> str:
     """The tokenizer's fingerprint, or an older form of it if that is what the folder records."""
     earlier = folder.stored_recipe()
-    if earlier and once_had_fingerprint(tokenizer, earlier.tokenizer.fingerprint):
-        return earlier.tokenizer.fingerprint
+    if earlier and earlier.version == FIRST_VERSION:
+        fingerprint = earlier.tokenizer.fingerprint
+        if once_had_fingerprint(tokenizer, fingerprint):
+            return fingerprint
     return tokenizer.fingerprint
 
 

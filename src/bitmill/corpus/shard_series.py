@@ -7,12 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import xxhash
 
+from bitmill.corpus.batch import Batch
 from bitmill.corpus.manifest import File, Options, Shard
 from bitmill.corpus.plan import PREFIX
 from bitmill.corpus.shards import FORMATS
-from bitmill.corpus.shards.base import I64, Ids, ShardFormat
+from bitmill.corpus.shards.base import I64
+from bitmill.corpus.sidecars import SidecarWriter, sidecar_names
 from bitmill.errors import LimitError
 from bitmill.files.atomic import PARTIAL_SUFFIX, sync_folder
 
@@ -45,14 +48,20 @@ class _SummedFile(io.BufferedRandom):
 
 
 class _Draft:
-    def __init__(self, name: str, scratch: Path, kind: ShardFormat, dtype: str) -> None:
+    def __init__(
+        self, name: str, scratch: Path, version: int, options: Options, dtype: str
+    ) -> None:
+        kind, sidecars = FORMATS[options.format], sidecar_names(name, version, options)
+        own = [name + suffix for suffix in kind.suffixes]
         self.name, self.documents, self.tokens, self.synced_tokens = name, 0, 0, 0
         # The names are random, since a worker that was given up for dead may still be writing.
         self.files = {
-            name + suffix: _SummedFile(scratch / (os.urandom(8).hex() + PARTIAL_SUFFIX))
-            for suffix in kind.suffixes
+            each: _SummedFile(scratch / (os.urandom(8).hex() + PARTIAL_SUFFIX))
+            for each in [*own, *sidecars.values()]
         }
-        self.writer = kind.writer(list(self.files.values()), dtype)
+        self.writer = kind.writer([self.files[each] for each in own], dtype)
+        self.sidecars = SidecarWriter({suffix: self.files[n] for suffix, n in sidecars.items()})
+        self._own_count = len(own)
 
     def sync(self) -> None:
         for file in self.files.values():
@@ -65,7 +74,8 @@ class _Draft:
             for new in files:
                 if not new.is_intact_in(folder):
                     self.files[new.name].path.replace(folder / new.name)
-            return Shard(self.name, self.documents, self.tokens, files)
+            own, sidecars = files[: self._own_count], files[self._own_count :]
+            return Shard(self.name, self.documents, self.tokens, own, sidecars)
         finally:
             self.discard()
 
@@ -80,32 +90,37 @@ class ShardSeries:
     """One unit's shards. A shard exceeds the chosen size only if it holds a single document."""
 
     def __init__(
-        self, folder: Path, scratch: Path, unit: str, options: Options, dtype: str
+        self, folder: Path, scratch: Path, unit: str, version: int, options: Options, dtype: str
     ) -> None:
         self._folder, self._scratch, self._unit = folder, scratch, unit
-        self._kind, self._size, self._dtype = FORMATS[options.format], options.shard_size, dtype
+        self._version, self._options = version, options
+        self._size, self._dtype = options.shard_size, dtype
         self._draft: _Draft | None = None
         self._committer = ThreadPoolExecutor(1)
         self._commits: list[Future[Shard]] = []
         self._sync: Future[None] = Future()
         self._sync.set_result(None)
 
-    def write(self, ids: Ids, starts: I64) -> None:
-        first = 0
+    def write(self, batch: Batch, inputs: int | I64) -> None:
+        """Write documents. `inputs` is the number of the input of all of them, or of each."""
+        starts, first = batch.starts, 0
         while first < len(starts) - 1:
             draft = self._with_room_for(int(starts[first + 1] - starts[first]))
             limit = starts[first] + self._size - draft.tokens
             last = max(int(starts.searchsorted(limit, "right")) - 1, first + 1)
-            part = ids[starts[first] : starts[last]]
-            draft.writer.write(part, starts[first : last + 1] - starts[first])
+            part = batch.between(first, last)
+            draft.writer.write(part.ids, part.starts)
+            draft.sidecars.write(part, inputs if isinstance(inputs, int) else inputs[first:last])
             draft.documents += last - first
-            draft.tokens += len(part)
+            draft.tokens += len(part.ids)
             first = last
             self._sync_ahead(draft)
 
-    def write_long(self, length: int, file: BinaryIO) -> None:
+    def write_long(self, length: int, file: BinaryIO, input_number: int, line: int) -> None:
         draft = self._with_room_for(length)
         draft.writer.write_long(length, file)
+        without_ids = Batch(np.empty(0, self._dtype), np.zeros(2, np.int64), np.array([line]), [])
+        draft.sidecars.write(without_ids, input_number)
         draft.documents += 1
         draft.tokens += length
 
@@ -134,7 +149,7 @@ class ShardSeries:
             if len(self._commits) == _MAX_SHARDS:
                 raise LimitError(f"one file needs over {_MAX_SHARDS:,} shards; choose larger ones")
             name = f"{PREFIX}{self._unit}-{len(self._commits):06}"
-            self._draft = _Draft(name, self._scratch, self._kind, self._dtype)
+            self._draft = _Draft(name, self._scratch, self._version, self._options, self._dtype)
         return self._draft
 
     def _commit(self) -> None:

@@ -1,6 +1,6 @@
 """The blocks of documents that the readers yield, and the bad records among them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -46,6 +46,7 @@ class Texts(NamedTuple):
     lines: Sequence[int] | NDArray[np.int64]
     bad: list[Bad]
     line_count: int = 0
+    kept: Mapping[int, bytes] | None = None  # by line, the kept fields as a JSON object
 
     @staticmethod
     def of(
@@ -72,6 +73,15 @@ class Texts(NamedTuple):
             except UnicodeDecodeError as error:
                 bad.append(not_utf8(line, error, span_lines))
         return Texts.of(good, bad, line_count)
+
+    def line_array(self) -> NDArray[np.int64]:
+        if isinstance(self.lines, range):  # which NumPy would convert one number at a time
+            return np.arange(self.lines.start, self.lines.stop, dtype=np.int64)
+        return np.asarray(self.lines, np.int64)
+
+    def kept_on(self, lines: NDArray[np.int64]) -> list[bytes]:
+        """The kept fields of the records on these lines, or no list items if none are kept."""
+        return [self.kept[line] for line in lines.tolist()] if self.kept else []
 
     def records(self) -> list[Record]:
         texts = (self.data[begin:end].tobytes() for begin, end in pairwise(self.starts.tolist()))

@@ -24,16 +24,26 @@ class Layout(NamedTuple):
     input_format: Kind | None = None
     quoting: Quoting | None = None
     rules: int = RULES
+    keep: tuple[str, ...] = ()  # the fields that come with each text
+    chat: bool = False  # the field holds messages, and each text is its whole record as JSON
 
     def check(self) -> None:
         if not isinstance(self.field, str) or not isinstance(self.separator, str | None):
             raise TypeError("the field and the separator must be str")
-        for name, text in (("field", self.field), ("separator", self.separator)):
+        named = [("chat" if self.chat else "field", self.field), ("separator", self.separator)]
+        for name, text in named + [("keep", name) for name in self.keep]:
             if text is not None and (not text or text.encode(errors="ignore").decode() != text):
                 raise InputError(option(name) + f" must be valid, non-empty text, not {text!r}")
         if self.lines and self.separator:
             raise InputError(
                 "give " + option("lines") + " or " + option("separator") + ", not both"
+            )
+        if (self.lines or self.separator) and (self.keep or self.chat):
+            raise InputError(
+                option("chat" if self.chat else "keep")
+                + " needs records with fields, and "
+                + option("lines" if self.lines else "separator")
+                + " is for plain text"
             )
         if self.input_format not in (None, *get_args(Kind)):
             raise InputError(

@@ -168,7 +168,7 @@ class Reader(NamedTuple):
         return opened._replace(chunks=chunks if begin else as_utf8(chunks))
 
     def _read_text(self, kind: Kind, chunks: Chunks, suffix: str) -> Iterator[Block]:
-        field, lines, separator, _, quoting, rules = self.layout
+        field, lines, separator, _, quoting, rules, *_ = self.layout
         if kind == "jsonl":
             chunks = streams.with_newlines(chunks)
             return json_lines.read_json_lines(chunks, field, any_case=rules != FIRST_RULES)
