@@ -5,9 +5,10 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
-from bitmill.documents import streams
-from bitmill.documents.blocks import Bad, Block, Record, Texts, Unparsed, too_long
-from bitmill.documents.fields import find_field, lacks_field, spellings_of
+from bitmill.documents import records, streams
+from bitmill.documents.blocks import Bad, Block, Texts, Unparsed, not_utf8, too_long
+from bitmill.documents.fields import lacks_field, outer_spellings_of, outermost
+from bitmill.documents.layout import FIRST_RULES, Layout
 from bitmill.errors import InputError, LimitError, blaming, option
 from bitmill.files.chunks import Chunks
 from bitmill.files.csv_dialect import MAX_HEADER_LINE, Dialect, Parser, Quoting, delimiters_for_text
@@ -22,6 +23,7 @@ class _Header(NamedTuple):
     line: int
     dialect: Dialect
     names: list[str]
+    has_quotes: bool
 
 
 class _StandIn(str):
@@ -30,20 +32,58 @@ class _StandIn(str):
     overlong: streams.Overlong
 
 
-def read_csv(chunks: Chunks, field: str, suffix: str, quoting: Quoting | None) -> Iterator[Block]:
-    records: list[Record] = []
+_Row = tuple[int, list[str]]  # a line's number, and the cells that begin there
+
+
+def read_csv(chunks: Chunks, layout: Layout, suffix: str) -> Iterator[Block]:
+    lines, quoting = _lines(chunks), "csv" if layout.rules == FIRST_RULES else layout.quoting
+    top = list(islice(lines, MAX_HEADER_LINE))
+    if not "".join(top).strip():
+        return
+    header = _find_header(top, layout.field, delimiters_for_text(suffix), quoting or "csv")
+    with blaming(f"line {header.line}"):
+        columns = _Columns(header.names, layout)
+    rows: list[_Row] = []
     bad, size = [], 0
-    for found in _records(_lines(chunks), field, delimiters_for_text(suffix), quoting):
+    for found in _all_rows(chain(top[header.line :], lines), header, columns.text, quoting):
         if isinstance(found, Bad):
             bad.append(found)
             size += 100 + len(found.record)
         else:
-            records.append(found)
-            size += 100 + len(found[1])
+            rows.append(found)
+            size += 100 + sum(map(len, found[1]))
         if size >= streams.CHUNK:
-            yield Unparsed(size, partial(Texts.of, records, bad, span_lines=True))
-            records, bad, size = [], [], 0
-    yield Unparsed(size, partial(Texts.of, records, bad, span_lines=True))
+            yield Unparsed(size, partial(columns.parse, rows, bad))
+            rows, bad, size = [], [], 0
+    yield Unparsed(size, partial(columns.parse, rows, bad))
+
+
+class _Columns:
+    """The columns that a layout needs. `text` is the index of the one with its field."""
+
+    def __init__(self, names: list[str], layout: Layout) -> None:
+        own, inner = outermost(layout.field, names)
+        self._layout, self.text = layout, names.index(own)
+        self._is_json = layout.chat or inner is not None
+        fields = [*layout.keep, *(records.BESIDE_MESSAGES if layout.chat else ())]
+        needed = [outermost(each, names)[0] for each in fields if outer_spellings_of(each, names)]
+        self._indexes = {name: names.index(name) for name in [own, *needed]}
+
+    def parse(self, rows: list[_Row], bad: list[Bad]) -> Texts:
+        if not (self._is_json or self._layout.keep):
+            texts = [(line, cells[self.text].encode(_BYTES)) for line, cells in rows]
+            return Texts.of(texts, bad, span_lines=True)
+        found, bad = {}, list(bad)
+        for line, cells in rows:
+            try:
+                found[line] = {
+                    name: cells[at].encode(_BYTES).decode() for name, at in self._indexes.items()
+                }
+            except UnicodeDecodeError as error:
+                bad.append(not_utf8(line, error, True))
+        return records.with_kept_of(
+            records.texts_of(found, self._layout, bad), found, self._layout.keep
+        )
 
 
 def _lines(chunks: Chunks) -> Iterator[str]:
@@ -56,22 +96,16 @@ def _lines(chunks: Chunks) -> Iterator[str]:
             yield from (line.decode(_BYTES) for line in chunk.splitlines(keepends=True))
 
 
-def _records(
-    lines: Iterator[str], field: str, delimiters: str, quoting: Quoting | None
-) -> Iterator[Record | Bad]:
-    top = list(islice(lines, MAX_HEADER_LINE))
-    if not "".join(top).strip():
-        return
-    header = _find_header(top, field, delimiters, quoting or "csv")
-    with blaming(f"line {header.line}"):
-        column = header.names.index(find_field(field, header.names))
-    lines, done = chain(top[header.line :], lines), header.line
-    if not quoting and header.dialect.delimiter == "\t" and '"' not in top[header.line - 1]:
+def _all_rows(
+    lines: Iterator[str], header: _Header, column: int, quoting: Quoting | None
+) -> Iterator[_Row | Bad]:
+    done = header.line
+    if not quoting and header.dialect.delimiter == "\t" and not header.has_quotes:
         detector = QuotingDetector(lines, len(header.names), column)
-        yield from _rows(detector.unambiguous_lines(), done, header, column, "csv")
+        yield from _rows(detector.unambiguous_lines(), done, header, "csv")
         done += detector.count
         quoting, lines = detector.decide(done + 1)
-    yield from _rows(lines, done, header, column, quoting or "csv")
+    yield from _rows(lines, done, header, quoting or "csv")
 
 
 def _find_header(top: list[str], field: str, delimiters: str, quoting: Quoting) -> _Header:
@@ -83,7 +117,7 @@ def _find_header(top: list[str], field: str, delimiters: str, quoting: Quoting) 
             raise LimitError(f"line {number}: {too_long(number, line.overlong).cause}")
         text = line.encode(_BYTES).decode(errors="replace")
         readings = [_as_header(number, text, delimiter, quoting) for delimiter in delimiters]
-        if named := [each for each in readings if spellings_of(field, each.names)]:
+        if named := [each for each in readings if outer_spellings_of(field, each.names)]:
             header = max(named, key=lambda each: len(each.names))
             if sum(map(bool, header.names)) > 1 or (field in header.names and not lone):
                 return header
@@ -101,12 +135,12 @@ def _as_header(number: int, line: str, delimiter: str, quoting: Quoting) -> _Hea
     dialect = Dialect.of_header(line, delimiter, quoting)
     reader = _PARSER.reader([line], dialect._replace(skips_spaces=True), strict=False)
     cells: list[str] = next(reader, [])
-    return _Header(number, dialect, [cell.strip() for cell in cells])
+    return _Header(number, dialect, [cell.strip() for cell in cells], '"' in line)
 
 
 def _rows(
-    lines: Iterator[str], lines_above: int, header: _Header, column: int, quoting: Quoting
-) -> Iterator[Record | Bad]:
+    lines: Iterator[str], lines_above: int, header: _Header, quoting: Quoting
+) -> Iterator[_Row | Bad]:
     overlong: list[streams.Overlong] = []  # in the current row
 
     def watched() -> Iterator[str]:
@@ -145,4 +179,4 @@ def _rows(
             cause = f"the row has {len(cells)} cells, and the header {width}"
             yield Bad(line, cause, header.dialect.delimiter.join(cells).encode(_BYTES))
         else:
-            yield line, cells[column].encode(_BYTES)
+            yield line, cells

@@ -1,8 +1,12 @@
-"""Finds the field with the text among a record's fields."""
+"""Finds a field among a record's fields. One such as `meta.body` may be nested."""
 
 from collections.abc import Sequence
 
 from bitmill.errors import InputError
+
+
+class MissingFieldError(InputError):
+    pass
 
 
 def spellings_of(field: str, names: Sequence[str]) -> list[str]:
@@ -15,7 +19,7 @@ def find_field(field: str, names: Sequence[str]) -> str:
     """Return the one name that matches the field, or raise InputError."""
     match spellings_of(field, names):
         case []:
-            raise InputError(lacks_field(field, names))
+            raise MissingFieldError(lacks_field(field, names))
         case [name]:
             return name
         case [first, second, *_] if first != second:
@@ -24,6 +28,22 @@ def find_field(field: str, names: Sequence[str]) -> str:
             )
         case repeated:
             raise InputError(f"there are two columns named {repeated[0]!r}")
+
+
+def outer_spellings_of(field: str, names: Sequence[str]) -> list[str]:
+    """The spellings of the field, or else of what comes before its first dot."""
+    return spellings_of(field, names) or spellings_of(field.partition(".")[0], names)
+
+
+def outermost(field: str, names: Sequence[str]) -> tuple[str, str | None]:
+    """The name that leads to the field, and the field within that, or None if it is the field.
+
+    A name that has a dot itself comes before a nested field.
+    """
+    outer, dot, inner = field.partition(".")
+    if dot and not spellings_of(field, names) and spellings_of(outer, names):
+        return find_field(outer, names), inner
+    return find_field(field, names), None
 
 
 def lacks_field(field: str, names: Sequence[str]) -> str:

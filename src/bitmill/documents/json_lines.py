@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import compress, pairwise
+from operator import not_
 
 import numpy as np
 
@@ -17,22 +19,24 @@ from bitmill.documents.blocks import (
     is_utf8,
     not_utf8,
 )
-from bitmill.documents.fields import find_field, lacks_field
+from bitmill.documents.layout import FIRST_RULES, Layout
+from bitmill.documents.records import kept_of, parse_record, text_of, value_of, with_kept
+from bitmill.errors import InputError
 from bitmill.files.chunks import Chunks
 
 _ESCAPED_LETTER = re.compile(rb"\\u00[4-7]")
-_TYPES = {
-    type(None): "null",
-    bool: "true or false",
-    float: "a number",
-    str: "a string",
-    list: "an array",
-    dict: "an object",
-}
 
 
-def read_json_lines(chunks: Chunks, field: str, *, any_case: bool) -> Iterator[Block]:
-    return blocks_of_lines(chunks, partial(_parse, field=field, any_case=any_case))
+def read_json_lines(chunks: Chunks, layout: Layout) -> Iterator[Block]:
+    return blocks_of_lines(chunks, partial(_parse_block, layout=layout))
+
+
+def _parse_block(lines: bytes, layout: Layout) -> Texts:
+    if layout.chat:
+        texts = _whole_records(lines, layout.field)
+    else:
+        texts = _parse(lines, layout.field, layout.rules != FIRST_RULES)
+    return _with_kept(texts, lines, layout.keep) if layout.keep else texts
 
 
 def _parse(lines: bytes, field: str, any_case: bool = True) -> Texts:
@@ -68,35 +72,67 @@ def _only_spelling(lines: bytes, field: str) -> bytes | None:
 def _parse_each(
     lines: list[Record], field: str, any_case: bool = True
 ) -> tuple[list[Record], list[Bad]]:
+    # Numbers are not needed here, and `int` refuses very long ones.
+    return _each(lines, lambda line: text_of(parse_record(line, float), field, any_case=any_case))
+
+
+def _each(lines: list[Record], take: Callable[[str], bytes]) -> tuple[list[Record], list[Bad]]:
     records, bad = [], []
     for number, line in lines:
         try:
-            # Concatenated files may have a byte order mark at the start of any line.
-            if text := line.decode().lstrip("\ufeff").rstrip("\x1a").strip():
-                records.append((number, _field_of(text, field, any_case)))
+            if text := _stripped(line):
+                records.append((number, take(text)))
         except UnicodeDecodeError as error:
             bad.append(not_utf8(number, error, False))
-        except ValueError as error:
-            bad.append(Bad(number, str(error), line))
+        except InputError as error:
+            bad.append(Bad(number, error.args[0], line))
     return records, bad
 
 
-def _field_of(line: str, field: str, any_case: bool) -> bytes:
-    try:
-        record = json.loads(line, parse_int=float)
-    except json.JSONDecodeError as error:
-        cause = f"broken JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
-        if line[0] == "[" or line == "{":
-            cause += "; JSON Lines has one whole object on each line"
-        raise ValueError(cause) from None
-    except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
-    if not isinstance(record, dict):
-        raise ValueError(f"this is {_TYPES[type(record)]}; JSON Lines has an object on each line")
-    if field not in record:
-        if not any_case:
-            raise ValueError(lacks_field(field, list(record)))
-        field = find_field(field, list(record))
-    if not isinstance(text := record[field], str):
-        raise ValueError(f"the field {field!r} is {_TYPES[type(text)]}, not a string")
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+def _stripped(line: bytes) -> str:
+    """Concatenated files may have a byte order mark at the start of any line."""
+    return line.decode().lstrip("\ufeff").rstrip("\x1a").strip()
+
+
+def _whole_records(lines: bytes, field: str) -> Texts:
+    """Take as texts the lines that are records with the field."""
+
+    def checked(line: str) -> bytes:
+        value_of(parse_record(line), field)
+        return line.encode()
+
+    numbered = list(enumerate(lines.split(b"\n")[:-1], 1))
+    values = _values(_as_utf8(lines), field)
+    usual = list(compress(numbered, values))
+    records, bad = _each(list(compress(numbered, map(not_, values))), checked)
+    return Texts.of(sorted(usual + records), bad, len(numbered))
+
+
+def _with_kept(texts: Texts, lines: bytes, keep: Sequence[str]) -> Texts:
+    lines = _as_utf8(lines)
+    members = (json.dumps(name).replace("%", "%%") + ":%b" for name in keep)
+    template = f"{{{','.join(members)}}}".encode()
+    rows = zip(*(_values(lines, name) for name in keep), strict=True)
+    kept = {line: template % row for line, row in enumerate(rows, 1) if all(row)}
+    split = cache(partial(lines.split, b"\n"))
+
+    def find(line: int) -> bytes:
+        return kept_of(parse_record(_stripped(split()[line - 1])), keep)
+
+    return with_kept(texts, kept, find)
+
+
+def _as_utf8(lines: bytes) -> bytes:
+    """Blank the lines that are not UTF-8, so that they do not change how the others are read."""
+    if is_utf8(lines):
+        return lines
+    return b"\n".join(line if is_utf8(line) else b"" for line in lines.split(b"\n"))
+
+
+def _values(lines: bytes, field: str) -> list[bytes]:
+    """Each line's value of the field as JSON, which is empty if the kernel declines the line."""
+    data, starts, _ = _native.read_fields(
+        lines, field.encode(), runtime.instruction_set(), as_json=True
+    )
+    joined = data.tobytes()
+    return [joined[begin:end] for begin, end in pairwise(starts.tolist())]

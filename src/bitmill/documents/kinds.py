@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import chain
 from pathlib import PurePosixPath
 
-from bitmill.documents.fields import spellings_of
+from bitmill.documents.fields import outer_spellings_of
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout
 from bitmill.errors import InputError, option
 from bitmill.files.chunks import Chunks
@@ -70,7 +70,7 @@ def _kind_of_lines(lines: list[bytes], name: str, layout: Layout) -> Kind:
         return "text"
     if _HEADER.fullmatch(lines[0]):
         names = re.findall(r"\w+", lines[0].decode())
-        if spellings_of(layout.field, names):
+        if outer_spellings_of(layout.field, names):
             return "csv"
     if _MAY_BE_TABLE.match(suffix_of(name)) and _look_like_rows(lines[1:]):
         raise InputError(

@@ -10,14 +10,14 @@ from bitmill.documents.blocks import Bad, Block, LongText
 from bitmill.documents.checksums import SummingFile
 from bitmill.documents.inputs import FileRange, Input, hiding_secrets
 from bitmill.documents.kinds import suffix_of
-from bitmill.documents.layout import FIRST_RULES, Kind, Layout
+from bitmill.documents.layout import Kind, Layout
 from bitmill.documents.progress import Advance, ignore
+from bitmill.documents.trial import Trial, check_kinds
 from bitmill.errors import BitmillError, InputError, blaming, option
 from bitmill.files.byte_order import as_utf8, wide_encoding
 from bitmill.files.chunks import Chunks, peek
 from bitmill.files.compression import decompress
 
-_RECORDS_TO_TRY = 10_000
 _MAX_FETCH_FOR_CHECKSUM = 2**23  # bytes of a remote table that its reader did not need
 
 
@@ -67,6 +67,22 @@ class Reader(NamedTuple):
                 on_end(Receipt(kind, summing.checksum() if is_cheap else None))
         source.check_unchanged()
 
+    def read_pipe(self, source: Input, pipe: BinaryIO) -> tuple[Kind, Iterator[Block]]:
+        """Return the kind and the blocks of a file that can be read only once."""
+        kind, _, chunks = self._open(source, pipe, self.advance)
+
+        def blocks() -> Iterator[Block]:
+            with blaming(source.name):
+                if kind not in ("parquet", "arrow"):
+                    for block in self._read_text(kind, chunks, ""):
+                        yield _named(block, source.name) if isinstance(block, LongText) else block
+                    return
+                with tempfile.TemporaryFile() as copy:
+                    copy.writelines(chunks)
+                    yield from Reader(self.layout)._read_table(kind, copy, FileRange(source))
+
+        return kind, blocks()
+
     def checksum_of(self, file_range: FileRange) -> str:
         """The checksum that the file range's receipt would have."""
         with _reading(file_range.input) as file:
@@ -103,36 +119,15 @@ class Reader(NamedTuple):
     def try_out(self, inputs: Sequence[Input]) -> None:
         """Raise at once if the layout does not fit the inputs."""
         samples = {suffix_of(source.name): source for source in reversed(inputs)}
-        found = set(map(self.kind_of, samples.values()))
-        if (self.layout.lines or self.layout.separator) and "text" not in found:
-            raise InputError(
-                option("lines" if self.layout.lines else "separator")
-                + " is for plain text, but none of the inputs is plain text"
-            )
-        if self.layout.field != Layout().field and found == {"text"}:
-            raise InputError(
-                "plain text has no fields; if the input is not plain text, name its format with "
-                + option("input_format")
-            )
-        if self.layout.quoting and "csv" not in found:
-            raise InputError(
-                option("quoting") + " is for CSV and TSV, but none of the inputs is either"
-            )
-        faults: list[tuple[FileRange, Bad]] = []
+        check_kinds(self.layout, set(map(self.kind_of, samples.values())))
+        trial = Trial(self.layout, self.error)
         for file_range in map(FileRange, inputs):
             with closing(self.read(file_range)) as blocks:
-                line = 0
-                for block in blocks:
-                    if isinstance(block, LongText) or len((texts := block.parse()).lines):
-                        return
-                    faults += [
-                        (file_range, bad._replace(line=line + bad.line)) for bad in texts.bad
-                    ]
-                    line += texts.line_count
-                    if len(faults) >= _RECORDS_TO_TRY:
-                        raise self.error(*faults[0])
-        if faults:
-            raise self.error(*faults[0])
+                for _ in trial.first_blocks(file_range, blocks):
+                    pass
+            if trial.is_over:
+                break
+        trial.finish()
 
     def _extent(self, file_range: FileRange, file: BinaryIO) -> tuple[int, int | None]:
         """The range of bytes on which the file range's documents depend."""
@@ -168,13 +163,16 @@ class Reader(NamedTuple):
         return opened._replace(chunks=chunks if begin else as_utf8(chunks))
 
     def _read_text(self, kind: Kind, chunks: Chunks, suffix: str) -> Iterator[Block]:
-        field, lines, separator, _, quoting, rules, *_ = self.layout
+        lines, separator = self.layout.lines, self.layout.separator
         if kind == "jsonl":
-            chunks = streams.with_newlines(chunks)
-            return json_lines.read_json_lines(chunks, field, any_case=rules != FIRST_RULES)
+            return json_lines.read_json_lines(streams.with_newlines(chunks), self.layout)
         if kind == "csv":
-            return delimited.read_csv(
-                chunks, field, suffix, "csv" if rules == FIRST_RULES else quoting
+            return delimited.read_csv(chunks, self.layout, suffix)
+        if self.layout.keep or self.layout.chat:
+            raise InputError(
+                "plain text has no fields, and "
+                + option("chat" if self.layout.chat else "keep")
+                + " needs them"
             )
         if lines:
             return plain_text.read_lines(streams.with_newlines(chunks))
@@ -184,8 +182,8 @@ class Reader(NamedTuple):
 
     def _read_table(self, kind: Kind, file: BinaryIO, file_range: FileRange) -> Iterator[Block]:
         if kind == "arrow":
-            return tables.read_arrow(file, self.layout.field, self.advance)
-        return tables.read_parquet(file, self.layout.field, file_range, self.advance)
+            return tables.read_arrow(file, self.layout, self.advance)
+        return tables.read_parquet(file, self.layout, file_range, self.advance)
 
 
 @contextmanager
