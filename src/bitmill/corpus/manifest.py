@@ -50,7 +50,7 @@ class Options(Struct, frozen=True, omit_defaults=True):
     @property
     def layout(self) -> Layout:
         return Layout(
-            self.chat or self.field,
+            self.field if self.chat is None else self.chat,
             self.lines,
             self.separator,
             self.input_format,

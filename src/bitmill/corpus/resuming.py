@@ -45,6 +45,15 @@ def fingerprint_for(folder: Folder, tokenizer: Tokenizer) -> str:
     return tokenizer.fingerprint
 
 
+def refuse_to_resume(folder: Folder, what: str) -> None:
+    """Raise if the folder has documents, which an input that is read once cannot be held to."""
+    if folder.manifest() or (folder.is_in_use() and folder.shard_like_files()):
+        raise InputError(
+            f"{folder.path} already holds a corpus, or a part of one, and a run from {what} cannot "
+            "resume; remove the folder, or choose another"
+        )
+
+
 class Start(NamedTuple):
     """The start of a run, which holds the lock on the folder's records."""
 
@@ -58,6 +67,8 @@ class Start(NamedTuple):
         """Start or resume, and return the stored recipe. A finished corpus's is its manifest."""
         folder = self.job.folder
         earlier = folder.stored_recipe()
+        if self.job.one_pass:
+            return self._begin_one_pass(recipe)
         if isinstance(earlier, Manifest):
             return self._reopen(earlier, recipe)
         if earlier is None:
@@ -69,6 +80,15 @@ class Start(NamedTuple):
             folder.clear_work()
         facts = restaging.first_facts(self.units, Reader(recipe.options.layout))
         folder.write_recipe(recipe := replace(recipe, units=facts))
+        return recipe
+
+    def _begin_one_pass(self, recipe: Recipe) -> Recipe:
+        folder = self.job.folder
+        self._refuse_other_runs()
+        refuse_to_resume(folder, recipe.inputs[0].name)  # another run may have ended meanwhile
+        self._refuse_others_files()
+        folder.clear_work()
+        folder.write_recipe(recipe)
         return recipe
 
     def _reopen(self, earlier: Manifest, recipe: Recipe) -> Manifest:

@@ -23,6 +23,11 @@ class Summary:
         seconds: How long this run took.
         files: The number of inputs that were read as each kind, such as "jsonl".
         left_out: Each file of a folder or a glob that was not read, with the reason.
+        too_short: The number of documents that were left out for `min_tokens`.
+        too_long: The number of documents that were left out for `max_tokens`.
+        truncated: How many of the `documents` were cut to `max_tokens`.
+
+    Each record is counted in one of `documents`, `rejected`, `too_short` and `too_long`.
 
     >>> _ = Path("a.txt").write_text("Hello, world")
     >>> summary = bitmill.corpus.build(tok, "a.txt", "shards")
@@ -39,9 +44,12 @@ class Summary:
     seconds: float
     files: dict[str, int] = field(default_factory=dict, hash=False)
     left_out: dict[str, str] = field(default_factory=dict, hash=False)
+    too_short: int = 0
+    too_long: int = 0
+    truncated: int = 0
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        """The first release's pickles lack the last two fields."""
+        """Earlier pickles lack the fields that have defaults."""
         vars(self).update({"files": {}, "left_out": {}} | state)
 
 

@@ -107,7 +107,7 @@ def _python_values(column: Any) -> list[Any]:
 
 
 def _without_nulls(value: Any) -> Any:
-    """A struct has every key that any row has, so drop the null ones. Content may really be null."""
+    """A struct has every key that any row has, so drop the null ones, except for a `content`."""
     if isinstance(value, list):
         return list(map(_without_nulls, value))
     if isinstance(value, dict):

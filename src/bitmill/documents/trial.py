@@ -20,7 +20,8 @@ def check_kinds(layout: Layout, found: set[Kind]) -> None:
             option("lines" if layout.lines else "separator")
             + " is for plain text, but none of the inputs is plain text"
         )
-    if (layout.field != Layout().field or layout.keep or layout.chat) and found == {"text"}:
+    needs_fields = layout.keep or layout.chat
+    if "text" in found and (needs_fields or (layout.field != Layout().field and len(found) == 1)):
         raise InputError(
             "plain text has no fields; if the input is not plain text, name its format with "
             + option("input_format")
