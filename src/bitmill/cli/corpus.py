@@ -1,4 +1,4 @@
-"""`bitmill corpus`: tokenizes files into shards for training, or checks such shards."""
+"""`bitmill corpus`: tokenizes files into shards for training, or checks or shows them."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ import click
 from click.core import ParameterSource
 
 import bitmill
+from bitmill.cli.corpus_show import show
 from bitmill.cli.input_report import report_inputs
 from bitmill.cli.options import Count, layout_options, source_options, threads_option
 from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, write_lines
 
 if TYPE_CHECKING:
+    from bitmill import Tokenizer
     from bitmill.corpus import Summary
 
 
@@ -32,6 +34,32 @@ if TYPE_CHECKING:
     help="The format of the shards.",
 )
 @layout_options
+@click.option(
+    "--chat",
+    metavar="FIELD",
+    help="Read conversations from this field, render them with the model's chat template, and "
+    "store a loss mask.",
+)
+@click.option(
+    "--keep",
+    metavar="FIELDS",
+    multiple=True,
+    callback=lambda _, __, lists: tuple(n.strip() for each in lists for n in each.split(",")),
+    help="Store these fields of each record beside its ids, as in id,meta.url.",
+)
+@click.option(
+    "--min-tokens", type=Count(), metavar="N", help="Leave out documents with fewer tokens."
+)
+@click.option(
+    "--max-tokens", type=Count(), metavar="N", help="Leave out documents with more tokens."
+)
+@click.option(
+    "--overlong",
+    type=click.Choice(["skip", "truncate"]),
+    default="skip",
+    show_default=True,
+    help="Leave out a document of over --max-tokens, or cut it to that length.",
+)
 @click.option(
     "--shard-size",
     type=Count(),
@@ -64,23 +92,53 @@ if TYPE_CHECKING:
 @click.option(
     "--check", metavar="DIR", help="Verify the corpus in this folder, instead of building one."
 )
-@click.option("--json", "as_json", is_flag=True, help="Write the summary as a JSON object.")
-def corpus(check: str | None, as_json: bool, **options: Any) -> None:
+@click.option(
+    "--show",
+    "shown",
+    type=(str, click.IntRange(0)),
+    metavar="DIR N",
+    help="Print document N of the corpus in this folder, counted from 0, with its source.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Write the result as a JSON object.")
+def corpus(check: str | None, shown: tuple[str, int] | None, as_json: bool, **options: Any) -> None:
     """Tokenize files into shards for training.
 
     INPUTS are files, folders, globs and URLs of JSON Lines, Parquet, Arrow, CSV or plain text,
     which may be compressed. To resume after an interruption, run the same command again.
+    The input - is standard input, which cannot resume.
     """
     with unwinding_on_signals():
-        if check is None:
+        if check is not None:
+            _refuse_all_but(
+                {"check", "as_json"}, "--check takes no inputs, and no option but --json"
+            )
+            _check(check, as_json)
+        elif shown:
+            _refuse_all_but(
+                {"shown", "as_json", "source", "revision", "pattern"},
+                "--show takes no inputs, and no option but the tokenizer and --json",
+            )
+            show(*shown, _tokenizer_to_show(**options), as_json)
+        else:
             _build(as_json, **options)
-            return
-        context = click.get_current_context()
-        # click 8.2 counts an empty list of inputs as given on the command line.
-        given = (name for name, value in options.items() if value != ())
-        if any(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in given):
-            raise click.UsageError("--check takes no inputs, and no option but --json")
-        _check(check, as_json)
+
+
+def _refuse_all_but(allowed: set[str], message: str) -> None:
+    context = click.get_current_context()
+    # click 8.2 counts an empty list of inputs as given on the command line.
+    given = (name for name, value in context.params.items() if value != () and name not in allowed)
+    if any(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in given):
+        raise click.UsageError(message)
+
+
+def _tokenizer_to_show(
+    source: str | None, revision: str | None, pattern: str | None, **_: Any
+) -> Tokenizer | None:
+    if source:
+        return bitmill.load(source, revision=revision, pattern=pattern)
+    if revision or pattern:
+        raise click.UsageError("--revision and --pattern need -t SOURCE")
+    return None
 
 
 def _build(
@@ -129,6 +187,13 @@ def _report(summary: Summary, out: Path) -> list[str]:
         lines.append(
             f"skipped {counted(summary.rejected, 'bad record')}; {where} {out / 'rejects.jsonl'}"
         )
+    for count, what in [
+        (summary.too_short, "left out {} with fewer tokens than --min-tokens"),
+        (summary.too_long, "left out {} with more tokens than --max-tokens"),
+        (summary.truncated, "truncated {} to --max-tokens"),
+    ]:
+        if count:
+            lines.append(what.format(counted(count, "document")))
     if megabytes := summary.bytes_read / 1e6:
         speed = megabytes / summary.seconds
         lines.append(f"read {megabytes:,.1f} MB in {summary.seconds:,.1f} s ({speed:,.1f} MB/s)")

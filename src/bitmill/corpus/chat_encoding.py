@@ -21,12 +21,15 @@ class ChatEncoder(DocumentEncoder):
         self._conversations, self._field = ConversationEncoder(tokenizer), options.layout.field
 
     def _batch_of(self, texts: Texts) -> tuple[Batch, list[Bad]]:
-        conversations = [self._conversation(*record) for record in texts.records()]
+        conversations = [
+            self._conversation(*record, texts.from_table) for record in texts.records()
+        ]
         ids, starts, mask, bad = self._conversations.encode(conversations)
         lines = np.setdiff1d(texts.line_array(), [each.line for each in bad])
         batch = Batch(ids.astype(self.dtype), starts, lines, texts.kept_on(lines), mask)
         return batch, sorted(texts.bad + bad, key=lambda each: each.line)
 
-    def _conversation(self, line: int, text: bytes) -> Conversation:
+    def _conversation(self, line: int, text: bytes, from_table: bool) -> Conversation:
         record = json.loads(text)
-        return Conversation(line, value_of(record, self._field), *map(record.get, BESIDE_MESSAGES))
+        tools, variables = map(record.get, BESIDE_MESSAGES)
+        return Conversation(line, value_of(record, self._field), tools, variables, from_table)

@@ -1,4 +1,4 @@
-"""Recognises the fingerprints that a model had when bitmill read less of its folder.
+"""Matches a corpus's fingerprint with a tokenizer.
 
 A fingerprint covers a whole Spec, so it changed for a model whose padding side or named templates
 were once overlooked. The ids of its texts did not, and so a corpus that was begun then may go on.
@@ -6,9 +6,19 @@ were once overlooked. The ids of its texts did not, and so a corpus that was beg
 
 from itertools import product
 
+import bitmill
+from bitmill.image.cache import cached_images
 from bitmill.image.file import digest
 from bitmill.tokenizer.formats.config_files import ROLES
 from bitmill.tokenizer.tokenizer import Tokenizer, core_of
+
+
+def cached_tokenizer(fingerprint: str) -> Tokenizer | None:
+    """The tokenizer with this fingerprint, if this machine's cache of images has it."""
+    for path, sections in cached_images():
+        if digest(sections.get("spec")) == fingerprint:
+            return bitmill.load(path)
+    return None
 
 
 def once_had_fingerprint(tokenizer: Tokenizer, fingerprint: str) -> bool:

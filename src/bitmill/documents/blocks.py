@@ -47,6 +47,7 @@ class Texts(NamedTuple):
     bad: list[Bad]
     line_count: int = 0
     kept: Mapping[int, bytes] | None = None  # by line, the kept fields as a JSON object
+    from_table: bool = False  # where a null may stand for a key that an object lacks
 
     @staticmethod
     def of(

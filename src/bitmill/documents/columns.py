@@ -55,16 +55,10 @@ class Columns:
             for record, value in zip(found.values(), _python_values(column), strict=True):
                 record[name] = value
         if text is None:
-            clean = found
-            if layout.chat:
-                clean = {
-                    row: {name: _without_nulls(value) for name, value in record.items()}
-                    for row, record in found.items()
-                }
-            texts = records.texts_of(clean, layout)
+            texts = records.texts_of(found, layout)
         else:
             texts = _parse_text(text, ".".join(self._path or ()), rows.start)
-        return records.with_kept_of(texts, found, layout.keep)
+        return records.with_kept_of(texts, found, layout.keep)._replace(from_table=True)
 
 
 def _path_to_text(schema: Any, field: str) -> list[str] | None:
@@ -104,19 +98,6 @@ def _python_values(column: Any) -> list[Any]:
     if types.is_map(column.type):
         return [None if pairs is None else dict(pairs) for pairs in values]
     return values
-
-
-def _without_nulls(value: Any) -> Any:
-    """A struct has every key that any row has, so drop the null ones, except for a `content`."""
-    if isinstance(value, list):
-        return list(map(_without_nulls, value))
-    if isinstance(value, dict):
-        return {
-            key: _without_nulls(inner)
-            for key, inner in value.items()
-            if inner is not None or (key == "content" and "role" in value)
-        }
-    return value
 
 
 def _parse_text(column: Any, field: str, first_row: int) -> Texts:

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,17 @@ class CacheEntry:
                 path.unlink(missing_ok=True)
             else:
                 total += size
+
+
+def cached_images() -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Yield the path and the sections of each entry that can be read."""
+    for path in _folder().glob(_ENTRIES):
+        try:
+            with path.open("rb") as file:
+                sections = read_image(map_file(file))
+        except (OSError, BitmillError):
+            continue
+        yield path, sections
 
 
 def _folder() -> Path:
