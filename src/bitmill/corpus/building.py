@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, get_args
 
 import bitmill
 from bitmill.arguments import one_of, true_or_false, whole_number
-from bitmill.corpus.chat_encoding import ChatEncoder
 from bitmill.corpus.cluster import run_on_ray
 from bitmill.corpus.encoding import DocumentEncoder
 from bitmill.corpus.folder import Folder
@@ -169,7 +168,7 @@ def build(
         one_of("overlong", overlong, get_args(Overlong)),
     )
     check_options(options)
-    encoder = DocumentEncoder(tok, options) if chat is None else ChatEncoder(tok, options)
+    encoder = _encoder_for(tok, options)
     selection, one_pass = _open_inputs(inputs, texts, options, folder, is_shared)
     job = Job(encoder, options, folder, version, one_pass=one_pass)
     recipe = Recipe(
@@ -216,6 +215,14 @@ def build(
         too_long=result.filtered.too_long,
         truncated=result.filtered.truncated,
     )
+
+
+def _encoder_for(tokenizer: Tokenizer, options: Options) -> DocumentEncoder:
+    if options.chat is None:
+        return DocumentEncoder(tokenizer, options)
+    from bitmill.corpus.chat_encoding import ChatEncoder  # which imports the template engine
+
+    return ChatEncoder(tokenizer, options)
 
 
 def _open_inputs(

@@ -11,7 +11,6 @@ from bitmill.corpus.fingerprints import once_had_fingerprint
 from bitmill.corpus.folder import Folder
 from bitmill.corpus.locks import ALL_UNITS, Locks
 from bitmill.corpus.manifest import (
-    FIRST_VERSION,
     REJECTS,
     VERSION,
     InputFacts,
@@ -38,7 +37,7 @@ def versions_for(folder: Folder) -> tuple[int, int]:
 def fingerprint_for(folder: Folder, tokenizer: Tokenizer) -> str:
     """The tokenizer's fingerprint, or an older form of it if that is what the folder records."""
     earlier = folder.stored_recipe()
-    if earlier and earlier.version == FIRST_VERSION:
+    if earlier and not earlier.options.chat:  # conversations depend on all of the model
         fingerprint = earlier.tokenizer.fingerprint
         if once_had_fingerprint(tokenizer, fingerprint):
             return fingerprint
