@@ -1,25 +1,28 @@
 """Reads and verifies a finished corpus."""
 
-import errno
 import operator
 import os
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import accumulate
+from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any, SupportsIndex, overload
 
 import msgspec
 
-from bitmill.corpus.folder import Folder
-from bitmill.corpus.manifest import MANIFEST, File, Manifest, Shard
-from bitmill.corpus.shards import FORMATS
-from bitmill.corpus.shards.base import Ids, Reader
+from bitmill.arguments import whole_number
+from bitmill.corpus import splitting
+from bitmill.corpus.batch import Mask
+from bitmill.corpus.manifest import File
+from bitmill.corpus.packing import PackedConversations
+from bitmill.corpus.shards.base import I64, Ids, Reader
+from bitmill.corpus.sidecars import Source
+from bitmill.corpus.store import OpenShard, Store, require_files
+from bitmill.corpus.subset import Subset
+from bitmill.corpus.windows import CutText, Kind, Shuffled, Supply, Windows
 from bitmill.documents.progress import progress_bar
-from bitmill.errors import FormatError, blaming
+from bitmill.errors import FormatError, InputError
 
-_OPEN_SHARDS = 64  # a mapping holds a file descriptor
 _REMEDY = "remove it, and run the command that made the corpus again"
 
 
@@ -36,31 +39,141 @@ class Corpus(Sequence[Ids]):
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._load(folder)
-        if not self._folder.recipe.exists():  # if it exists, lost files are being rebuilt
-            for shard in self._manifest.shards:
-                self._require_files(shard)
-
-    def _load(self, folder: str | os.PathLike[str]) -> None:
-        self._folder = Folder(Path(folder).resolve())
-        self._manifest = _manifest_of(self._folder)
-        counts = (shard.documents for shard in self._manifest.shards)
-        self._firsts = list(accumulate(counts, initial=0))
-        self._reader = lru_cache(_OPEN_SHARDS)(self._open_shard)
+        store = Store(Path(folder).resolve())
+        if not store.folder.recipe.exists():  # if it exists, lost files are being rebuilt
+            for shard in store.manifest.shards:
+                require_files(store.folder.path, shard.all_files)
+        self._subset = Subset(store)
 
     @property
     def manifest(self) -> dict[str, Any]:
         """The content of manifest.json: the tokenizer, options, inputs, shards and totals.
+
+        A part from `split` has the manifest of the whole corpus.
 
         >>> _ = Path("a.txt").write_text("Hello, world")
         >>> _ = bitmill.corpus.build(tok, "a.txt", "shards")
         >>> bitmill.corpus.open("shards").manifest["dtype"]
         'uint16'
         """
-        return dict(msgspec.to_builtins(self._manifest))
+        return dict(msgspec.json.decode(msgspec.json.encode(self._subset.store.manifest)))
+
+    @cached_property
+    def lengths(self) -> I64:
+        r"""The number of tokens in each document, as a read-only array that is made on first use.
+
+        >>> _ = Path("a.jsonl").write_text('{"text": "Hello, world", "id": 7}\n{"text": "Again"}\n')
+        >>> _ = bitmill.corpus.build(tok, "a.jsonl", "shards")
+        >>> bitmill.corpus.open("shards").lengths.tolist()
+        [4, 2]
+        """
+        lengths = self._subset.lengths(0, len(self))
+        lengths.flags.writeable = False
+        return lengths
+
+    def source(self, index: SupportsIndex) -> Source:
+        r"""The name of a document's input, and its line or row there, counted from 1.
+
+        >>> _ = Path("a.jsonl").write_text('{"text": "Hello, world", "id": 7}\n{"text": "Again"}\n')
+        >>> _ = bitmill.corpus.build(tok, "a.jsonl", "shards")
+        >>> bitmill.corpus.open("shards").source(1).line
+        2
+
+        Raises:
+            IndexError: There is no such document.
+            InputError: The corpus is of the first format version, which has no sources.
+        """
+        shard, at = self._locate(index)
+        with shard:
+            return shard.sidecars.source(at)
+
+    def fields(self, index: SupportsIndex) -> dict[str, Any]:
+        r"""The fields that `keep` stored for a document, with None for one that it lacked.
+
+        >>> _ = Path("a.jsonl").write_text('{"text": "Hello, world", "id": 7}\n{"text": "Again"}\n')
+        >>> _ = bitmill.corpus.build(tok, "a.jsonl", "shards", keep=["id"])
+        >>> bitmill.corpus.open("shards").fields(0)
+        {'id': 7}
+
+        Raises:
+            IndexError: There is no such document.
+        """
+        shard, at = self._locate(index)
+        with shard:
+            return shard.sidecars.fields(at)
+
+    def loss_mask(self, index: SupportsIndex) -> Mask | None:
+        r"""Whether each token of a conversation counts for the loss, or None for plain text.
+
+        >>> _ = Path("a.jsonl").write_text('{"text": "Hello, world", "id": 7}\n{"text": "Again"}\n')
+        >>> _ = bitmill.corpus.build(tok, "a.jsonl", "shards")
+        >>> print(bitmill.corpus.open("shards").loss_mask(0))
+        None
+
+        Raises:
+            IndexError: There is no such document.
+        """
+        shard, at = self._locate(index)
+        with shard:
+            if (mask := shard.sidecars.mask) is None:
+                return None
+            return mask[shard.reader.flat.offset(at) : shard.reader.flat.offset(at + 1)]
+
+    def windows(self, length: int, seed: int | None = None) -> Windows:
+        r"""The corpus as windows of `length` tokens for training, shuffled if there is a seed.
+
+        Plain text is cut across documents, and a last part window is dropped. Conversations are
+        packed whole and padded, and without a seed the longest come first. `labels` are the ids,
+        not shifted, and -100 where there is no loss. `position_ids` count from 0 in each document.
+        A window depends only on the corpus, `length`, `seed` and its index.
+
+        >>> _ = Path("a.jsonl").write_text('{"text": "Hello, world", "id": 7}\n{"text": "Again"}\n')
+        >>> _ = bitmill.corpus.build(tok, "a.jsonl", "shards")
+        >>> window = bitmill.corpus.open("shards").windows(6)[0]
+        >>> window["input_ids"].tolist(), window["position_ids"].tolist()
+        ([15496, 11, 995, 50256, 15316, 50256], [0, 1, 2, 3, 0, 1])
+
+        Raises:
+            InputError: `length` is below 1 or below a conversation's, or `seed` is negative.
+            TypeError: `length` or `seed` is not an int.
+        """
+        length, manifest = whole_number("length", length, least=1), self._subset.store.manifest
+        seed = None if seed is None else whole_number("seed", seed)
+        make = PackedConversations if manifest.options.chat else CutText
+        supply: Supply = make(self._subset, length)
+        if seed is not None:
+            supply = Shuffled(supply, seed)
+        return Windows(supply, Kind(length, manifest.tokenizer.fingerprint))
+
+    def split(self, fraction: float, seed: int = 0) -> "tuple[Corpus, Corpus]":
+        r"""Divide the documents at random into two corpora, of which the first has `fraction`.
+
+        Each keeps the order of its documents. If both have over 4,096, the smaller is drawn as that
+        many runs of neighbours, so that a corpus of any size is split at once.
+
+        >>> _ = Path("a.jsonl").write_text('{"text": "Hello, world", "id": 7}\n{"text": "Again"}\n')
+        >>> _ = bitmill.corpus.build(tok, "a.jsonl", "shards")
+        >>> [len(part) for part in bitmill.corpus.open("shards").split(0.5)]
+        [1, 1]
+
+        Raises:
+            InputError: `fraction` is not between 0 and 1, a part would be empty, or `seed` is
+                negative.
+            TypeError: `fraction` is not a number, or `seed` is not an int.
+        """
+        if isinstance(fraction, bool) or not isinstance(fraction, Real):
+            raise TypeError(f"fraction must be a number, not {type(fraction).__name__}")
+        if not 0 < float(fraction) < 1:
+            raise InputError(f"fraction must be between 0 and 1, not {fraction}")
+        if not 0 < (count := round(float(fraction) * len(self))) < len(self):
+            raise InputError(
+                f"a fraction of {fraction} of {len(self):,} documents leaves one part empty"
+            )
+        first, second = splitting.split(len(self), count, whole_number("seed", seed))
+        return _corpus_of(self._subset.take(first)), _corpus_of(self._subset.take(second))
 
     def __len__(self) -> int:
-        return self._firsts[-1]
+        return len(self._subset)
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> Ids: ...
@@ -69,53 +182,27 @@ class Corpus(Sequence[Ids]):
     def __getitem__(self, index: SupportsIndex | slice) -> Ids | list[Ids]:
         if isinstance(index, slice):
             return [self[at] for at in range(len(self))[index]]
-        if not -len(self) <= (at := operator.index(index)) < len(self):
-            raise IndexError(
-                f"the corpus has {len(self):,} documents, so index {at:,} is out of range"
-            )
-        at %= len(self)
-        shard = bisect_right(self._firsts, at) - 1
-        with self._blaming(shard):
-            return self._reader(shard)[at - self._firsts[shard]]
+        shard, at = self._locate(index)
+        with shard:
+            return shard.reader[at]
 
     def __iter__(self) -> Iterator[Ids]:
         return map(self.__getitem__, range(len(self)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopened, (self._folder.path,)
+        if self._subset.is_whole:
+            return _reopened, (self._subset.store.folder.path,)
+        return _corpus_of, (self._subset,)
 
     def __repr__(self) -> str:
-        return f"<Corpus: {len(self):,} documents, {self._manifest.tokens:,} tokens>"
+        return f"<Corpus: {len(self):,} documents, {len(self._subset.tokens):,} tokens>"
 
-    def _blaming(self, shard: int) -> Any:
-        return blaming(f"{self._folder.path}{os.sep}{self._manifest.shards[shard].name}")
-
-    def _require_files(self, shard: Shard) -> None:
-        for file in shard.files:
-            if not file.lies_in(self._folder.path):
-                raise FormatError(
-                    f"{self._folder.path / file.name} is missing or of the wrong size; run the "
-                    "command that made the corpus again"
-                )
-
-    def _open_shard(self, number: int) -> Reader:
-        shard = self._manifest.shards[number]
-        self._require_files(shard)
-        paths = [self._folder.path / file.name for file in shard.files]
-        reader = FORMATS[self._manifest.options.format].reader(paths, self._manifest.dtype)
-        if len(reader) != shard.documents:
-            raise FormatError(f"it has {len(reader):,} documents, not {shard.documents:,}")
-        return reader
-
-    def _check_shard(self, number: int) -> None:
-        tokens, shard = 0, self._manifest.shards[number]
-        with self._blaming(number):
-            for ids in self._open_shard(number).scan():
-                if len(ids) and (ids.min() < 0 or ids.max() >= self._manifest.tokenizer.vocab_size):
-                    raise FormatError("it has an id outside the vocabulary")
-                tokens += len(ids)
-            if tokens != shard.tokens:
-                raise FormatError(f"it has {tokens:,} tokens, not {shard.tokens:,}")
+    def _locate(self, index: SupportsIndex) -> tuple[OpenShard, int]:
+        if not -len(self) <= (at := operator.index(index)) < len(self):
+            raise IndexError(
+                f"the corpus has {len(self):,} documents, so index {at:,} is out of range"
+            )
+        return self._subset.locate(at % len(self))
 
 
 def open(folder: str | os.PathLike[str]) -> Corpus:
@@ -154,9 +241,10 @@ def check(folder: str | os.PathLike[str], *, progress: bool | None = None) -> Co
         UnsupportedError: As for `open`, or the shards are Parquet and pyarrow is not installed.
     """
     corpus = Corpus(folder)
-    manifest, path = corpus._manifest, corpus._folder.path
+    store = corpus._subset.store
+    manifest, path = store.manifest, store.folder.path
     files = manifest.files()
-    if strays := set(corpus._folder.shard_like_files()) - {file.name for file in files}:
+    if strays := set(store.folder.shard_like_files()) - {file.name for file in files}:
         raise FormatError(
             f"{path / min(strays)} looks like a shard, but the manifest does not list it"
         )
@@ -168,38 +256,34 @@ def check(folder: str | os.PathLike[str], *, progress: bool | None = None) -> Co
             advance(file.bytes)
 
     with progress_bar("Checking", sum(file.bytes for file in files), progress) as advance:
-        for number, shard in enumerate(manifest.shards):
-            corpus._require_files(shard)
-            check_files(shard.files)
-            corpus._check_shard(number)
+        for shard in manifest.shards:
+            require_files(path, shard.all_files)
+            check_files(shard.all_files)
+            with OpenShard(path, manifest, shard) as opened:
+                _check_ids(opened.reader, shard.tokens, manifest.tokenizer.vocab_size)
+                opened.sidecars.check()
         if manifest.rejects and not manifest.rejects.lies_in(path):
             raise FormatError(f"{path / manifest.rejects.name} is missing or of the wrong size")
         check_files([manifest.rejects] if manifest.rejects else [])
     return corpus
 
 
-def _reopened(folder: Path) -> Corpus:
-    """Unpickle a corpus. Like the original, it notices a lost shard only when that is read."""
+def _check_ids(reader: Reader, expected: int, vocab_size: int) -> None:
+    tokens = 0
+    for ids in reader.scan():
+        if len(ids) and (ids.min() < 0 or ids.max() >= vocab_size):
+            raise FormatError("it has an id outside the vocabulary")
+        tokens += len(ids)
+    if tokens != expected:
+        raise FormatError(f"it has {tokens:,} tokens, not {expected:,}")
+
+
+def _corpus_of(subset: Subset) -> Corpus:
     corpus = Corpus.__new__(Corpus)
-    corpus._load(folder)
+    corpus._subset = subset
     return corpus
 
 
-def _manifest_of(folder: Folder) -> Manifest:
-    if not folder.path.is_dir():
-        raise FileNotFoundError(errno.ENOENT, "no such folder", str(folder.path))
-    if not (manifest := folder.manifest()):
-        state = (
-            "is unfinished; run its command again" if folder.is_in_use() else f"has no {MANIFEST}"
-        )
-        raise FormatError(f"the corpus {folder.path} {state}")
-    kind, shards = FORMATS[manifest.options.format], manifest.shards
-    totals = sum(shard.documents for shard in shards), sum(shard.tokens for shard in shards)
-    if (
-        totals != (manifest.documents, manifest.tokens)
-        or manifest.dtype != kind.dtype_for(manifest.tokenizer.vocab_size)
-        or any(len(shard.files) != len(kind.suffixes) for shard in shards)
-        or [shard.name for shard in shards] != sorted({shard.name for shard in shards})
-    ):
-        raise FormatError(f"{folder.path / MANIFEST} is damaged: it contradicts itself")
-    return manifest
+def _reopened(folder: Path) -> Corpus:
+    """Unpickle a corpus. Like the original, it notices a lost shard only when that is read."""
+    return _corpus_of(Subset(Store(folder)))

@@ -13,7 +13,7 @@ import xxhash
 from bitmill.corpus.batch import Batch
 from bitmill.corpus.manifest import File, Options, Shard
 from bitmill.corpus.plan import PREFIX
-from bitmill.corpus.shards import FORMATS
+from bitmill.corpus.shards import format_of
 from bitmill.corpus.shards.base import I64
 from bitmill.corpus.sidecars import SidecarWriter, sidecar_names
 from bitmill.errors import LimitError
@@ -51,7 +51,7 @@ class _Draft:
     def __init__(
         self, name: str, scratch: Path, version: int, options: Options, dtype: str
     ) -> None:
-        kind, sidecars = FORMATS[options.format], sidecar_names(name, version, options)
+        kind, sidecars = format_of(version, options), sidecar_names(name, version, options)
         own = [name + suffix for suffix in kind.suffixes]
         self.name, self.documents, self.tokens, self.synced_tokens = name, 0, 0, 0
         # The names are random, since a worker that was given up for dead may still be writing.

@@ -25,7 +25,8 @@ from numpy.typing import NDArray
 from bitmill.corpus.batch import Batch, Mask
 from bitmill.corpus.manifest import FIRST_VERSION, Manifest, Options, Shard
 from bitmill.corpus.plan import SIDECAR_MARK, unit_name_in
-from bitmill.corpus.shards.base import I64, STEP, mapped
+from bitmill.corpus.shards.base import I64, STEP
+from bitmill.corpus.shards.mapping import mapped
 from bitmill.errors import FormatError, InputError
 
 _SOURCES, _FIELDS, _FIELD_ENDS, _MASK = ".sources", ".fields", ".field-ends", ".mask"

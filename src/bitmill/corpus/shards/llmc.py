@@ -6,7 +6,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from bitmill.corpus.shards.base import I64, FlatReader, Ids, ShardFormat, mapped, require
+from bitmill.corpus.shards.base import I64, FlatReader, Ids, ShardFormat, require
+from bitmill.corpus.shards.mapping import mapped
 
 _HEADER_BYTES = 1024
 _MAGIC_AND_VERSION = {"uint16": (20240520, 1), "uint32": (20240801, 7)}

@@ -7,7 +7,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from bitmill.corpus.shards.base import I64, STEP, FlatReader, Ids, ShardFormat, mapped, require
+from bitmill.corpus.shards.base import I64, STEP, FlatReader, Ids, ShardFormat, require
+from bitmill.corpus.shards.mapping import mapped
 
 # The .idx file of n sequences, in little-endian order:
 #
