@@ -48,7 +48,7 @@ def test_formats(kind, source, tmp_path, monkeypatch):
     assert all(sum(map(len, a)) + len(b[0]) > 1000 for a, b in pairwise(shards))
 
     manifest = json.loads((out / "manifest.json").read_text())
-    assert manifest["version"] == 1
+    assert manifest["version"] == 2
     assert manifest["tokenizer"]["fingerprint"] == tokenizer().fingerprint
     assert [shard["tokens"] for shard in manifest["shards"]] == sizes
     assert [shard["documents"] for shard in manifest["shards"]] == list(map(len, shards))
@@ -168,7 +168,7 @@ def test_damaged_manifests(source, tmp_path):
     built(source, out)
     sound = (out / "manifest.json").read_text()
     for old, new, error in [
-        ('"version": 1', '"version": 2', UnsupportedError),
+        ('"version": 2', '"version": 3', UnsupportedError),
         ('"documents": 303', '"documents": 302', FormatError),
         ('"name": "shard', '"name": "../shard', FormatError),
         ("uint16", "int32", FormatError),

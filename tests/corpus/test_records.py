@@ -17,6 +17,7 @@ from bitmill import InputError, LimitError, train_bpe
 from bitmill.documents import json_lines as json_reader
 from bitmill.documents import streams
 from bitmill.documents.delimited import read_csv
+from bitmill.documents.layout import Layout
 from bitmill.files import csv_quoting
 
 pytestmark = pytest.mark.usefixtures("tiny_blocks")
@@ -65,7 +66,7 @@ def quoted(texts, **dialect):
 
 
 def read_tsv(content, how=None):
-    blocks = read_csv(iter([content.encode()]), "text", ".tsv", how)
+    blocks = read_csv(iter([content.encode()]), Layout(quoting=how), ".tsv")
     parsed = [block.parse() for block in blocks]
     assert not any(texts.bad for texts in parsed)
     return [text.decode() for texts in parsed for _, text in texts.records()]
