@@ -1,6 +1,7 @@
 """Checks a chat's messages and options, and renders them to labelled text."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from bitmill.errors import InputError, LimitError, UnsupportedError
@@ -18,6 +19,7 @@ from bitmill.tokenizer.chat.labels import (
     joined,
     with_label,
 )
+from bitmill.tokenizer.chat.sandbox import clock
 from bitmill.tokenizer.chat.template import Template, template_of
 from bitmill.tokenizer.lexicon import Lexicon
 
@@ -36,6 +38,7 @@ class Request(NamedTuple):
     chat_template: str | None
     unused: str
     variables: Mapping[str, Any]
+    now: datetime | None = None  # what `strftime_now` tells in place of the present time
 
 
 class Conversation:
@@ -55,7 +58,7 @@ class Conversation:
         tools = None if request.tools is None else plain(list(request.tools))
         if not all(isinstance(tool, dict) for tool in tools or ()):
             raise TypeError("each tool must be a dict with its JSON schema")
-        self.template = _template(lexicon, request.chat_template, has_tools=tools is not None)
+        self.template = chosen_template(lexicon, request.chat_template, has_tools=tools is not None)
         if names_owners and not self.template.has_generation_blocks:
             self.messages = _with_owners(messages, trust)
         else:
@@ -69,6 +72,8 @@ class Conversation:
             "documents": None,
             **plain(request.variables),
         }
+        if request.now is not None:
+            self._variables["strftime_now"] = clock(request.now)
 
     def render(self, messages: Sequence[Message]) -> str:
         """Render these messages, with the ending that the caller asked for."""
@@ -106,7 +111,7 @@ def _continued_field(request: Request) -> str | None:
     return field if isinstance(field, str) else "content"
 
 
-def _template(lexicon: Lexicon, chosen: str | None, *, has_tools: bool) -> Template:
+def chosen_template(lexicon: Lexicon, chosen: str | None, *, has_tools: bool) -> Template:
     named = lexicon.spec.chat_templates
     if chosen is None:
         chosen = "tool_use" if has_tools and "tool_use" in named else "default"

@@ -19,6 +19,7 @@ from bitmill.tokenizer.chat.template import Template
 from bitmill.tokenizer.core import Core
 
 Ids = NDArray[np.uint32]
+Mask = NDArray[np.bool_]
 
 
 class ChatEncoder:
@@ -27,7 +28,7 @@ class ChatEncoder:
     def __init__(self, core: Core) -> None:
         self._encode = core.encoder.encode_array
         self._aligner, self._lexicon = core.aligner, core.lexicon
-        self._quoter = lru_cache(maxsize=16)(self._make_quoter)
+        self.quoter = lru_cache(maxsize=16)(self._make_quoter)
 
     def encode(
         self,
@@ -40,7 +41,7 @@ class ChatEncoder:
         if max_tokens is not None:
             max_tokens = whole_number("max_tokens", max_tokens)
         chat = Conversation(self._lexicon, request, _roles(trust), names_owners=with_mask)
-        quoter = self._quoter(chat.template)
+        quoter = self.quoter(chat.template)
 
         def ids_of(messages: list[Message]) -> Ids:
             text = chat.render(messages)
@@ -57,15 +58,16 @@ class ChatEncoder:
                 ids = ids_of(messages)
             if not with_mask:
                 return _as_list(ids)
-        return self._with_mask(chat, messages, quoter, trusts_all)
+        ids, mask = self.with_mask(chat, messages, trusts_all)
+        return _as_list(ids), mask.view(np.uint8).tolist()
 
     def _make_quoter(self, template: Template) -> Quoter:
         return Quoter(self._aligner, Controls(self._lexicon, template))
 
-    def _with_mask(
-        self, chat: Conversation, messages: list[Message], quoter: Quoter, trusts_all: bool
-    ) -> tuple[list[int], list[int]]:
-        text = chat.render(messages)
+    def with_mask(
+        self, chat: Conversation, messages: list[Message], trusts_all: bool = False
+    ) -> tuple[Ids, Mask]:
+        text, quoter = chat.render(messages), self.quoter(chat.template)
         ids, offsets = quoter.encode_with_offsets(with_label(text, TRUSTED) if trusts_all else text)
         if chat.template.has_generation_blocks:
             spans = [(run.begin, run.end) for run in owned_runs(text)]
@@ -74,12 +76,12 @@ class ChatEncoder:
             owners = [FIRST_MESSAGE + numbers[id(message)] for message in messages]
             controls = quoter.controls.is_control[ids] & (ids != quoter.controls.unknown_id)
             spans = list(Replies(chat, messages, owners, text, offsets[controls].tolist()))
-        mask = np.zeros(len(ids), np.int64)
+        mask = np.zeros(len(ids), bool)
         begins, ends = np.maximum.accumulate(offsets).T.copy()
         for begin, end in spans:
             if begin < end:
-                mask[ends.searchsorted(begin, "right") : begins.searchsorted(end)] = 1
-        return _as_list(ids), mask.tolist()
+                mask[ends.searchsorted(begin, "right") : begins.searchsorted(end)] = True
+        return ids, mask
 
 
 def _roles(trust: Iterable[str]) -> frozenset[str]:

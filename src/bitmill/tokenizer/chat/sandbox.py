@@ -42,7 +42,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.filters.update(filters.filters())
         self.tests.update(filters.tests())
         self.globals |= {"dict": _Dict(), "range": _range}
-        self.globals |= {"raise_exception": _refuse, "strftime_now": _now}
+        self.globals |= {"raise_exception": _refuse, "strftime_now": clock()}
         del self.globals["lipsum"]  # random text of any length
 
     def getattr(self, obj: Any, attribute: str) -> Any:
@@ -133,5 +133,10 @@ def _refuse(message: Any) -> NoReturn:
     raise jinja2.TemplateError(operations.as_text(message))
 
 
-def _now(format: str) -> Any:
-    return operations.apply("strftime_now", datetime.now().strftime, format, (), {})
+def clock(now: datetime | None = None) -> Callable[[str], Any]:
+    """Make the `strftime_now` of a template. It tells the present time, unless `now` is given."""
+
+    def strftime_now(format: str) -> Any:
+        return operations.apply("strftime_now", (now or datetime.now()).strftime, format, (), {})
+
+    return strftime_now

@@ -29,6 +29,7 @@ class Template:
             constants = [n.value for n in tree.find_all(nodes.Const) if isinstance(n.value, str)]
             self.literals = {*constants, *(n.data for n in tree.find_all(nodes.TemplateData))}
             self.names = {node.name for node in tree.find_all(nodes.Name)}
+            self.filters = {node.name for node in tree.find_all(nodes.Filter)}
             if len(self.names) * len(list(tree.find_all(nodes.Stmt))) > MAX_NAMES_TIMES_STATEMENTS:
                 raise LimitError("the chat template has too many variables and statements")
             self.has_generation_blocks = tree.find(nodes.ImportedName) is not None
