@@ -19,7 +19,7 @@ from bitmill.corpus.shards.base import I64, Ids, Reader
 from bitmill.corpus.sidecars import Source
 from bitmill.corpus.store import OpenShard, Store, require_files
 from bitmill.corpus.subset import Subset
-from bitmill.corpus.windows import CutText, Kind, Shuffled, Supply, Windows
+from bitmill.corpus.windows import CutText, Kind, Origin, Shuffled, Supply, Windows
 from bitmill.documents.progress import progress_bar
 from bitmill.errors import FormatError, InputError
 
@@ -44,6 +44,7 @@ class Corpus(Sequence[Ids]):
             for shard in store.manifest.shards:
                 require_files(store.folder.path, shard.all_files)
         self._subset = Subset(store)
+        self._origin: Origin = _reopened, (store.folder.path,)
 
     @property
     def manifest(self) -> dict[str, Any]:
@@ -143,7 +144,8 @@ class Corpus(Sequence[Ids]):
         supply: Supply = make(self._subset, length)
         if seed is not None:
             supply = Shuffled(supply, seed)
-        return Windows(supply, Kind(length, manifest.tokenizer.fingerprint))
+        origin = _windows_again, (self, self._subset.store.digest, length, seed)
+        return Windows(supply, Kind(length, manifest.tokenizer.fingerprint), origin)
 
     def split(self, fraction: float, seed: int = 0) -> "tuple[Corpus, Corpus]":
         r"""Divide the documents at random into two corpora, of which the first has `fraction`.
@@ -169,8 +171,13 @@ class Corpus(Sequence[Ids]):
             raise InputError(
                 f"a fraction of {fraction} of {len(self):,} documents leaves one part empty"
             )
-        first, second = splitting.split(len(self), count, whole_number("seed", seed))
-        return _corpus_of(self._subset.take(first)), _corpus_of(self._subset.take(second))
+        seed = whole_number("seed", seed)
+        call = self, self._subset.store.digest, float(fraction), seed
+        first, second = (
+            _corpus_of(self._subset.take(runs), (_part_again, (*call, number)))
+            for number, runs in enumerate(splitting.split(len(self), count, seed))
+        )
+        return first, second
 
     def __len__(self) -> int:
         return len(self._subset)
@@ -189,10 +196,8 @@ class Corpus(Sequence[Ids]):
     def __iter__(self) -> Iterator[Ids]:
         return map(self.__getitem__, range(len(self)))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self._subset.is_whole:
-            return _reopened, (self._subset.store.folder.path,)
-        return _corpus_of, (self._subset,)
+    def __reduce__(self) -> Origin:
+        return self._origin
 
     def __repr__(self) -> str:
         return f"<Corpus: {len(self):,} documents, {len(self._subset.tokens):,} tokens>"
@@ -278,12 +283,29 @@ def _check_ids(reader: Reader, expected: int, vocab_size: int) -> None:
         raise FormatError(f"it has {tokens:,} tokens, not {expected:,}")
 
 
-def _corpus_of(subset: Subset) -> Corpus:
+def _corpus_of(subset: Subset, origin: Origin) -> Corpus:
     corpus = Corpus.__new__(Corpus)
-    corpus._subset = subset
+    corpus._subset, corpus._origin = subset, origin
     return corpus
+
+
+# Pickles name the next three functions.
 
 
 def _reopened(folder: Path) -> Corpus:
     """Unpickle a corpus. Like the original, it notices a lost shard only when that is read."""
-    return _corpus_of(Subset(Store(folder)))
+    return _corpus_of(Subset(Store(folder)), (_reopened, (folder,)))
+
+
+def _part_again(corpus: Corpus, digest: int, fraction: float, seed: int, number: int) -> Corpus:
+    return _unchanged(corpus, digest).split(fraction, seed)[number]
+
+
+def _windows_again(corpus: Corpus, digest: int, length: int, seed: int | None) -> Windows:
+    return _unchanged(corpus, digest).windows(length, seed)
+
+
+def _unchanged(corpus: Corpus, digest: int) -> Corpus:
+    if (store := corpus._subset.store).digest != digest:
+        raise FormatError(f"{store.folder.path} held another corpus when this was pickled")
+    return corpus

@@ -53,7 +53,8 @@ def mix(sources: Iterable[tuple[Windows, float]], seed: int = 0) -> Windows:
     counts = [round(scale * weight) for _, weight in pairs]
     if sum(counts) > sys.maxsize:
         raise InputError("the weights are so far apart that the mix would be too long to index")
-    return Windows(_Mixture([windows for windows, _ in pairs], counts, seed), kind)
+    mixture = _Mixture([windows for windows, _ in pairs], counts, seed)
+    return Windows(mixture, kind, (mix, (pairs, seed)))
 
 
 def _checked(number: int, pair: tuple[Windows, float]) -> tuple[Windows, Fraction]:

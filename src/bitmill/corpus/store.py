@@ -5,7 +5,6 @@ from collections import OrderedDict
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from bitmill.corpus.folder import Folder
 from bitmill.corpus.manifest import MANIFEST, File, Manifest, Shard
@@ -62,15 +61,6 @@ class Store:
     def digest(self) -> int:
         """Tells this corpus from another one, but not from itself after it has been mended."""
         return random_number(*(f"{s.documents}:{s.tokens}" for s in self.manifest.shards))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _reopened, (self.folder.path, self.digest)
-
-
-def _reopened(path: Path, digest: int) -> Store:
-    if (store := Store(path)).digest != digest:
-        raise FormatError(f"{path} holds another corpus than it did when this was pickled")
-    return store
 
 
 def require_files(folder: Path, files: list[File]) -> None:

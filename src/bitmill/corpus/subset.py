@@ -48,7 +48,7 @@ class Runs:
 class Subset:
     def __init__(self, store: Store, runs: list[Run] | None = None) -> None:
         """Take the given runs of documents, or else the whole corpus."""
-        self.store, self.is_whole = store, runs is None
+        self.store = store
         if runs is None:
             runs = [Run(n, 0, shard.documents) for n, shard in enumerate(store.manifest.shards)]
         self.documents = Runs(runs)

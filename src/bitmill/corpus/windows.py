@@ -1,8 +1,8 @@
 """Windows of a fixed length, as a training step takes them."""
 
 import operator
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol, SupportsIndex, overload
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, SupportsIndex, overload
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from bitmill.corpus.shards.base import I64
 from bitmill.corpus.subset import Subset
 
 Window = dict[str, I64]
+
+# A call that makes an object again. Pickles hold these, and so name no class that may change.
+Origin = tuple[Callable[..., Any], tuple[Any, ...]]
 
 NO_LOSS = -100  # the label that PyTorch's cross entropy ignores
 
@@ -43,8 +46,10 @@ class Windows(Sequence[Window]):
     <Windows: 2 of 2 tokens>
     """
 
-    def __init__(self, supply: Supply, kind: Kind, numbers: range | None = None) -> None:
-        self._supply, self._kind = supply, kind
+    def __init__(
+        self, supply: Supply, kind: Kind, origin: Origin, numbers: range | None = None
+    ) -> None:
+        self._supply, self._kind, self._origin = supply, kind, origin
         self._numbers = range(len(supply)) if numbers is None else numbers
 
     def __len__(self) -> int:
@@ -56,13 +61,20 @@ class Windows(Sequence[Window]):
     def __getitem__(self, index: slice) -> "Windows": ...
     def __getitem__(self, index: SupportsIndex | slice) -> "Window | Windows":
         if isinstance(index, slice):
-            return Windows(self._supply, self._kind, self._numbers[index])
+            return Windows(self._supply, self._kind, self._origin, self._numbers[index])
         if not -len(self) <= (at := operator.index(index)) < len(self):
             raise IndexError(f"there are {len(self):,} windows, so index {at:,} is out of range")
         return self._supply[self._numbers[at]]
 
     def __iter__(self) -> Iterator[Window]:
         return map(self._supply.__getitem__, self._numbers)
+
+    def __reduce__(self) -> Origin:
+        if (numbers := self._numbers) == range(len(self._supply)):
+            return self._origin
+        stop = None if numbers.stop < 0 else numbers.stop
+        part = slice(numbers.start, stop, numbers.step) if numbers else slice(0)
+        return operator.getitem, (Windows(self._supply, self._kind, self._origin), part)
 
     def __repr__(self) -> str:
         return f"<Windows: {len(self):,} of {self._kind.length:,} tokens>"

@@ -82,7 +82,7 @@ class FlatReader:
         return self._ids[begin:end]
 
     def lengths(self, first: int, last: int) -> I64:
-        """The lengths of the documents from `first` to before `last`, of which there is one."""
+        """The lengths of the documents from `first` to before `last`, which is greater."""
         starts, lengths = self._starts[first:last], np.empty(last - first, np.int64)
         np.subtract(starts[1:], starts[:-1], out=lengths[:-1])
         lengths //= self._unit

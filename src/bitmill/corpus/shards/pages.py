@@ -59,14 +59,15 @@ def _pages(file: BinaryIO, metadata: Any) -> Iterator[tuple[int, int, int, int]]
         at, left = column.data_page_offset, column.num_values
         while left > 0:
             file.seek(at)
-            rest = iter(file.read(_MAX_HEADER_BYTES))
-            available = rest.__length_hint__()  # type: ignore[attr-defined]
-            header = _thrift_struct(rest)  # a PageHeader of parquet.thrift
-            if header[1] != 0 or header[5][2] != 0:
+            # These are the numbers of the fields of PageHeader, in parquet.thrift.
+            header = _thrift_struct(rest := iter(head := file.read(_MAX_HEADER_BYTES)))
+            kind, full_size, size, details = header[1], header[2], header[3], header.get(5, {})
+            slots, encoding = details.get(1), details.get(2)
+            if (kind, encoding) != (0, 0):
                 raise UnsupportedError("this pyarrow does not write plain data pages of version 1")
-            at += available - len(bytes(rest))
-            yield header[5][1], at, header[3], header[2]
-            at, left = at + header[3], left - header[5][1]
+            at += len(head) - len(bytes(rest))
+            yield slots, at, size, full_size
+            at, left = at + size, left - slots
 
 
 def _thrift_struct(data: Iterator[int]) -> dict[int, Any]:
@@ -120,6 +121,7 @@ class PagedIds:
     def decode(self, page: int) -> NDArray[np.uint32]:
         first, at, size, full_size = self._table[4 * page : 4 * page + 4]
         count = (self._firsts[page + 1] if page + 1 < len(self._firsts) else len(self)) - first
+        require(0 <= at <= at + size <= len(self._data))
         try:
             data = zstd.ZstdDecompressor().decompress(self._data[at : at + size].data)
         except zstd.ZstdError as error:
