@@ -35,6 +35,9 @@ class Pipe(io.BytesIO):
 
     tell = seek
 
+    def seekable(self):
+        return False
+
 
 @pytest.fixture
 def pipe(monkeypatch):

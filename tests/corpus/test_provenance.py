@@ -223,7 +223,8 @@ def test_a_corpus_of_the_first_version_goes_on_without_sidecars(world_size, tmp_
         built(path, out, shard_size=4000, keep="id")
     assert built(path, out, shard_size=4000) == right_ids(texts)
     assert not list(out.glob("_*"))
-    assert not {"filtered", "lines_before"} & (opened := corpus.check(out)).manifest.keys()
+    opened = corpus.check(out)
+    assert not {"filtered", "lines_before"} & opened.manifest.keys()
     with pytest.raises(InputError, match="before bitmill stored each document's source"):
         opened.source(0)
 

@@ -13,6 +13,7 @@ import pytest
 import support
 from support.corpus import (
     CONFIG,
+    STRIKE,
     built,
     command,
     contents,
@@ -27,16 +28,6 @@ from support.corpus import (
 from bitmill import FormatError, InputError, corpus
 
 OPTIONS = {"shard_size": 12_000, "on_bad_record": "skip"}
-
-# Sends the process a signal just before it puts its nth file in place.
-STRIKE = """
-import itertools, os, sys
-count = itertools.count(1)
-def strike(event, arguments):
-    if event == "os.rename" and next(count) == {}:
-        os.kill(os.getpid(), {})
-sys.addaudithook(strike)
-"""
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,16 @@ from support import ATOMS, added, config, load, reference
 EOS = 258
 CONFIG = config(added_tokens=[added("<|endoftext|>", id=EOS, special=True)])
 
+# Sends the process a signal just before it puts its nth file in place.
+STRIKE = """
+import itertools, os, sys
+count = itertools.count(1)
+def strike(event, arguments):
+    if event == "os.rename" and next(count) == {}:
+        os.kill(os.getpid(), {})
+sys.addaudithook(strike)
+"""
+
 
 @cache
 def tokenizer():
