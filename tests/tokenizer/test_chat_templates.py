@@ -1,19 +1,14 @@
 """The rules of `encode_chat` on real templates, over a vocabulary of bytes and their tokens."""
 
 import re
-from functools import cache
 from unittest import mock
 
 import pytest
-from support.chat import byte_pair, masked, say
+from support.chat import TOKEN, masked, say, tokenizers_for
 
 from bitmill.tokenizer.chat.template import Template
 from tools.chat_templates import templates
 
-TOKEN = re.compile(
-    r"""<[|｜][^<>\s{}']{1,40}>|<[\w/]{1,40}\|>|\[/?[A-Z_]{4,}\]|"""
-    r"</?(think|tool_call|tool_response|arg_key|arg_value|\w+_of_\w+)>"
-)
 # The plain test run has one of each family, and CI has them all.
 FAMILIES = (
     *("deepseekv3", "gemma3", "gemma4", "glm4moe", "gptoss", "lfm2_2_5", "llama3_1"),
@@ -44,14 +39,6 @@ def chats(user="Qone?"):
     yield [m | {"content": [{"type": "text", "text": m["content"]}]} for m in plain], {}
     yield [plain[0], plain[1] | {"reasoning_content": "Hm."}, *plain[2:]], {}
     yield [plain[0], *calls, *plain[1:]], {"tools": [{"type": "function", "function": function}]}
-
-
-@cache
-def tokenizers_for(name):
-    found = {match[0] for match in TOKEN.finditer(templates()[name])}
-    found |= {"<s>", "</s>", "<|user|>", "<|assistant|>", "<|system|>"}
-    ordinary = sorted(token for token in found if re.match("</?(think|tool_|arg_)", token))
-    return byte_pair(tuple(sorted(found - set(ordinary))), tuple(ordinary))
 
 
 class Model:

@@ -61,7 +61,7 @@ class ConversationEncoder:
 
     def encode(self, conversations: Sequence[Conversation]) -> EncodedConversations:
         prepared = list(map(self._prepared, conversations))
-        encoded = iter(self._batches.encode([chat for chat in prepared if type(chat) is Chat]))
+        encoded = self._batches.encode([chat for chat in prepared if type(chat) is Chat])
         ids, masks, bad = [np.zeros(0, np.uint32)], [np.zeros(0, bool)], []
         for conversation, chat in zip(conversations, prepared, strict=True):
             result = chat if isinstance(chat, BitmillError) else next(encoded)

@@ -20,6 +20,7 @@ from bitmill.tokenizer.chat.labels import (
     with_label,
 )
 from bitmill.tokenizer.chat.sandbox import clock
+from bitmill.tokenizer.chat.symbols import actual
 from bitmill.tokenizer.chat.template import Template, template_of
 from bitmill.tokenizer.lexicon import Lexicon
 
@@ -56,7 +57,7 @@ class Conversation:
         self.continued_field = _continued_field(request)
         messages = fields_of_messages(request.messages)
         tools = None if request.tools is None else plain(list(request.tools))
-        if not all(isinstance(tool, dict) for tool in tools or ()):
+        if not all(isinstance(actual(tool), dict) for tool in tools or ()):
             raise TypeError("each tool must be a dict with its JSON schema")
         self.template = chosen_template(lexicon, request.chat_template, has_tools=tools is not None)
         if names_owners and not self.template.has_generation_blocks:

@@ -14,7 +14,7 @@ from bitmill.tokenizer.chat.fitting import fitted
 from bitmill.tokenizer.chat.inputs import Message
 from bitmill.tokenizer.chat.labels import FIRST_MESSAGE, TRUSTED, with_label
 from bitmill.tokenizer.chat.quoting import Quoter
-from bitmill.tokenizer.chat.replies import Replies, owned_runs
+from bitmill.tokenizer.chat.replies import Replies, owned_runs, reply_span
 from bitmill.tokenizer.chat.template import Template
 from bitmill.tokenizer.core import Core
 
@@ -75,7 +75,9 @@ class ChatEncoder:
             numbers = {id(message): number for number, message in enumerate(chat.messages)}
             owners = [FIRST_MESSAGE + numbers[id(message)] for message in messages]
             controls = quoter.controls.is_control[ids] & (ids != quoter.controls.unknown_id)
-            spans = list(Replies(chat, messages, owners, text, offsets[controls].tolist()))
+            ordinary, places = str.__str__(text), offsets[controls].tolist()
+            outlines = Replies(chat, messages, owners, text)
+            spans = [reply_span(ordinary, places, *outline) for outline in outlines]
         mask = np.zeros(len(ids), bool)
         begins, ends = np.maximum.accumulate(offsets).T.copy()
         for begin, end in spans:

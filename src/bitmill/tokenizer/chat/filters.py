@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial, wraps
+from types import NoneType
 from typing import Any
 
 import jinja2
@@ -15,19 +16,21 @@ from bitmill.tokenizer.chat.labels import LabelledInt
 from bitmill.tokenizer.chat.limits import METER, VALUE_SIZE, length
 from bitmill.tokenizer.chat.operations import as_text, calculate, listed, read, searched, unpacked
 from bitmill.tokenizer.chat.shadows import label_result
+from bitmill.tokenizer.chat.symbols import Symbol, Untraceable, actual
 
 Filter = Callable[..., Any]
 
 # These return values that exist already, so their labels are preserved. The first group takes
 # constant time, the second visits each item, and the third looks inside the items.
-_PICKING = ("count", "d", "default", "first", "last", "length", "random")
-_VISITING = ("items", "list", "map", "reject", "rejectattr", "reverse", "select", "selectattr")
+_PICKING = ("d", "default", "first", "last", "random")
+_VISITING = ("list", "map", "reject", "rejectattr", "reverse", "select", "selectattr")
 _ARRANGING = ("batch", "dictsort", "groupby", "max", "min", "slice", "sort", "unique")
 
 _READING_TESTS = (
     *("==", "!=", "<", "<=", ">", ">=", "eq", "ne", "lt", "le", "gt", "ge", "in"),
     *("equalto", "greaterthan", "lessthan", "lower", "upper", "filter", "test"),
 )
+_TYPE_TESTS = ("float", "integer", "iterable", "mapping", "number", "sequence", "string")
 
 
 def filters() -> dict[str, Filter]:
@@ -38,6 +41,7 @@ def filters() -> dict[str, Filter]:
     table["attr"] = _wrapped("attr", FILTERS["attr"], _reading_arguments)
     table["sum"] = _wrapped("sum", FILTERS["sum"], _summing)
     table["tojson"] = _wrapped("tojson", _to_json, _making)
+    table |= {"count": _length, "items": _items, "length": _length}
     return table | {"format": _format, "join": _join, "replace": _replace, "string": as_text}
 
 
@@ -45,6 +49,7 @@ def tests() -> dict[str, Filter]:
     """Return replacements for the tests that are not constant-time or would notice a label."""
     stock: Mapping[str, Any] = TESTS
     table = {name: _wrapped(name, stock[name], _reading) for name in _READING_TESTS}
+    table |= {name: _of_actual(stock[name]) for name in _TYPE_TESTS}
     table["sameas"] = _is_same
     return table | {  # on a string, `%` formats
         "odd": lambda value: calculate("%", value, 2) == 1,
@@ -63,6 +68,20 @@ def _wrapped(name: str, function: Filter, run: Filter) -> Filter:
         return run(name, partial(function, context), subject, arguments, keywords)
 
     return wraps(function)(with_context) if hasattr(function, "jinja_pass_arg") else plain
+
+
+def _of_actual(test: Filter) -> Filter:
+    return lambda value: test(actual(value))
+
+
+def _length(value: Any) -> Any:
+    return value.length() if type(value) is Symbol else len(value)
+
+
+def _items(value: Any) -> Any:
+    if type(value) is Symbol:
+        return iter(value.call("items"))
+    return _visiting("items", FILTERS["items"], value, (), {})
 
 
 def _making(name: str, function: Filter, subject: Any, arguments: Any, keywords: Any) -> Any:
@@ -139,6 +158,8 @@ def _format(value: Any, /, *arguments: Any, **keywords: Any) -> Any:
 def _is_same(value: Any, other: Any) -> bool:
     """Implement `sameas`. Python shares small integers, but a labelled one is a separate object."""
     value, other = (int(each) if isinstance(each, LabelledInt) else each for each in (value, other))
+    if Symbol in (type(value), type(other)) and not {bool, NoneType} & {type(value), type(other)}:
+        raise Untraceable
     return value is other
 
 

@@ -16,6 +16,7 @@ from bitmill.tokenizer.chat.labels import (
     source_of,
     with_label,
 )
+from bitmill.tokenizer.chat.symbols import Symbol
 
 Message = dict[str, Any]
 
@@ -35,6 +36,8 @@ def plain(value: Any, label: str = UNTRUSTED) -> Any:
         return str.__str__(value) if label == UNTRUSTED else with_label(str.__str__(value), label)
     if value is None or isinstance(value, bool):
         return value
+    if type(value) is Symbol:
+        return value.with_label(label)
     if isinstance(value, dict | Mapping):
         return {plain(key, label): plain(item, label) for key, item in value.items()}
     if isinstance(value, list | tuple):

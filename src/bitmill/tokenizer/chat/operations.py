@@ -27,6 +27,7 @@ from bitmill.tokenizer.chat.labels import (
 )
 from bitmill.tokenizer.chat.limits import LARGE, MAX_INTEGER_BITS, METER, VALUE_SIZE, length
 from bitmill.tokenizer.chat.shadows import label_result
+from bitmill.tokenizer.chat.symbols import Symbol, joined_symbols
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -94,6 +95,8 @@ def as_text(value: Any) -> str:
 
 def concatenate(parts: Iterable[str]) -> str:
     parts, meter = list(parts), METER.get()
+    if Symbol in map(type, parts):
+        return joined_symbols(parts)
     meter.take(sum(map(len, parts)))
     text = joined(parts)
     meter.give_back_when_freed(text)
@@ -108,6 +111,12 @@ def concatenate_values(*values: Any) -> str:
 def generated(body: Callable[[], str]) -> str:
     """Render a `{% generation %}` block, and label its text as generated."""
     text = made(body())
+    if type(text) is Symbol:
+        return joined_symbols(text.parts_with(_as_generated))
+    return _as_generated(text)
+
+
+def _as_generated(text: str) -> str:
     labels = labels_of(text)
     METER.get().scan(len(labels))
     owned = {ord(label_of(source)): label_of(source, GENERATED) for source in Source}
@@ -187,6 +196,8 @@ def apply(
     keywords: Mapping[str, Any],
 ) -> Any:
     """Call a filter or method that may produce text, charge for it, and label its result."""
+    if type(subject) is Symbol:
+        return subject.apply(name, function, arguments, keywords)
     meter = METER.get()
     if type(subject) is str and name in _TRIMS and not arguments and not keywords:
         meter.scan(len(subject))  # most templates do this to every message

@@ -32,6 +32,7 @@ from bitmill.tokenizer.chat.labels import (
     labels_of,
     with_label,
 )
+from bitmill.tokenizer.chat.symbols import actual
 
 Span = tuple[int, int]
 
@@ -73,6 +74,14 @@ class _Layout(NamedTuple):
     footer_end: int
 
 
+class Outline(NamedTuple):
+    """A reply's place in the text, as far as it can be told without the tokens."""
+
+    begin: int
+    footer: int  # where the template's text after the reply begins
+    end: int
+
+
 class Replies:
     def __init__(
         self,
@@ -80,11 +89,10 @@ class Replies:
         messages: Sequence[Message],
         owners: Sequence[int],
         text: str,
-        controls: Sequence[Span],
     ) -> None:
-        """`owners` has each message's owner, and `controls` has the control tokens' spans."""
+        """`owners` has each message's owner."""
         self._conversation, self._messages, self._owners = conversation, messages, owners
-        self._text, self._controls = str.__str__(text), controls
+        self._text = str.__str__(text)
         self._layouts: dict[Hashable, _Layout] = {}
         self._runs = _bounded_runs(text)
         if any(run.owner == SEVERAL_OWNERS for run in self._runs[:-1]):
@@ -94,12 +102,12 @@ class Replies:
         for owner, group in groupby(range(len(self._runs)), lambda at: self._runs[at].owner):
             self._groups.setdefault(owner, []).append(list(group))
 
-    def __iter__(self) -> Iterator[Span]:
+    def __iter__(self) -> Iterator[Outline]:
         for at, message in enumerate(self._messages):
             if message["role"] == "assistant":
                 yield from self._reply(at)
 
-    def _reply(self, at: int) -> Iterator[Span]:
+    def _reply(self, at: int) -> Iterator[Outline]:
         own, *later = self._groups.get(self._owners[at], [[]])
         first = own[0] if own else bisect_right(self._latest, self._owners[at])
         runs = self._runs[first - 1 : first + len(own) + 1]
@@ -112,18 +120,15 @@ class Replies:
 
         begin, gap_begin = runs[0].end + layout.header, runs[layout.last_gap].end
         if self._conversation.continued_field and at + 1 == len(self._messages):
-            yield begin, len(self._text)
+            yield Outline(begin, len(self._text), len(self._text))
             return
-        yield (
-            begin,
-            self._end(begin, gap_begin + layout.footer_begin, gap_begin + layout.footer_end),
-        )
+        yield Outline(begin, gap_begin + layout.footer_begin, gap_begin + layout.footer_end)
 
         # The reply may go on after its tool results. Skip mere repeats, such as a function's name.
         said = {self._text[run.begin : run.end] for run in runs[1:-1]}
         for run in (self._runs[number] for group in later for number in group):
             if self._text[run.begin : run.end] not in said:
-                yield run.begin, self._end(run.begin, run.end, run.end)
+                yield Outline(run.begin, run.end, run.end)
 
     def _layout(self, at: int, runs: Sequence[Run], gaps: Sequence[str]) -> _Layout:
         header, prompt_end = len(gaps[0]), ""
@@ -164,7 +169,7 @@ class Replies:
         text = with_label(".", label_of(Source.UNTRUSTED, self._owners[at]))
         contents = [text, [{"type": "text", "text": text}]]
         messages = list(self._messages)
-        if isinstance(messages[at].get("content"), list):
+        if isinstance(actual(messages[at].get("content")), list):
             contents.reverse()
         for content in contents:
             messages[at] = messages[at] | {"content": content}
@@ -188,21 +193,21 @@ class Replies:
             return chat_end
         return chat_end[: len(chat_end) - _shared_length(chat_end[::-1], prompt_end[::-1])]
 
-    def _end(self, begin: int, footer: int, end: int) -> int:
-        """Find a reply's end. If no control token in the footer ends it, the next one does."""
-        text, controls = self._text, self._controls
-        following = bisect_right(controls, end, key=lambda span: span[1])
-        if following < len(controls):  # two different tokens may begin alike
-            end = max(footer, min(end, controls[following][0]))
-        if following and controls[following - 1][0] >= footer:
-            token_begin, token_end = controls[following - 1]
-            token = text[token_begin:token_end].strip()
-            closes_a_tag = token.startswith("</") and token.replace("/", "", 1) in text[begin:end]
-            if not text[token_end:end].strip() and not closes_a_tag:
-                return end
-        if following < len(controls) and not text[end : controls[following][0]].strip():
-            return controls[following][1]
-        return end
+
+def reply_span(text: str, controls: Sequence[Span], begin: int, footer: int, end: int) -> Span:
+    """Complete an `Outline`. If no control token in the footer ends the reply, the next one does."""
+    following = bisect_right(controls, end, key=lambda span: span[1])
+    if following < len(controls):  # two different tokens may begin alike
+        end = max(footer, min(end, controls[following][0]))
+    if following and controls[following - 1][0] >= footer:
+        token_begin, token_end = controls[following - 1]
+        token = text[token_begin:token_end].strip()
+        closes_a_tag = token.startswith("</") and token.replace("/", "", 1) in text[begin:end]
+        if not text[token_end:end].strip() and not closes_a_tag:
+            return begin, end
+    if following < len(controls) and not text[end : controls[following][0]].strip():
+        return begin, controls[following][1]
+    return begin, end
 
 
 def _shared_length(left: str, right: str) -> int:

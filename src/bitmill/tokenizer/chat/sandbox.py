@@ -18,6 +18,7 @@ from bitmill.tokenizer.chat.instrumenting import CodeGenerator, Generation
 from bitmill.tokenizer.chat.labels import Labelled
 from bitmill.tokenizer.chat.limits import MAX_RANGE_BITS
 from bitmill.tokenizer.chat.operations import listed, made, read, unpacked
+from bitmill.tokenizer.chat.symbols import MISSING, Symbol, SymbolMethod, actual
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _DICT_LOOKUPS = frozenset({"get", "items", "keys", "values"})
@@ -58,7 +59,15 @@ class Sandbox(ImmutableSandboxedEnvironment):
                 return value
         elif (kind is str or kind is Labelled) and attribute in _STRING_METHODS:
             return getattr(obj, attribute)
+        elif kind is Symbol:
+            return self._symbol_attribute(obj, attribute)
         return super().getattr(obj, attribute)
+
+    def _symbol_attribute(self, symbol: Symbol, name: str) -> Any:
+        if hasattr(actual(symbol), name):
+            return SymbolMethod(symbol, name)
+        found = symbol.item(name)
+        return self.undefined(None, symbol, name) if found is MISSING else found
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
         """Replace `format` and `format_map`. Jinja calls this on each attribute that it finds."""
@@ -73,6 +82,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def getitem(self, obj: Any, argument: Any) -> Any:
         if type(argument) is not int and not (type(argument) is str and len(argument) < 256):
             read(argument)  # it is hashed and compared
+        if type(obj) is Symbol:
+            if (found := obj.item(argument)) is not MISSING:
+                return found
+            return self.getattr(obj, argument) if isinstance(argument, str) else self.undefined()
         try:
             return obj[argument]
         except (TypeError, LookupError):
@@ -81,7 +94,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def call(self, context: Context, callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
         keywords.pop("_loop_vars", None)
         keywords.pop("_block_vars", None)
-        if type(callee) in (Macro, LoopContext):  # their bodies count their own steps
+        if type(callee) in (Macro, LoopContext, SymbolMethod):  # these count their own steps
             return callee(*arguments, **keywords)
         subject, name = getattr(callee, "__self__", None), getattr(callee, "__name__", "")
 
