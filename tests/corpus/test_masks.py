@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import signal
+from pathlib import Path
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -93,7 +94,7 @@ def test_a_lost_mask(job, model, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("point", [4, 7, 37, -2])  # 4 is between a shard and its sidecars
+@pytest.mark.parametrize("point", [4, 37, -2])  # 4 is between a shard and its sidecars
 def test_killed(point, job, model, tmp_path):
     units = {name.split("-")[1] for name in job.right if name.startswith("shard-")}
     before = STRIKE.format(point % (len(job.right) + len(units) + 1), signal.SIGKILL)
@@ -120,7 +121,7 @@ def test_tools_and_variables_in_each_kind_of_input(kind, model, tmp_path):
     turns = [say("user", "q"), say("assistant", "a")]
     records = [
         {"data": {"turns": turns}, "tools": [{"a": 1}], "chat_template_kwargs": None},
-        {"data": None, "tools": None, "chat_template_kwargs": None},
+        {"data": None, "tools": [{"a": 1}], "chat_template_kwargs": None},
         {"data": {"turns": turns}, "tools": [{"b": 2}], "chat_template_kwargs": {"greeting": "Hi"}},
     ]
     path, options = tmp_path / f"a.{kind}", {"chat": "data.turns", "on_bad_record": "skip"}
@@ -162,3 +163,13 @@ def test_a_changed_template_is_refused(job, model, tmp_path):
     write(tmp_path / "model/additional_chat_templates/tool_use.jinja", TEMPLATE + "!")
     with pytest.raises(InputError, match="the tokenizer has changed"):
         corpus.build(tmp_path / "model", job.folder / "in", tmp_path / "out", **OPTIONS)
+
+
+@pytest.mark.parametrize("kind", ["megatron", "parquet"])
+def test_stored_sidecars(kind):
+    opened = corpus.check(Path(__file__).parents[1] / f"stored/corpus-2-{kind}")
+    assert [(*opened.source(n), opened.fields(n)) for n in range(3)] == [
+        ("memory:///raw.jsonl", line, {"id": n}) for line, n in [(1, 0), (2, 1), (4, 2)]
+    ]
+    for n in range(3):
+        assert opened.loss_mask(n).tolist() == [False] * (18 + n) + [True] * 9

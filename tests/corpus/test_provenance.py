@@ -75,7 +75,7 @@ def test_nested_and_kept_fields(kind, tmp_path):
     path, out = saved(kind, tmp_path, rows), tmp_path / "out"
     first = 2 if kind == "csv" else 1
     options = {"field": "meta.body", "keep": ["ID", "meta.tags", "meta.in.url"], "shard_size": 50}
-    with pytest.raises(InputError, match=rf"raw\.{kind}, (line|row) {3 + first}: .*meta.* is null"):
+    with pytest.raises(InputError, match=rf"raw\.{kind}, (line|row) {3 + first}: the field 'meta"):
         built(path, out, **options)
     good = [n for n in range(40) if n not in (3, 5)]
     assert built(path, out, on_bad_record="skip", **options) == right_ids(f"text {n}" for n in good)
