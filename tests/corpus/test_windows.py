@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import pickle
 import random
 import shutil
@@ -17,11 +16,17 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 import support
-from support.corpus import CONFIG, some_texts, tokenizer, write
+from support.corpus import (
+    CONFIG,
+    some_texts,
+    tiny_blocks,  # noqa: F401
+    tokenizer,
+    write,
+)
 
 import bitmill
 from bitmill import FormatError, InputError, corpus
-from bitmill.corpus import packing, splitting
+from bitmill.corpus import packing, resuming, splitting
 from bitmill.corpus.permutation import Permutation
 from bitmill.corpus.shards import base, mapping, parquet
 from tools.synthetic_corpus import repeat_shard
@@ -280,7 +285,7 @@ def test_a_billion_documents(tmp_path, monkeypatch):
     corpus.build(tokenizer(), source, tmp_path / "out", lines=True)
     repeat_shard(tmp_path / "out", 1000)
     monkeypatch.delattr(base.FlatReader, "lengths")
-    descriptors = len(os.listdir("/dev/fd"))
+    descriptors = len(list(Path("/dev/fd").iterdir()))
     tracemalloc.start()
     try:
         whole = corpus.open(tmp_path / "out")
@@ -295,7 +300,7 @@ def test_a_billion_documents(tmp_path, monkeypatch):
     assert len(sources[0][0]) - len(sources[1][0]) - len(sources[2][0]) in (0, 1)
     assert all(set(row) == {*b"abcdefghij", 258} for row in drawn)
     assert peak < 30e6
-    assert len(os.listdir("/dev/fd")) <= descriptors
+    assert len(list(Path("/dev/fd").iterdir())) <= descriptors
 
 
 def test_shards_are_let_go_when_mappings_are_scarce(tmp_path, monkeypatch):
@@ -318,6 +323,25 @@ def test_parquet_is_read_a_page_at_a_time(tmp_path, monkeypatch):
     assert len(whole._subset.store.shard(0).reader._ids._firsts) > 5
     monkeypatch.delattr(parquet, "_GroupReader")
     assert [ids.tolist() for ids in whole] == right
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+def test_parquet_of_the_first_version_is_mended_in_its_layout(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "MAX_ROW_TOKENS", 500)
+    monkeypatch.setattr(parquet, "_GROUP_SIZE", 700)
+    inputs = [write(tmp_path / f"{n}.txt", text) for n, text in enumerate(TEXTS[55:70])]
+    with monkeypatch.context() as patch:
+        patch.setattr(resuming, "VERSION", 1)
+        corpus.build(tokenizer(), inputs, out := tmp_path / "out", format="parquet")
+    (path,) = out.glob("*.parquet")
+    sound = path.read_bytes()
+    assert b"bitmill1" not in sound
+    assert b"continued_rows" in sound
+    path.unlink()
+    corpus.build(tokenizer(), inputs, out, format="parquet")
+    assert path.read_bytes() == sound
+    whole = corpus.check(out)
+    assert listed(whole.windows(300)) == list(cut(whole, 300))
 
 
 def test_a_damaged_parquet_index(tmp_path):

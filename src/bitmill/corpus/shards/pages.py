@@ -14,6 +14,7 @@ Once decompressed, a page ends with its ids, of four bytes each.
 import os
 import shutil
 import struct
+import sys
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
@@ -24,7 +25,11 @@ from numpy.typing import NDArray
 
 from bitmill.corpus.shards.base import I64, Ids, require
 from bitmill.errors import FormatError, UnsupportedError
-from bitmill.files.compression import zstd
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _TRAILER = struct.Struct("<qqq8s")
 _MAGIC = b"bitmill1"
