@@ -106,6 +106,8 @@ def _reading_arguments(
 
 
 def _arranging(name: str, function: Filter, subject: Any, arguments: Any, keywords: Any) -> Any:
+    if type(subject) is Symbol:
+        return subject.apply(name, function, arguments, keywords)
     subject = _counted(listed(subject), arguments, keywords)
     charge(METER.get(), name, subject, (*arguments, *keywords.values()))
     return function(subject, *arguments, **keywords)

@@ -32,9 +32,8 @@ _MAX_GROWTH = 64  # of a string in one step
 _MAX_GROWN = 2**18  # the characters that such a step may return
 
 _QUESTIONS = frozenset({"endswith", "isspace", "startswith"})
-_CUTS = frozenset(  # these return parts of the string
-    {"lstrip", "removeprefix", "removesuffix", "rsplit", "rstrip", "split", "splitlines", "strip"}
-)
+_STRIPS = frozenset({"lstrip", "rstrip", "strip"})
+_CUTS = _STRIPS | {"removeprefix", "removesuffix", "rsplit", "split", "splitlines"}
 _CASES = frozenset({"lower", "upper"})
 
 
@@ -117,6 +116,8 @@ class Symbol:
         if kind is not str or keywords:
             raise Untraceable
         constants, label = tuple(map(_constant, arguments)), self._label()
+        if name in _STRIPS and len(self.parts) > 1:
+            return self._stripped(name, constants)
         if name == "replace" and len(constants) >= 2:
             if constants[0] not in self:
                 return self
@@ -140,6 +141,8 @@ class Symbol:
             return self
         if kind is str and name in ("trim", "replace", *_CASES):
             return self.call("strip" if name == "trim" else name, *arguments, **keywords)
+        if kind is dict and name == "dictsort" and not (arguments or keywords):
+            return list(self._derived(name, function, self._label()))
         options = [value for value in (*arguments, *keywords.values()) if value is not None]
         if not all(type(value) in (bool, int) for value in options):
             raise Untraceable
@@ -199,6 +202,21 @@ class Symbol:
         raise Untraceable
 
     __getattr__ = __hash__ = __index__ = __float__ = __repr__ = __format__ = _refuse
+
+    def _stripped(self, name: str, arguments: Sequence[Any]) -> Any:
+        """Strip the outer parts one by one, so that each keeps its label."""
+        parts: list[Any] = [p if isinstance(p, str) else Symbol(self._trace, [p]) for p in self.parts]
+        for side, at in (("lstrip", 0), ("rstrip", -1)):
+            while parts and name in (side, "strip"):
+                if type(part := parts[at]) is Symbol:
+                    parts[at] = part.call(side, *arguments)
+                else:
+                    size = len(getattr(str, side)(part, *arguments))
+                    parts[at] = part[:size] if at else part[len(part) - size :]
+                if parts[at]:
+                    break
+                del parts[at]
+        return joined_symbols(parts) if Symbol in map(type, parts) else joined(parts)
 
     def _kind(self) -> type:
         return str if len(self.parts) > 1 else type(self._trace.values[self._slot()])
