@@ -149,6 +149,8 @@ def test_mistakes_are_named_before_anything_is_written(model, tmp_path):
     path, out = write(tmp_path / "a.jsonl", as_lines([record(1)])), tmp_path / "out"
     with pytest.raises(InputError, match=r"a\.jsonl, line 1: there is no field 'turns'"):
         corpus.build(model, path, out, chat="turns", on_bad_record="skip")
+    with pytest.raises(InputError, match="'unused' is a string, not a list of messages"):
+        corpus.build(model, path, out, chat="unused", on_bad_record="skip")
     with pytest.raises(InputError, match="takes conversations with chat="):
         corpus.build(model, path, out, field="messages", eos=None)
     with pytest.raises(UnsupportedError, match="no default chat template"):

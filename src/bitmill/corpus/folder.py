@@ -31,6 +31,7 @@ from bitmill.corpus.plan import PREFIX, SIDECAR_MARK, Unit, unit_name_in
 from bitmill.corpus.shards import SUFFIXES
 from bitmill.files.atomic import PARTIAL_SUFFIX, write_atomically
 
+_WORK = ".work"
 _OWN_PREFIXES = PREFIX, SIDECAR_MARK + PREFIX
 
 
@@ -58,7 +59,7 @@ class Folder(NamedTuple):
 
     @property
     def work(self) -> Path:
-        return self.path / ".work"
+        return self.path / _WORK
 
     @property
     def recipe(self) -> Path:
@@ -66,7 +67,7 @@ class Folder(NamedTuple):
 
     def owns(self, file: Path) -> bool:
         """Whether a run wrote this file, in which case it must not be read as an input."""
-        if file.name in (LOCK, self.work.name):
+        if file.name in (LOCK, _WORK):
             return file.parent.resolve() == self.path
         has_own_name = file.name in (MANIFEST, REJECTS) or file.name.startswith(_OWN_PREFIXES)
         return has_own_name and file.parent.resolve() == self.path and self.is_in_use()

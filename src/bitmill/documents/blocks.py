@@ -81,7 +81,7 @@ class Texts(NamedTuple):
         return np.asarray(self.lines, np.int64)
 
     def kept_on(self, lines: NDArray[np.int64]) -> list[bytes]:
-        """The kept fields of the records on these lines, or no list items if none are kept."""
+        """The kept fields of the records on these lines, or an empty list if none are kept."""
         return [self.kept[line] for line in lines.tolist()] if self.kept else []
 
     def records(self) -> list[Record]:

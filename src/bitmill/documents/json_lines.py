@@ -20,7 +20,7 @@ from bitmill.documents.blocks import (
     not_utf8,
 )
 from bitmill.documents.layout import FIRST_RULES, Layout
-from bitmill.documents.records import kept_of, parse_record, text_of, value_of, with_kept
+from bitmill.documents.records import kept_of, messages_of, parse_record, text_of, with_kept
 from bitmill.errors import InputError
 from bitmill.files.chunks import Chunks
 
@@ -95,16 +95,16 @@ def _stripped(line: bytes) -> str:
 
 
 def _whole_records(lines: bytes, field: str) -> Texts:
-    """Take as texts the lines that are records with the field."""
+    """Take as texts the lines that are records with a list in the field."""
 
     def checked(line: str) -> bytes:
-        value_of(parse_record(line), field)
+        messages_of(parse_record(line), field)
         return line.encode()
 
     numbered = list(enumerate(lines.split(b"\n")[:-1], 1))
-    values = _values(_as_utf8(lines), field)
-    usual = list(compress(numbered, values))
-    records, bad = _each(list(compress(numbered, map(not_, values))), checked)
+    has_list = [value.startswith(b"[") for value in _values(_as_utf8(lines), field)]
+    usual = list(compress(numbered, has_list))
+    records, bad = _each(list(compress(numbered, map(not_, has_list))), checked)
     return Texts.of(sorted(usual + records), bad, len(numbered))
 
 

@@ -97,12 +97,18 @@ def utf8(text: str) -> bytes:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
 
 
+def messages_of(record: Fields, field: str) -> Sequence[Any]:
+    if not isinstance(messages := unquoted(value_of(record, field)), list | tuple):
+        raise InputError(f"the field {field!r} is {described(messages)}, not a list of messages")
+    return messages
+
+
 def text_for(record: Fields, layout: Layout) -> bytes:
     """The record's text, or as JSON what a conversation needs of the record."""
     if not layout.chat:
         return text_of(record, layout.field)
     beside = {name: record[name] for name in BESIDE_MESSAGES if name in record}
-    return _to_json(beside | {layout.field: value_of(record, layout.field)})
+    return _to_json(beside | {layout.field: messages_of(record, layout.field)})
 
 
 def kept_of(record: Fields, keep: Sequence[str]) -> bytes:
