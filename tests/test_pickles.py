@@ -120,6 +120,9 @@ def test_results_of_the_first_release():
         assert dataclasses.asdict(each["summary"]) == right["summary"] | {
             "files": {},
             "left_out": {},
+            "too_short": 0,
+            "too_long": 0,
+            "truncated": 0,
         }
     # If one of these moves, add it to `_MOVED` in pickles.py.
     assert names_in(results) == {

@@ -33,10 +33,21 @@ _SOURCES, _FIELDS, _FIELD_ENDS, _MASK = ".sources", ".fields", ".field-ends", ".
 
 
 class Source(NamedTuple):
-    """Where a document came from."""
+    r"""Where a document came from.
 
-    name: str  # of the input, as the manifest has it
-    line: int  # on which the document begins, or its row in a table, counted from 1
+    Attributes:
+        name: The input's name, as the manifest has it.
+        line: The line on which the document begins, or its row in a table, counted from 1.
+
+    >>> _ = Path("a.txt").write_text("One\n\nTwo\n")
+    >>> _ = bitmill.corpus.build(tok, "a.txt", "shards", lines=True)
+    >>> name, line = bitmill.corpus.open("shards").source(1)
+    >>> Path(name).name, line
+    ('a.txt', 3)
+    """
+
+    name: str
+    line: int
 
 
 def sidecar_names(shard: str, version: int, options: Options) -> dict[str, str]:
