@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import numpy as np
 
 from bitmill.corpus.batch import Batch
@@ -30,6 +31,9 @@ class ChatEncoder(DocumentEncoder):
         return batch, sorted(texts.bad + bad, key=lambda each: each.line)
 
     def _conversation(self, line: int, text: bytes, from_table: bool) -> Conversation:
-        record = json.loads(text)
+        try:
+            record = msgspec.json.decode(text)
+        except msgspec.DecodeError:  # it is faster, but refuses NaN and lone surrogates
+            record = json.loads(text)
         tools, variables = map(record.get, BESIDE_MESSAGES)
         return Conversation(line, value_of(record, self._field), tools, variables, from_table)
