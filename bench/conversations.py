@@ -88,7 +88,9 @@ def with_trl(model: str, file: str, processes: str) -> None:
 
     def job() -> Any:
         dataset = datasets.Dataset.from_json(file, cache_dir=out)
-        return SFTTrainer(network, config, train_dataset=dataset, processing_class=tok).train_dataset
+        return SFTTrainer(
+            network, config, train_dataset=dataset, processing_class=tok
+        ).train_dataset
 
     def documents(windows: Any) -> Iterator[tuple[Any, Any]]:
         for window in windows:
@@ -136,10 +138,14 @@ def main(name: str = MODEL, count: str | int = COUNT) -> None:
     first, second, *_ = costs.values()
     best = min(first.seconds, second.seconds)
     print(f"{name}: {int(count):,} conversations, {first.result['tokens']:,} tokens\n")
-    print("| | seconds | times TRL's best | windows | TRL's ids and labels |\n" + "| --- " * 5 + "|")
+    print(
+        "| | seconds | times TRL's best | windows | TRL's ids and labels |\n" + "| --- " * 5 + "|"
+    )
     for title, (seconds, _, result) in costs.items():
         same = "yes" if result["digest"] == first.result["digest"] else "no"
-        print(f"| {title} | {seconds:.2f} | {best / seconds:.1f} | {result['windows']:,} | {same} |")
+        print(
+            f"| {title} | {seconds:.2f} | {best / seconds:.1f} | {result['windows']:,} | {same} |"
+        )
     if costs["bitmill, TRL's template"].result["digest"] != first.result["digest"]:
         sys.exit("bitmill and TRL differ on the same template")
 

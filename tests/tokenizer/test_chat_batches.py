@@ -71,7 +71,7 @@ def test_many_real_templates(share):
 )
 def test_real_vocabularies(vocabulary, template):
     tok = with_template(real(vocabulary), templates()[template])
-    check(tok, random_chats(1, 80, ["<|im_end|>", "</s>", "<unk>", "e\u0301", "\u0301"]))
+    check(tok, random_chats(1, 80, ["<|im_end|>", "</s>", "<unk>", "e\u0301", "\u0301", "\ud800"]))
 
 
 # Each is written for every message, whose content is `c`.
@@ -89,6 +89,8 @@ EXPRESSIONS = [
     *("(c | attr('strip'))()", "c['strip']()", "c.nothing", "c.strip is callable", "c.title()"),
     *("[c, 'B'] | max", "[c, 'a'] | unique | list", "[c] | map('trim') | join", "c.isspace()"),
     *("c.startswith(('a', '<'))", "'a b'.startswith(c)", "'-'.join([c, c])", "c | indent"),
+    *("('x' + c + ' ') | trim", "(' ' + c + ' ' + c).strip(' a')", "c[c.strip() | length :]"),
+    *("(c + 'x ').rstrip(' x')", "('' + c) | length", "(c ~ 'x').replace('x', 'y') == 'ay'"),
     *("m.data", "m.data | tojson", "m.data | tojson(indent=2)", "m.data is number"),
     *("m.data.k", "m.data['k'] is none", "m.data.get('k', 'no')", "m.data | items | list"),
     *("m.data | list", "m.data.values() | join", "m.data | dictsort", "'k' in m.data"),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bitmill.corpus.conversations_saved import Conversation, chat_of
+from bitmill.corpus.conversations_saved import USUAL_ROLES, Conversation, chat_of
 from bitmill.documents.blocks import Bad
 from bitmill.errors import BitmillError, InputError, UnsupportedError
 from bitmill.image.file import digest
@@ -16,6 +16,7 @@ from bitmill.tokenizer.alignment import I64
 from bitmill.tokenizer.chat.batches import BatchEncoder, Chat
 from bitmill.tokenizer.chat.conversation import chosen_template, named_tokens
 from bitmill.tokenizer.chat.encoding import Ids, Mask
+from bitmill.tokenizer.chat.template import Template
 from bitmill.tokenizer.tokenizer import Tokenizer, core_of
 
 __all__ = ["Conversation", "ConversationEncoder", "EncodedConversations"]
@@ -23,8 +24,6 @@ __all__ = ["Conversation", "ConversationEncoder", "EncodedConversations"]
 # A template that asks for the date gets this one, so that a corpus is the same on any day. It is
 # the date that Llama 3's templates write when they have no clock.
 DATE = datetime(2024, 7, 26, tzinfo=UTC)
-
-_USUAL_ROLES = frozenset({"system", "user", "assistant"})
 
 
 class EncodedConversations(NamedTuple):
@@ -50,7 +49,7 @@ class ConversationEncoder:
         if any("random" in template.filters for template in self._templates):
             raise UnsupportedError("the chat template uses `random`, so no corpus could be resumed")
         self._tokenizer, self._batches = tokenizer, BatchEncoder(core, DATE)
-        self._leaves_out = lru_cache(maxsize=64)(self._probe_role)
+        self._leaves_out = lru_cache(maxsize=64)(self._probe)
         # A corpus resumes only if this is unchanged.
         self.recipe: str = digest(
             {"templates": sources, "tokens": named_tokens(core.lexicon), "date": DATE.isoformat()}
@@ -88,23 +87,31 @@ class ConversationEncoder:
         if "assistant" not in roles:
             found = ", ".join(map(repr, sorted(roles)))
             return InputError(f"the conversation has no assistant's turn; its roles are {found}")
-        if chat.tools and "tools" not in self._templates[True].names:
+        template = self._templates[bool(chat.tools)]
+        if chat.tools and "tools" not in template.names:
             return InputError(
                 "the conversation has tools, and the chat template has no use for them"
             )
-        if not roles <= _USUAL_ROLES:
-            for role in sorted(roles - _USUAL_ROLES):
-                if self._leaves_out(role, bool(chat.tools)):
-                    return InputError(f"the chat template leaves out messages of the role {role!r}")
+        for role in sorted(roles.difference(USUAL_ROLES)):
+            if role not in template.literals and self._leaves_out(template, role, False):
+                return InputError(f"the chat template leaves out messages of the role {role!r}")
+        for message in chat.messages:
+            has_parts = type(content := message.get("content")) is list and content
+            role = message["role"]
+            if has_parts and role in USUAL_ROLES and self._leaves_out(template, role, True):
+                return InputError("the chat template leaves out content that is a list of parts")
         return chat
 
-    def _probe_role(self, role: str, has_tools: bool) -> bool:
-        """Whether the template neither names a role nor shows what a message of that role says."""
-        template, text = self._templates[has_tools], "73029581460938271645"
-        if role in template.literals:
-            return False
-        turns = [("user", "a"), ("assistant", "b"), (role, text), ("assistant", "c")]
-        messages = [{"role": name, "content": content} for name, content in turns]
+    def _probe(self, template: Template, role: str, as_parts: bool) -> bool:
+        """Whether the template accepts a message of this role and form, but drops what it says."""
+        text = "73029581460938271645"
+        turn = ["user", "assistant"]
+        roles = turn if role in turn else [role, *turn] if role == "system" else [*turn, role]
+        messages = []
+        for each in roles:
+            content = text if each == role else "."
+            parts = [{"type": "text", "text": content}]
+            messages.append({"role": each, "content": parts if as_parts else content})
         try:
             return text not in self._tokenizer.render_chat(messages, chat_template=template.source)
         except BitmillError:  # the real conversation may still be accepted

@@ -7,6 +7,8 @@ from bitmill.errors import InputError
 from bitmill.tokenizer.chat.batches import Chat
 from bitmill.tokenizer.chat.inputs import REASONING_FIELDS, Message
 
+USUAL_ROLES = ("user", "assistant", "system")
+
 _SHAREGPT_KEYS = {"from": "role", "value": "content"}
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 _TEXT_KEYS = ("content", "tool_calls", "tool_responses", *REASONING_FIELDS)
@@ -41,7 +43,10 @@ def chat_of(conversation: Conversation, *, parses_arguments: bool = True) -> Cha
         messages, tools, variables = map(_without_nulls, (messages, tools, variables))
     if not (messages := _field(messages, list, "the conversation")):
         raise InputError("the conversation has no messages")
-    messages = [_message(each, n, parses_arguments) for n, each in enumerate(messages)]
+    if not all(map(_is_usual, messages)):
+        messages = [_message(each, n, parses_arguments) for n, each in enumerate(messages)]
+    if tools is None and variables is None:
+        return Chat(messages, None, {})
     if variables := _field(variables, dict, "chat_template_kwargs"):
         for name in filter(variables.get, _RESERVED):
             raise InputError(f"chat_template_kwargs cannot set {name}")
@@ -54,24 +59,27 @@ def chat_of(conversation: Conversation, *, parses_arguments: bool = True) -> Cha
     return Chat(messages, tools or None, variables or {})
 
 
-def _message(fields: Any, number: int, parses_arguments: bool) -> Message:
-    if type(fields) is not dict:
-        raise InputError(f"message {number} must be an object, not {_kind(fields)}")
-    if None in fields.values():
-        fields = {key: value for key, value in fields.items() if value is not None}
+def _is_usual(fields: Any) -> bool:
+    return (
+        type(fields) is dict
+        and len(fields) == 2
+        and type(fields.get("content")) is str
+        and fields.get("role") in USUAL_ROLES
+    )
+
+
+def _message(saved: Any, number: int, parses_arguments: bool) -> Message:
+    if type(saved) is not dict:
+        raise InputError(f"message {number} must be an object, not {_kind(saved)}")
+    fields = {key: value for key, value in saved.items() if value is not None}
     if "role" not in fields:
         fields = {_SHAREGPT_KEYS.get(key, key): value for key, value in fields.items()}
     if type(role := fields.get("role")) is not str:
         raise InputError(f"message {number} has no role")
-    if role in _SHAREGPT_ROLES:
-        fields = fields | {"role": _SHAREGPT_ROLES[role]}
-    if len(fields) == 2 and type(fields.get("content")) is str:
-        return fields
-
+    fields["role"] = _SHAREGPT_ROLES.get(role, role)
     if type(content := fields.get("content", "")) not in (str, list) and role != "tool":
         raise InputError(f"the content of message {number} must be text, not {_kind(content)}")
     if "tool_calls" in fields:
-        fields = dict(fields)
         if calls := _field(fields["tool_calls"], list, f"tool_calls of message {number}"):
             fields["tool_calls"] = [_call(call, number, parses_arguments) for call in calls]
         else:  # some templates take the key alone to mean a call
@@ -81,11 +89,11 @@ def _message(fields: Any, number: int, parses_arguments: bool) -> Message:
     return fields
 
 
-def _call(call: Any, number: int, parses_arguments: bool) -> dict[str, Any]:
+def _call(saved: Any, number: int, parses_arguments: bool) -> dict[str, Any]:
     """Convert a tool call, or the `function` inside one."""
-    if type(call) is not dict:
-        raise InputError(f"a tool call of message {number} must be an object, not {_kind(call)}")
-    call = {key: value for key, value in call.items() if value is not None}
+    if type(saved) is not dict:
+        raise InputError(f"a tool call of message {number} must be an object, not {_kind(saved)}")
+    call = {key: value for key, value in saved.items() if value is not None}
     if "function" in call:
         call["function"] = _call(call["function"], number, parses_arguments)
     arguments = call.get("arguments")

@@ -13,7 +13,6 @@ from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bitmill.errors import BitmillError, LimitError
 from bitmill.tokenizer.alignment import I64
@@ -119,11 +118,12 @@ class _Layout:
         spans: I64 = self._edges[kept[np.diff(has_flag, prepend=False)]].reshape(-1, 2)
         return spans
 
-    def touches(self, tokens: I64, flag: int) -> NDArray[np.bool_]:
+    def touches(self, tokens: I64, flag: int) -> Mask:
         """Whether each of these tokens has a character with a flag."""
         begins, ends = self.runs(flag).T
         passed = ends.searchsorted(self._begins[tokens], "right")
-        return passed < begins.searchsorted(self._ends[tokens])
+        touches: Mask = passed < begins.searchsorted(self._ends[tokens])
+        return touches
 
     def replies(self, texts: Sequence[str], controls: I64) -> I64:
         """Return the spans of the replies, given the indices of the control tokens."""
@@ -134,8 +134,9 @@ class _Layout:
             self._group, texts, firsts, bounds, strict=True
         ):
             origin, own = edges[first], places[left:right]
-            for outline in chat.plan.replies:
-                begin, end = reply_span(text, own, *[edges[first + n] - origin for n in outline])
+            for begin, footer, end in chat.plan.replies:
+                begin, footer, end = edges[first + begin], edges[first + footer], edges[first + end]
+                begin, end = reply_span(text, own, begin - origin, footer - origin, end - origin)
                 if begin < end:
                     spans.append((origin + begin, origin + end))
         return np.array(spans, np.int64).reshape(-1, 2)

@@ -100,7 +100,8 @@ class Planner:
             plan = _plan(self._lexicon, request, trace)
         except (Untraceable, BitmillError, RecursionError):
             plan = None
-        branches, outcome = self._trees, shape
+        branches: dict[Any, Any] = self._trees
+        outcome: Any = shape
         for step, value in zip(trace.steps, trace.values[first:], strict=True):
             self._steps_kept += outcome not in branches
             fork = branches.setdefault(outcome, (*step, {}))
@@ -119,14 +120,14 @@ class _Traced(Conversation):
     def __init__(self, lexicon: Lexicon, request: Request, trace: Trace) -> None:
         *roots, tools = (Symbol(trace, [Hole(n, UNTRUSTED)]) for n in range(len(trace.values)))
         messages = [
-            {key: value if key == "role" else root.item(key) for key, value in message.items()}
+            {key: value if key == "role" else root.field(key) for key, value in message.items()}
             for message, root in zip(request.messages, roots, strict=True)
         ]
         request = request._replace(messages=messages, tools=request.tools and list(tools))
         super().__init__(lexicon, request, TRUST, names_owners=True)
         self.parts: Sequence[Hole | str] = ()  # of the latest rendering
         self._trace = trace
-        self._said: dict[int, list[Symbol]] = {  # the runs of each reply, in any rendering
+        self._said: dict[int, list[str]] = {  # the runs of each reply, in any rendering
             owner: []
             for owner, message in enumerate(messages, FIRST_MESSAGE)
             if message["role"] == "assistant"

@@ -15,6 +15,7 @@ ordinary template is rendered only a few times, however long the chat.
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ from bitmill.tokenizer.chat.labels import (
 from bitmill.tokenizer.chat.symbols import actual
 
 Span = tuple[int, int]
+_END = itemgetter(1)
 
 
 class Run(NamedTuple):
@@ -195,8 +197,8 @@ class Replies:
 
 
 def reply_span(text: str, controls: Sequence[Span], begin: int, footer: int, end: int) -> Span:
-    """Complete an `Outline`. If no control token in the footer ends the reply, the next one does."""
-    following = bisect_right(controls, end, key=lambda span: span[1])
+    """Find a reply's span. If no control token in the footer ends it, the next one does."""
+    following = bisect_right(controls, end, key=_END)
     if following < len(controls):  # two different tokens may begin alike
         end = max(footer, min(end, controls[following][0]))
     if following and controls[following - 1][0] >= footer:

@@ -12,7 +12,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from operator import itemgetter, methodcaller
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, cast
 
 from bitmill.tokenizer.chat.labels import (
     TRUSTED,
@@ -104,6 +104,10 @@ class Symbol:
         key = _constant(key)
         return self._derived(("item", repr(key)), partial(_item, key), self._label())
 
+    def field(self, key: str) -> Any:
+        """Like `item`, but faster to replay, for a key that a dict is known to have."""
+        return self._derived(("field", key), itemgetter(key), self._label())
+
     def call(self, name: str, /, *arguments: Any, **keywords: Any) -> Any:
         """Call a method of the value."""
         kind = self._kind()
@@ -178,7 +182,7 @@ class Symbol:
 
     def __iter__(self) -> Iterator[Any]:
         if self._kind() is dict:
-            return iter(self.call("keys"))
+            return iter(list(self.call("keys")))
         if self._kind() not in (list, tuple):
             raise Untraceable
         items: list[Any] = []
@@ -189,6 +193,9 @@ class Symbol:
     def __getitem__(self, key: slice) -> Any:
         if type(key) is not slice:
             raise Untraceable
+        if type(key.start) is Symbol and key.stop is key.step is None:
+            slot = self._trace.record("from", _rest, self._slot(), key.start._slot())
+            return Symbol(self._trace, [Hole(slot, self._label())])
         key = slice(*map(_constant, (key.start, key.stop, key.step)))
         return self._derived(repr(key), itemgetter(key), self._label())
 
@@ -205,7 +212,9 @@ class Symbol:
 
     def _stripped(self, name: str, arguments: Sequence[Any]) -> Any:
         """Strip the outer parts one by one, so that each keeps its label."""
-        parts: list[Any] = [p if isinstance(p, str) else Symbol(self._trace, [p]) for p in self.parts]
+        parts: list[Any] = [
+            p if isinstance(p, str) else Symbol(self._trace, [p]) for p in self.parts
+        ]
         for side, at in (("lstrip", 0), ("rstrip", -1)):
             while parts and name in (side, "strip"):
                 if type(part := parts[at]) is Symbol:
@@ -277,12 +286,12 @@ class SymbolMethod:
 
 
 def actual(value: Any) -> Any:
-    """Return a value of the same type as the one that a Symbol stands for, or any other as it is."""
+    """Return an empty value of the type that a Symbol stands for. Others are returned unchanged."""
     return value._kind()() if type(value) is Symbol else value
 
 
-def joined_symbols(items: Sequence[Any]) -> Any:
-    """Join strings, of which at least one is a Symbol."""
+def joined_symbols(items: Sequence[Any]) -> str:
+    """Join strings, of which at least one is a Symbol, into a Symbol that passes for a string."""
     parts: list[Hole | str] = []
     for item in items:
         if type(actual(item)) not in (str, Labelled):
@@ -296,7 +305,7 @@ def joined_symbols(items: Sequence[Any]) -> Any:
                 parts.append(part)
     if len(parts) > _MAX_PARTS:
         raise Untraceable
-    return Symbol(trace, parts)
+    return cast(str, Symbol(trace, parts))
 
 
 def _constant(value: Any) -> Any:
@@ -329,6 +338,10 @@ def _is_json(value: Any) -> bool:
     if type(value) is list:
         return all(map(_is_json, value))
     return value is None or type(value) in (str, bool, int, float)
+
+
+def _rest(operands: tuple[Any, Any]) -> Any:
+    return operands[0][operands[1] :]
 
 
 def _item(key: Any, value: Any) -> Any:
