@@ -51,7 +51,8 @@ def main() -> None:
         step += 1
         checksum = zlib.crc32(b"".join(each.numpy().tobytes() for each in batch.values()))
         print(f"step {step}: batch {checksum:08x}, loss {loss.item():.3f}")
-    torch.save((step, model.state_dict()), checkpoint)
+    torch.save((step, model.state_dict()), draft := checkpoint.with_suffix(".tmp"))
+    draft.replace(checkpoint)
     if step < args.steps:
         print(f"The {len(windows):,} windows ran out after step {step}.")
 

@@ -33,7 +33,14 @@ _SOURCES, _FIELDS, _FIELD_ENDS, _MASK = ".sources", ".fields", ".field-ends", ".
 
 
 class Source(NamedTuple):
-    """Where a document came from."""
+    """Where a document came from: the input's `name`, and the `line` or row in it.
+
+    >>> _ = Path("a.txt").write_text("Hello, world")
+    >>> _ = bitmill.corpus.build(tok, "a.txt", "shards")
+    >>> name, line = bitmill.corpus.open("shards").source(0)
+    >>> Path(name).name, line
+    ('a.txt', 1)
+    """
 
     name: str  # of the input, as the manifest has it
     line: int  # on which the document begins, or its row in a table, counted from 1
