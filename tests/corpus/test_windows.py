@@ -307,10 +307,11 @@ def test_shards_are_let_go_when_mappings_are_scarce(tmp_path, monkeypatch):
     opened(tmp_path, ["xyz"])
     repeat_shard(tmp_path, 50)
     gc.collect()
-    monkeypatch.setattr(mapping, "_MAX_MAPPINGS", limit := len(mapping._LIVE) + 10)
+    monkeypatch.setattr(mapping, "_MAX_MAPPINGS", limit := len(mapping._LIVE) + 60)
     whole = corpus.open(tmp_path)
     first = whole[0]
     assert len(set(rows(whole.windows(4, seed=0)))) == 1
+    assert {whole.source(at).line for at in range(49, -1, -1)} == {1}
     assert len(mapping._LIVE) <= limit + 1
     assert first.tolist() == whole[49].tolist()  # a view keeps its mapping
 

@@ -72,7 +72,8 @@ def test_a_packed_window_has_the_loss_of_its_conversations_alone(attention, reco
         count += mask.sum()
     alone = pytest.approx(total / count, rel=1e-4)
     assert model(**batch, use_cache=False).loss.item() == alone
-    # The manual warns of this.
+    # The manual warns of these two.
+    assert model(**batch, use_cache=True).loss.item() != alone
     assert model(**batch, attention_mask=torch.ones(1, 128), use_cache=False).loss.item() != alone
 
 

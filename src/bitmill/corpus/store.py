@@ -2,7 +2,6 @@
 
 import errno
 from collections import OrderedDict
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +13,8 @@ from bitmill.corpus.shards.base import Reader
 from bitmill.corpus.shards.mapping import mappings_are_scarce
 from bitmill.corpus.sidecars import Sidecars, sidecar_names
 from bitmill.errors import BitmillError, FormatError, blaming
+
+_LEAST_OPEN = 16  # a corpus keeps so many shards, however many mappings the others hold
 
 
 class OpenShard:
@@ -49,10 +50,9 @@ class Store:
         self._open = OrderedDict[int, OpenShard]()
 
     def shard(self, number: int) -> OpenShard:
+        while len(self._open) > _LEAST_OPEN and mappings_are_scarce():
+            self._open.popitem(last=False)
         if not (shard := self._open.get(number)):
-            with suppress(KeyError):  # the mappings may all be other corpora's
-                while mappings_are_scarce():
-                    self._open.popitem(last=False)
             shard = OpenShard(self.folder.path, self.manifest, self.manifest.shards[number])
             self._open[number] = shard
         return shard
