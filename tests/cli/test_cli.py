@@ -80,7 +80,7 @@ def test_the_default_is_gpt2():
     [
         ("encode -t plain latin1", b"", "latin1: invalid UTF-8 at byte 3"),
         ("encode -t plain absent\x1b[2J", b"", r"absent\x1b[2J: No such file"),
-        ("encode -t plain .", b"", "is a directory"),
+        ("decode -t plain .", b"", "is a directory"),
         ("encode -t plain one --text a", b"", "not both"),
         ("encode -t ./absent one", b"", "absent: No such file"),
         ("encode -t one one", b"", "one: the format is unknown"),

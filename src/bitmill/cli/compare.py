@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import bitmill
-from bitmill.cli.options import Inputs, html_option, input_options, threads_option
+from bitmill.cli.options import html_option, reading_options
 from bitmill.cli.terminal import printable, write, write_json
-from bitmill.errors import blaming
 
 if TYPE_CHECKING:
-    from bitmill.cli.usage import Usage
+    from bitmill.cli.processors.usage import Usage
 
-    _Results = list[tuple[str, dict[str, Usage]]]  # by document, and by tokenizer
+    _Results = list[tuple[str, dict[str, Usage]]]  # by argument, and by tokenizer
 
 _COLUMNS = {
     "bytes_per_token": ("bytes/token", ".2f"),
@@ -37,27 +36,25 @@ _ALIGNMENTS = "<<>" + ">" * len(_COLUMNS)
     required=True,
     help="A tokenizer: a file, a model folder, a tiktoken encoding or a hub id. Can be repeated.",
 )
-@input_options
+@reading_options
 @html_option
-@threads_option
-def compare(sources: tuple[str, ...], as_html: bool, threads: int | None, **options: Any) -> None:
+def compare(sources: tuple[str, ...], as_html: bool, **options: Any) -> None:
     """Compare how efficiently tokenizers encode your files.
 
+    FILES are read as by `bitmill count`, and those of a folder or a glob are added up.
     Words are separated by whitespace. A partial token holds only part of a character.
     """
-    from bitmill.cli.usage import count_words, usage_of
+    from bitmill.cli.processors.usage import Usages
+    from bitmill.cli.reading.job import ReadingJob
     from bitmill.tokenizer.display import html, terminal
 
-    job = Inputs(**options)
+    job = ReadingJob(**options)
     if job.as_json and as_html:
         raise click.UsageError("give either --json or --html")
     tokenizers = {source: bitmill.load(source) for source in sources}
-    results: _Results = []
-    for name, data in job.documents(*tokenizers.values()):
-        words = count_words(data)
-        with blaming(name):
-            usages = {key: usage_of(tok, data, words, threads) for key, tok in tokenizers.items()}
-        results.append((name, usages))
+    groups = job.groups(*tokenizers.values())
+    job.run(groups, processor := Usages(tokenizers, groups))
+    results = processor.results
 
     if job.as_json:
         for name, usages in results:

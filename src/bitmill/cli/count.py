@@ -4,24 +4,37 @@ from typing import Any
 
 import click
 
-from bitmill.cli.options import EncodingJob, encoding_options
-from bitmill.cli.terminal import printable, write, write_json
+import bitmill
+from bitmill.cli.options import encoding_options
 
 
 @click.command()
 @encoding_options
-def count(**options: Any) -> None:
+@click.option("--sort", is_flag=True, help="List the files with the most tokens first.")
+def count(
+    source: str,
+    revision: str | None,
+    pattern: str | None,
+    add_special_tokens: bool,
+    parse_special_tokens: bool | None,
+    sort: bool,
+    **options: Any,
+) -> None:
     """Count the tokens of each file, or of standard input.
+
+    FILES may be folders, globs and URLs, and may be compressed. In a folder, files that are binary,
+    hidden or ignored by git are passed over. With --field or --lines, documents are read as by
+    `bitmill corpus`.
 
     With several files, each count is followed by the file's name, and a total comes last.
     """
-    job = EncodingJob(**options)
-    several, total = len(job.files) > 1, 0
-    for name, ids in job.encoded():
-        total += len(ids)
-        if job.as_json:
-            write_json({"source": name, "tokens": len(ids)})
-        else:
-            write(f"{len(ids)} {printable(name)}\n".encode() if several else b"%d\n" % len(ids))
-    if several and not job.as_json:
-        write(b"%d total\n" % total)
+    from bitmill.cli.processors.counts import Counts
+    from bitmill.cli.reading.encoding import TextEncoder
+    from bitmill.cli.reading.job import ReadingJob
+
+    job = ReadingJob(**options)
+    tokenizer = bitmill.load(source, revision=revision, pattern=pattern)
+    groups = job.groups(tokenizer)
+    several = len(job.files) > 1 or not all(group.is_one_file for group in groups)
+    encoder = TextEncoder(tokenizer, add_special_tokens, parse_special_tokens)
+    job.run(groups, Counts(encoder, as_json=job.as_json, with_names=several, sort=sort))

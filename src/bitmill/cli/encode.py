@@ -1,40 +1,32 @@
 """`bitmill encode`: turns text into ids."""
 
-from __future__ import annotations
-
-import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-import msgspec
 
-from bitmill.cli.options import EncodingJob, encoding_options
-from bitmill.cli.terminal import write
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-_IDS_AT_A_TIME = 65_536
+import bitmill
+from bitmill.cli.options import encoding_options
 
 
 @click.command()
 @encoding_options
-def encode(**options: Any) -> None:
-    """Encode each file, or standard input, and write its ids on one line."""
-    job = EncodingJob(**options)
-    for name, ids in job.encoded():
-        if job.as_json:
-            write(b'{"source": %s, "ids": [' % json.dumps(name).encode())
-            _write_numbers(ids, b",")
-            write(b"]}\n")
-        else:
-            _write_numbers(ids, b" ")
-            write(b"\n")
+def encode(
+    source: str,
+    revision: str | None,
+    pattern: str | None,
+    add_special_tokens: bool,
+    parse_special_tokens: bool | None,
+    **options: Any,
+) -> None:
+    """Encode each document, and write its ids on one line.
 
+    FILES are read as by `bitmill count`. Each is one document, unless --field or --lines is given.
+    """
+    from bitmill.cli.processors.id_lines import IdLines
+    from bitmill.cli.reading.encoding import TextEncoder
+    from bitmill.cli.reading.job import ReadingJob
 
-def _write_numbers(ids: NDArray[np.uint32], separator: bytes) -> None:
-    for start in range(0, len(ids), _IDS_AT_A_TIME):
-        # msgspec writes numbers several times faster than str does.
-        numbers = msgspec.json.encode(ids[start : start + _IDS_AT_A_TIME].tolist())[1:-1]
-        write((separator if start else b"") + numbers.replace(b",", separator))
+    job = ReadingJob(**options)
+    tokenizer = bitmill.load(source, revision=revision, pattern=pattern)
+    encoder = TextEncoder(tokenizer, add_special_tokens, parse_special_tokens)
+    job.run(job.groups(tokenizer), IdLines(encoder, as_json=job.as_json))

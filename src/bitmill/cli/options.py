@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import click
 
@@ -16,11 +16,6 @@ import bitmill
 from bitmill.errors import blaming
 from bitmill.files.byte_order import to_plain_utf8
 from bitmill.files.whole_files import read_raw, read_whole, shown_name
-from bitmill.runtime import thread_count
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -72,13 +67,7 @@ threads_option = click.option(
     help="The number of threads.  [default: all available CPUs]",
 )
 
-layout_options = _all_of(
-    click.option(
-        "--field",
-        default="text",
-        show_default=True,
-        help="The field or column that holds each record's text.",
-    ),
+_other_layout_options = _all_of(
     click.option("--lines", is_flag=True, help="Treat each line of plain text as a document."),
     click.option(
         "--separator",
@@ -99,17 +88,64 @@ layout_options = _all_of(
     ),
 )
 
-input_options = _all_of(
-    click.argument("files", nargs=-1, type=click.Path(dir_okay=False, allow_dash=True)),
+layout_options = _all_of(
+    click.option(
+        "--field",
+        default="text",
+        show_default=True,
+        help="The field or column that holds each record's text, such as text or meta.body.",
+    ),
+    _other_layout_options,
+)
+
+bad_record_option = click.option(
+    "--on-bad-record",
+    type=click.Choice(["fail", "skip"]),
+    default="fail",
+    show_default=True,
+    help="Stop at a bad record, or skip it and list it on standard error.",
+)
+
+_text_and_json_options = _all_of(
     click.option(
         "--text", "texts", multiple=True, help="Read this text instead of a file. Can be repeated."
     ),
-    click.option("--json", "as_json", is_flag=True, help="Write a JSON object for each document."),
+    click.option("--json", "as_json", is_flag=True, help="Write a JSON object for each result."),
 )
 
-common_options = _all_of(
-    source_options(default="openai-community/gpt2", show_default=True), input_options
+input_options = _all_of(
+    click.argument("files", nargs=-1, type=click.Path(dir_okay=False, allow_dash=True)),
+    _text_and_json_options,
 )
+
+reading_options = _all_of(
+    click.argument("files", nargs=-1, type=click.Path(allow_dash=True)),
+    _text_and_json_options,
+    click.option(
+        "--field",
+        help="Read records, and take their text from this field or column, such as text or "
+        "meta.body.  [default: each file is one document]",
+    ),
+    _other_layout_options,
+    bad_record_option,
+    click.option(
+        "--exclude",
+        metavar="PATTERN",
+        multiple=True,
+        help="Leave out what matches this pattern, written as in .gitignore. Can be repeated.",
+    ),
+    click.option("--hidden", is_flag=True, help="Also read a folder's hidden files."),
+    click.option(
+        "--no-ignore",
+        is_flag=True,
+        help="Also read the files of a folder that git ignores.",
+    ),
+    threads_option,
+)
+
+default_source_options = source_options(default="openai-community/gpt2", show_default=True)
+
+common_options = _all_of(default_source_options, input_options)
 
 html_option = click.option(
     "--html", "as_html", is_flag=True, help="Write a self-contained HTML page."
@@ -129,7 +165,7 @@ special_token_options = _all_of(
     ),
 )
 
-encoding_options = _all_of(common_options, special_token_options, threads_option)
+encoding_options = _all_of(default_source_options, reading_options, special_token_options)
 
 
 class Document(NamedTuple):
@@ -151,7 +187,7 @@ class Inputs:
 
     def documents(self, *tokenizers: bitmill.Tokenizer) -> Iterator[Document]:
         """Yield each input. It is decompressed, unless all of `tokenizers` take any bytes."""
-        read = read_raw if tokenizers and all(map(_takes_any_bytes, tokenizers)) else read_whole
+        read = read_raw if tokenizers and all(map(takes_any_bytes, tokenizers)) else read_whole
         for text in self.texts:
             yield Document("--text", os.fsencode(text))
         for path in self.files or ([] if self.texts else ["-"]):
@@ -161,7 +197,7 @@ class Inputs:
             yield Document(name, data)
 
 
-def _takes_any_bytes(tokenizer: bitmill.Tokenizer) -> bool:
+def takes_any_bytes(tokenizer: bitmill.Tokenizer) -> bool:
     from bitmill.tokenizer.tokenizer import core_of
 
     return bool(core_of(tokenizer).compiled.tables["takes_any_bytes"].item())
@@ -175,23 +211,3 @@ class Common(Inputs):
 
     def tokenizer(self) -> bitmill.Tokenizer:
         return bitmill.load(self.source, revision=self.revision, pattern=self.pattern)
-
-
-@dataclass
-class EncodingJob(Common):
-    add_special_tokens: bool
-    parse_special_tokens: bool | None
-    threads: int | None
-
-    def encoded(self) -> Iterator[tuple[str, NDArray[np.uint32]]]:
-        """Yield each document's name and ids."""
-        tokenizer, threads = self.tokenizer(), thread_count(self.threads)
-        for name, data in self.documents(tokenizer):
-            with blaming(name):
-                batch = tokenizer.encode_batch(
-                    [data],
-                    threads=threads,
-                    add_special_tokens=self.add_special_tokens,
-                    parse_special_tokens=self.parse_special_tokens,
-                )
-            yield name, batch.ids

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
@@ -30,6 +31,7 @@ class Reference(NamedTuple):
     encode: Callable[[str], list[int]]
     adds_special_tokens: bool = True
     token_of: Callable[[int], str | None] | None = None  # if its ids may differ in meaning
+    clock: Callable[[], float] = time.thread_time  # which other threads' work does not advance
 
 
 def reference_for(source: Source) -> Reference:
@@ -70,6 +72,7 @@ def auto_tokenizer(name: str, revision: str | None) -> Reference:
     except Exception as error:  # it passes on the errors of many libraries
         cause = " ".join(str(error).split())
         raise UnsupportedError(f"{library} cannot load it ({cause})") from None
+    tokenizer.encode("")  # the first call may change its settings, which threads cannot share
     return Reference(
         library,
         lambda text: tokenizer.encode(text, verbose=False),
@@ -145,4 +148,5 @@ def _llama_cpp(path: str) -> Reference:
             raise RuntimeError(done.stderr.decode(errors="replace").strip()[-200:])
         return list(json.loads(done.stdout))
 
-    return Reference("llama-tokenize (with its start-up)", encode, adds_special_tokens=False)
+    name = "llama-tokenize (with its start-up)"
+    return Reference(name, encode, adds_special_tokens=False, clock=time.perf_counter)

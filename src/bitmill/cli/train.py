@@ -10,7 +10,8 @@ import click
 
 import bitmill
 from bitmill.cli.input_report import report_inputs
-from bitmill.cli.options import Count, layout_options, threads_option
+from bitmill.cli.options import Count, bad_record_option, layout_options, threads_option
+from bitmill.cli.reading.remarks import Remarks
 from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, write_lines
 
 
@@ -51,6 +52,7 @@ from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, writ
     "--extend", metavar="SOURCE", help="Add tokens to this tokenizer, keeping all of its ids."
 )
 @layout_options
+@bad_record_option
 @threads_option
 @click.option("--json", "as_json", is_flag=True, help="Write the summary as a JSON object.")
 def train(inputs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> None:
@@ -60,22 +62,26 @@ def train(inputs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> N
     """
     from bitmill.documents.layout import Layout
     from bitmill.documents.selection import select
+    from bitmill.training.bpe import Reported
 
     started, path = time.perf_counter(), _checked_target(out, inputs)
     layout = Layout(**{name: options[name] for name in Layout._fields if name in options})
     layout.check()
     with unwinding_on_signals():
-        selection = select(inputs, layout)
-        tok = bitmill.train_bpe(files=selection, **options)
+        selection, remarks = select(inputs, layout), Remarks()
+        tok = bitmill.train_bpe(files=Reported(selection, remarks.skip), **options)
         tok.save_json(out)
     seconds = time.perf_counter() - started
     files: dict[str, int] = dict(selection.kinds.most_common())
     if as_json:
         facts = {"out": str(path), "vocab_size": tok.vocab_size, "seconds": seconds}
-        write_json({**facts, "files": files, "left_out": selection.left_out})
+        rejected = {"rejected": remarks.skipped} if options["on_bad_record"] == "skip" else {}
+        write_json({**facts, "files": files, "left_out": selection.left_out, **rejected})
         return
     lines = [f"{path}: {counted(tok.vocab_size, 'token')}, learned in {seconds:,.1f} s"]
     lines += report_inputs(files, selection.left_out)
+    if remarks.skipped:
+        lines.append(f"skipped {counted(remarks.skipped, 'bad record')}, listed on standard error")
     if tok.vocab_size < options["vocab_size"]:
         lines.append(f"the corpus has too few pairs for {options['vocab_size']:,} tokens")
     write_lines(lines)

@@ -23,7 +23,7 @@ def read_raw(path: str) -> bytes:
 def read_whole(path: str) -> bytes:
     """As `read_raw`, but a compressed file gives its content."""
     data = read_raw(path)
-    if _begins_as_utf8(data):  # it is text, even if it starts with the letters of a magic number
+    if begins_as_utf8(data):  # it is text, even if it starts with the letters of a magic number
         return data
     from bitmill.files.compression import decompress  # importing the codecs slows the start
 
@@ -42,7 +42,7 @@ def as_text(content: bytes) -> str:
         raise InputError(f"line {line} is not UTF-8; save the file as UTF-8") from None
 
 
-def _begins_as_utf8(data: bytes) -> bool:
+def begins_as_utf8(data: bytes) -> bool:
     try:
         codecs.utf_8_decode(data[:4096], "strict", len(data) <= 4096)
     except UnicodeDecodeError:

@@ -1,15 +1,18 @@
 """`bitmill.train_bpe`: trains a byte-level BPE tokenizer, or extends one."""
 
 import re
+import warnings
 from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 import bitmill
-from bitmill.arguments import true_or_false, whole_number
+from bitmill.arguments import one_of, true_or_false, whole_number
 from bitmill.documents.inputs import Name, Names
 from bitmill.documents.layout import Kind, Layout, Quoting
+from bitmill.documents.record_file import Skip
 from bitmill.documents.selection import Selection, select
 from bitmill.errors import FormatError, InputError, UnsupportedError, option
 from bitmill.runtime import thread_count
@@ -43,12 +46,38 @@ PATTERNS = {
 }
 
 _REFERENCE = "tokenizers 0.23"
+_MOST_LISTED = 20  # bad records, in a warning
+
+
+class Reported(NamedTuple):
+    """Files as the command passes them, so that it can report on them in its own way."""
+
+    selection: Selection
+    skip: Skip
+
+
+class _Skipped:
+    def __init__(self) -> None:
+        self.count = 0
+        self.listed: list[str] = []
+
+    def add(self, message: str) -> None:
+        self.count += 1
+        if self.count <= _MOST_LISTED:
+            self.listed.append(message)
+
+    def __str__(self) -> str:
+        more = self.count - len(self.listed)
+        title = (
+            "skipped 1 bad record:" if self.count == 1 else f"skipped {self.count:,} bad records:"
+        )
+        return "\n  ".join([title, *self.listed, *([f"and {more:,} more"] if more else [])])
 
 
 def train_bpe(
     texts: Texts | None = None,
     *,
-    files: Names | Selection | None = None,
+    files: Names | Reported | None = None,
     vocab_size: int,
     pattern: str | None = None,
     special_tokens: Iterable[str] = (),
@@ -60,6 +89,7 @@ def train_bpe(
     separator: str | None = None,
     input_format: Kind | None = None,
     quoting: Quoting | None = None,
+    on_bad_record: Literal["fail", "skip"] = "fail",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Tokenizer:
@@ -84,6 +114,8 @@ def train_bpe(
         max_token_length: New tokens have fewer bytes than this, but two are always allowed.
         extend: A byte-level BPE tokenizer to add tokens to, or a source for `bitmill.load`. It
             keeps all of its ids and rules.
+        on_bad_record: With "skip", the bad records of `files` are left out, and one warning counts
+            them and gives the file, line and cause of the first twenty.
         progress: Whether to show progress bars. By default they appear only on a terminal.
 
     Raises:
@@ -102,6 +134,9 @@ def train_bpe(
         raise InputError(
             "field, lines, separator, input_format and quoting are for files, not for texts"
         )
+    skips = one_of("on_bad_record", on_bad_record, ("fail", "skip")) == "skip"
+    if files is None and skips:
+        raise InputError("on_bad_record is for files, not for texts")
     check_count(whole_number("vocab_size", vocab_size))
     least = whole_number(option("min_frequency"), min_frequency)
     longest = 2**32
@@ -129,9 +164,13 @@ def train_bpe(
     if files is None:
         counter = count_texts(core_of(base), texts, threads, progress)
     else:
-        # The command makes the selection itself, in order to report on it.
-        selection = files if isinstance(files, Selection) else select(files, layout)
-        counter = count_files(core_of(base), selection, layout, threads, progress)
+        skipped = _Skipped()
+        if not isinstance(files, Reported):
+            files = Reported(select(files, layout), skipped.add)
+        skip = files.skip if skips else None
+        counter = count_files(core_of(base), files.selection, layout, skip, threads, progress)
+        if skipped.count:
+            warnings.warn(str(skipped), stacklevel=2)
     pairs = counter.finish(learner.sizes(), longest)
     if not pairs.words:
         raise InputError("the corpus is empty: there is no text to learn from")

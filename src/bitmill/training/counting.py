@@ -1,22 +1,24 @@
 """Reads texts or files on this thread, and counts their words on others."""
 
 import os
+import pickle
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
 from bitmill import _native
-from bitmill.documents.blocks import Bad, BadRecordError, LongText, Unparsed
-from bitmill.documents.inputs import FileRange
-from bitmill.documents.layout import Kind, Layout
+from bitmill.documents import blocks
+from bitmill.documents.layout import Layout
 from bitmill.documents.ordered_pool import OrderedPool
+from bitmill.documents.processing import DocumentFile, Processor, ordered_pool, process_files
 from bitmill.documents.progress import progress_bar
-from bitmill.documents.reader import Reader, Receipt
+from bitmill.documents.reader import Reader
+from bitmill.documents.record_file import RecordFile, Skip
 from bitmill.documents.selection import Selection
 from bitmill.errors import InputError
 from bitmill.tokenizer.core import Core
+from bitmill.tokenizer.cutting.cutter import Part
 
 Text = str | bytes
 Texts = Iterable[Text | Iterable[Text]]
@@ -31,7 +33,7 @@ def count_texts(core: Core, texts: Any, threads: int, progress: bool | None) -> 
     if isinstance(texts, dict) or hasattr(texts, "columns"):
         raise TypeError(f"texts must be texts, not a {type(texts).__name__}; pass one column")
     counter = _native.WordCounter(core.encoder)
-    with _ordered(threads) as ordered, progress_bar("Counting", None, progress) as advance:
+    with ordered_pool(threads) as ordered, progress_bar("Counting", None, progress) as advance:
         for task, size in _tasks(core, counter, _flattened(texts)):
             ordered.add(task, _ignore, size)
             advance(size)
@@ -72,72 +74,51 @@ def _tasks(
 
 
 def count_files(
-    core: Core, selection: Selection, layout: Layout, threads: int, progress: bool | None
+    core: Core,
+    selection: Selection,
+    layout: Layout,
+    skip: Skip | None,
+    threads: int,
+    progress: bool | None,
 ) -> _native.WordCounter:
     """Count the files' words, and record in `selection` how many files were read as each kind."""
-    counter, inputs = _native.WordCounter(core.encoder), selection.inputs
-    Reader(layout).try_out(inputs)
-    total = sum(source.size for source in inputs)
-    with _ordered(threads) as ordered, progress_bar("Counting", total, progress) as advance:
-        for file_range in map(FileRange, inputs):
-            kind = _File(core, counter, Reader(layout, advance), file_range).count(ordered)
-            selection.kinds[kind] += 1
-    return counter
+    Reader(layout).try_out(selection.inputs)
+    words = _Words(core, may_skip=skip is not None)
+    total = sum(source.size for source in selection.inputs)
+    with progress_bar("Counting", total, progress) as advance:
+        files = [RecordFile(source, Reader(layout, advance), skip) for source in selection.inputs]
+        process_files(files, words, threads)
+    selection.kinds.update(file.kind for file in files)
+    return words.counter
 
 
-class _File:
-    def __init__(
-        self, core: Core, counter: _native.WordCounter, reader: Reader, file_range: FileRange
-    ) -> None:
-        self._core, self._counter, self._reader, self._file_range = (
-            core,
-            counter,
-            reader,
-            file_range,
-        )
-        self._lines = 0  # the number of lines in the finished blocks
+class _Words(Processor[None]):
+    def __init__(self, core: Core, *, may_skip: bool) -> None:
+        self.counter = _native.WordCounter(core.encoder)
+        self._splitter, self._may_skip = core.splitter, may_skip
 
-    def count(self, ordered: OrderedPool) -> Kind:
-        receipts: list[Receipt] = []
-        with closing(self._reader.read(self._file_range, receipts.append)) as blocks:
-            for block in blocks:
-                if isinstance(block, LongText):
-                    ordered.drain()
-                    self._count_long(block, ordered)
-                else:
-                    ordered.add(partial(self._count_block, block), self._check, block.size)
-        return receipts[0].kind
+    def process(self, texts: blocks.Texts) -> None:
+        self.counter.add_column(texts.starts, texts.data)
 
-    def _count_block(self, block: Unparsed) -> tuple[list[Bad], int]:
-        texts = block.parse()
-        self._counter.add_column(texts.starts, texts.data)
-        return texts.bad, texts.line_count
+    def process_long(self, text: blocks.LongText, pool: OrderedPool) -> None:
+        parts = text.parts(self._splitter)
+        for part in _once_complete(parts) if self._may_skip else parts:
+            pool.add(partial(self.counter.add_part, *part), _ignore, len(part.text))
+        pool.drain()
 
-    def _count_long(self, text: LongText, ordered: OrderedPool) -> None:
-        try:
-            for part in text.parts(self._core.splitter):
-                ordered.add(partial(self._counter.add_part, *part), _ignore, len(part.text))
-        except BadRecordError as error:
-            self._check(([error.bad], 0))
-
-    def _check(self, outcome: tuple[list[Bad], int]) -> None:
-        bad, line_count = outcome
-        if bad:
-            raise self._reader.error(
-                self._file_range, bad[0]._replace(line=self._lines + bad[0].line)
-            )
-        self._lines += line_count
+    def use(self, result: None, file: DocumentFile, lines: list[int]) -> None:
+        pass
 
 
-@contextmanager
-def _ordered(threads: int) -> Iterator[OrderedPool]:
-    with ThreadPoolExecutor(threads) as pool:
-        ordered = OrderedPool(pool, 4 * threads)
-        try:
-            yield ordered
-            ordered.drain()
-        finally:
-            ordered.drop()
+def _once_complete(parts: Iterator[Part]) -> Iterator[Part]:
+    """Hold the parts in a file until all are read, so that no part of a bad text is counted."""
+    with tempfile.TemporaryFile() as spool:
+        for part in parts:
+            pickle.dump(part, spool)
+        size = spool.tell()
+        spool.seek(0)
+        while spool.tell() < size:
+            yield pickle.load(spool)
 
 
 def _ignore(result: None) -> None:
