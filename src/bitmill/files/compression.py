@@ -1,17 +1,19 @@
 """Decompresses gzip, zstd, bz2 and xz.
 
 It uses the decompressor objects, since the standard library's file classes may silently ignore
-damage at the end of a file.
+damage at the end of a file. gzip goes through zlib-ng, which accepts and refuses exactly what zlib
+does. ISA-L is a little faster, but refuses some valid headers that are split between two reads.
 """
 
 import bz2
 import lzma
 import re
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
+
+from zlib_ng import zlib_ng
 
 from bitmill.errors import InputError
 from bitmill.files.chunks import Chunks, gathered, peek
@@ -35,7 +37,7 @@ class Codec(NamedTuple):
 
 
 CODECS = (
-    Codec("gzip", rb"\x1f\x8b", (".gz", ".gzip"), partial(zlib.decompressobj, 31)),
+    Codec("gzip", rb"\x1f\x8b", (".gz", ".gzip"), partial(zlib_ng.decompressobj, 31)),
     Codec(
         "zstd",
         rb"\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18",
@@ -86,7 +88,7 @@ def _members(chunks: Iterable[bytes], codec: Codec, most: int) -> Iterator[bytes
                 member = codec.start()
             try:
                 part = member.decompress(data, most)
-            except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+            except (OSError, zlib_ng.error, lzma.LZMAError, zstd.ZstdError) as error:
                 raise InputError(f"the {codec.name} archive is damaged ({error})") from None
             yield part
             if member.eof:
