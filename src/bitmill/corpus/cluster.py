@@ -65,14 +65,33 @@ def _connected(address: str) -> Iterator[Any]:
         # Check the address first, since Ray would keep trying a dead one for minutes.
         if found := re.fullmatch(r"(?:ray://)?([\w.-]+):(\d{1,5})", address):
             socket.create_connection((found[1], int(found[2])), _SECONDS_TO_CONNECT).close()
-        local = {"include_dashboard": False} if address == "local" else {}
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+        start = _start_local if address == "local" else ray.init
+        start(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, OverflowError, RuntimeError) as error:
         raise InputError(f"there is no Ray cluster at {address!r}: {error}") from None
     try:
         yield ray
     finally:
         ray.shutdown()
+
+
+def _start_local(address: str, **options: Any) -> None:
+    """Start a cluster that sends nothing off this machine, and listens only on the loopback.
+
+    Ray has no option for that. Its dashboard's process starts even with `include_dashboard=False`,
+    and asks the clouds' metadata servers where it is even with usage statistics off. So it is not
+    started. If Ray renames what is patched here, this raises before anything is sent.
+    """
+    from unittest.mock import patch  # it is slow to import
+
+    with (
+        patch("ray._private.node.Node.start_api_server"),
+        # This process may have imported Ray already, so the variable reaches only its children.
+        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+    ):
+        no_tpus = {"TPU": 0}  # on finding one, Ray would ask the metadata server for its type
+        need("ray", "ray").init(address, include_dashboard=False, resources=no_tpus, **options)
 
 
 def _work(pickled_job: bytes, unit: Unit, threads: int) -> Exception | None:
