@@ -13,7 +13,10 @@ _WIDE_ENCODINGS = {
 
 def wide_encoding(data: bytes) -> str | None:
     """Return "UTF-16" or "UTF-32" if the data begins with the BOM of one, and otherwise None."""
-    return next((name for name, boms in _WIDE_ENCODINGS.items() if data.startswith(boms)), None)
+    for name, boms in _WIDE_ENCODINGS.items():
+        if data.startswith(boms):
+            return name
+    return None
 
 
 def to_plain_utf8(data: bytes) -> bytes:

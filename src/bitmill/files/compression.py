@@ -47,6 +47,8 @@ CODECS = (
     Codec("bz2", rb"BZh[1-9](1AY&SY|\x17rE8P)", (".bz2",), bz2.BZ2Decompressor),
     Codec("xz", rb"\xfd7zXZ\x00", (".xz",), lzma.LZMADecompressor),
 )
+SUFFIXES = tuple(suffix for codec in CODECS for suffix in codec.suffixes)
+_ANY_MAGIC = re.compile(b"|".join([*(codec.magic for codec in CODECS), _UNSUPPORTED.pattern]))
 
 
 class Content(NamedTuple):
@@ -58,20 +60,20 @@ class Content(NamedTuple):
 def decompress(chunks: Chunks, name: str, chunk_size: int) -> Content:
     """Return a file's content, decompressed if need be. An archive of several files is refused."""
     head, chunks = peek(chunks)
-    was_compressed = False
-    for _ in range(2):  # a download may have been compressed a second time
-        if codec := _codec_of(head, "" if was_compressed else name.lower()):
-            head, chunks = peek(gathered(_members(chunks, codec, chunk_size), chunk_size))
-            was_compressed = True
-    if _UNSUPPORTED.match(head) or _codec_of(head, ""):
+    layers = 0
+    while layers < 2 and (codec := _codec_of(head, "" if layers else name)):
+        head, chunks = peek(gathered(_members(chunks, codec, chunk_size), chunk_size))
+        layers += 1  # a download may have been compressed a second time
+    if _ANY_MAGIC.match(head):
         raise InputError("this is a workbook or an archive of files; unpack or convert it")
-    return Content(head, chunks, was_compressed)
+    return Content(head, chunks, layers > 0)
 
 
 def _codec_of(head: bytes, name: str) -> Codec | None:
     """Detect the codec by its magic number, or by the file's suffix if the file is too short."""
-    for codec in CODECS:
-        if re.match(codec.magic, head) or (len(head) < 10 and name.endswith(codec.suffixes)):
+    is_short = len(head) < 10
+    for codec in CODECS if is_short or _ANY_MAGIC.match(head) else ():
+        if re.match(codec.magic, head) or (is_short and name.lower().endswith(codec.suffixes)):
             return codec
     return None
 
