@@ -12,6 +12,8 @@ from wcmatch import glob
 
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
 _TRAILING_SPACES = re.compile(rb"(\\.)| +$", re.DOTALL)  # an escaped one stays
+# git matches nothing with an empty name, or with a backslash that escapes no character.
+_MATCHES_NOTHING = re.compile(rb"^$|//|/$|(?<!\\)(\\\\)*\\$")
 
 
 class _Rule(NamedTuple):
@@ -44,8 +46,9 @@ class Patterns:
 def _rule_of(line: bytes) -> _Rule | None:
     line = _TRAILING_SPACES.sub(rb"\1", line)
     pattern = line.removeprefix(b"!").removesuffix(b"/")
-    if line.startswith(b"#") or not pattern.strip(b"/"):
+    if line.startswith(b"#") or _MATCHES_NOTHING.search(pattern):
         return None
+    pattern = re.sub(rb"(?<![^/])\*{3,}(?![^/])", b"**", pattern)
     pattern = pattern.removeprefix(b"/") if b"/" in pattern else b"**/" + pattern
     if pattern.endswith(b"/**"):  # everything in a folder, but not the folder
         pattern += b"/*"

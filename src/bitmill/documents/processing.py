@@ -127,7 +127,7 @@ def _use(processor: Processor[T], file: DocumentFile, outcome: tuple[Texts, T]) 
     for bad in texts.bad:
         file.reject(bad._replace(line=file.lines_done + bad.line))
     if len(texts.lines):
-        processor.use(result, file, np.add(texts.lines, file.lines_done).tolist())
+        processor.use(result, file, (texts.line_array() + file.lines_done).tolist())
     file.lines_done += texts.line_count
 
 

@@ -1,13 +1,17 @@
 """A file whose documents are where a layout says, and what becomes of its bad records."""
 
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager
 from functools import cached_property
+from typing import BinaryIO
 
 from bitmill.documents.blocks import Bad, Block
 from bitmill.documents.inputs import FileRange, Input
 from bitmill.documents.layout import Kind
 from bitmill.documents.processing import DocumentFile
 from bitmill.documents.reader import Reader, Receipt
+from bitmill.documents.trial import Trial, check_kinds
+from bitmill.errors import BitmillError, blaming
 
 Skip = Callable[[str], None]  # takes a bad record's place and cause
 
@@ -19,15 +23,15 @@ class RecordFile(DocumentFile):
 
     def __init__(self, source: Input, reader: Reader, skip: Skip | None) -> None:
         self.name = source.name
-        self._source, self._reader, self._skip = source, reader, skip
+        self._range, self._reader, self._skip = FileRange(source), reader, skip
         self._receipts: list[Receipt] = []
 
     def blocks(self) -> Generator[Block]:
-        return self._reader.read(FileRange(self._source), self._receipts.append)
+        return self._reader.read(self._range, self._receipts.append)
 
     def reject(self, bad: Bad) -> None:
         if self._skip is None:
-            raise self._reader.error(FileRange(self._source), bad)
+            raise self._error(self._range, bad)
         self._skip(f"{self.place(bad.line)}: " + bad.cause)
 
     def place(self, line: int) -> str:
@@ -35,4 +39,35 @@ class RecordFile(DocumentFile):
 
     @cached_property
     def kind(self) -> Kind:
-        return self._receipts[0].kind if self._receipts else self._reader.kind_of(self._source)
+        return self._receipts[0].kind if self._receipts else self._reader.kind_of(self._range.input)
+
+    def _error(self, file_range: FileRange, bad: Bad) -> BitmillError:
+        return self._reader.error(file_range, bad)
+
+
+class RecordPipe(RecordFile):
+    """It cannot be opened twice, so the layout is tried out on it as it is read."""
+
+    def __init__(
+        self,
+        name: str,
+        opener: Callable[[], AbstractContextManager[BinaryIO]],
+        reader: Reader,
+        skip: Skip | None,
+    ) -> None:
+        super().__init__(Input(name, 0, "", ""), reader, skip)
+        self._open = opener
+
+    def blocks(self) -> Generator[Block]:
+        with self._open() as pipe:
+            with blaming(self.name):
+                self.kind, blocks = self._reader.read_pipe(self._range.input, pipe)
+                check_kinds(self._reader.layout, {self.kind})
+            trial = Trial(self._reader.layout, self._error)
+            first = list(trial.first_blocks(self._range, blocks))
+            trial.finish()
+            yield from first
+            yield from blocks
+
+    def _error(self, file_range: FileRange, bad: Bad) -> BitmillError:
+        return bad.error(f"{self.place(bad.line)}: " + bad.cause)

@@ -51,6 +51,10 @@ SUFFIXES = tuple(suffix for codec in CODECS for suffix in codec.suffixes)
 _ANY_MAGIC = re.compile(b"|".join([*(codec.magic for codec in CODECS), _UNSUPPORTED.pattern]))
 
 
+class ArchiveError(InputError):
+    """The file holds other files."""
+
+
 class Content(NamedTuple):
     head: bytes  # the first chunk, which `chunks` also yields
     chunks: Chunks
@@ -65,7 +69,7 @@ def decompress(chunks: Chunks, name: str, chunk_size: int) -> Content:
         head, chunks = peek(gathered(_members(chunks, codec, chunk_size), chunk_size))
         layers += 1  # a download may have been compressed a second time
     if _ANY_MAGIC.match(head):
-        raise InputError("this is a workbook or an archive of files; unpack or convert it")
+        raise ArchiveError("this is a workbook or an archive of files; unpack or convert it")
     return Content(head, chunks, layers > 0)
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import errno
-import glob
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from wcmatch import glob
 
 from bitmill.cli.reading.remarks import Remarks
 from bitmill.documents.ignoring import GitIgnores, Patterns
@@ -47,7 +48,8 @@ class Finder:
         """The paths in a folder, or those that match a glob, in order and each once."""
         if Path(name).is_dir():
             return list(self._in_folder(name))
-        matches = glob.glob(name, recursive=True, include_hidden=self._takes_hidden)  # noqa: PTH207
+        # Unlike the standard library's, this ** follows no link, so it finds no file twice.
+        matches = glob.glob(name, flags=glob.GLOBSTAR | (glob.DOTGLOB if self._takes_hidden else 0))
         if not matches:
             raise FileNotFoundError(errno.ENOENT, "No such file, folder or match", name)
         paths: dict[str, None] = {}
@@ -82,7 +84,7 @@ class Finder:
             if self._exclusions.has(path, inner, is_folder):
                 self._remarks.pass_over(path, "excluded")
             elif git and git.ignores(entry.name, is_folder):
-                self._remarks.pass_over(path, "ignored by git")
+                self._remarks.pass_over(path, "git-ignored")
             elif entry.name.startswith(".") and not self._takes_hidden:
                 self._remarks.pass_over(path, "hidden")
             elif is_folder:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import os
 import re
@@ -58,7 +59,7 @@ class ReadingJob(Inputs):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._remarks, self._stack = Remarks(), ExitStack()
+        self._remarks = Remarks()
         options = {name: getattr(self, name, None) for name in Layout._fields}
         given: dict[str, Any] = {k: v for k, v in options.items() if v not in (None, False)}
         self._layout = Layout(**given) if given else None
@@ -82,8 +83,12 @@ class ReadingJob(Inputs):
 
     def run(self, groups: list[Group], processor: Processor[Any]) -> None:
         files = [file for group in groups for file in group.files]
-        has_sockets = any(map(_is_url, self.files))
-        with self._stack, unwinding_on_signals() if has_sockets else nullcontext():
+        with ExitStack() as stack:
+            if any(map(_is_url, self.files)):
+                from bitmill.documents.inputs import hiding_secrets
+
+                stack.enter_context(unwinding_on_signals())
+                stack.enter_context(hiding_secrets())
             process_files(files, processor, thread_count(self.threads))
         sys.stdout.flush()  # so that the remarks come last where both streams are shown
         self._remarks.tell()
@@ -92,11 +97,11 @@ class ReadingJob(Inputs):
 
     def _arguments(self) -> Iterator[tuple[str, Opener | None]]:
         """Yield each argument's name, and a way to open it if it is not a path or a URL."""
-        for text in self.texts:
-            yield "--text", partial(io.BytesIO, _BOM + os.fsencode(text))
+        for text in self.texts:  # a file loses one byte order mark, and a text is to lose none
+            yield "--text", partial(io.BytesIO, codecs.BOM_UTF8 + os.fsencode(text))
         for name in self.files or ([] if self.texts else ["-"]):
             if name == "-":
-                yield shown_name(name), partial(nullcontext, sys.stdin.buffer)
+                yield shown_name(name), lambda: nullcontext(sys.stdin.buffer)
             elif self.exclude and Path(name).is_file() and self._exclusions.covers(name):
                 self._remarks.pass_over(name, "excluded")
             elif Path(name).exists() and not (Path(name).is_file() or Path(name).is_dir()):
@@ -124,33 +129,31 @@ class ReadingJob(Inputs):
         return Group(name, [file], True)
 
     def _remote_group(self, url: str, rules: Rules) -> Group:
-        from bitmill.cli.reading.records import opened, select_records
+        from bitmill.cli.reading.records import select_records
 
         inputs = select_records(url, Layout(), self._exclusions, self._remarks)
         name, is_one = _name_of(url, inputs)
         files: list[DocumentFile] = [
-            WholeFile(each.name, partial(opened, each), rules, is_found=not is_one)
-            for each in inputs
+            WholeFile(each.name, each.open, rules, is_found=not is_one) for each in inputs
         ]
         return Group(name, files, is_one)
 
     def _record_groups(
         self, layout: Layout, arguments: list[tuple[str, Opener | None]]
     ) -> list[Group]:
-        from bitmill.cli.reading.records import saved, select_records
+        from bitmill.cli.reading.records import select_records
         from bitmill.documents.reader import Reader
-        from bitmill.documents.record_file import RecordFile
+        from bitmill.documents.record_file import RecordFile, RecordPipe
 
         reader, groups = Reader(layout), []
         skip = self._remarks.skip if self.on_bad_record == "skip" else None
         everything: list[Input] = []
         for name, opener in arguments:
             if opener:
-                with opener() as stream:
-                    inputs = [saved(name, stream, self._stack)]
-            else:
-                inputs = select_records(name, layout, self._exclusions, self._remarks)
-            shown, is_one = (name, True) if opener else _name_of(name, inputs)
+                groups.append(Group(name, [RecordPipe(name, opener, reader, skip)], True))
+                continue
+            inputs = select_records(name, layout, self._exclusions, self._remarks)
+            shown, is_one = _name_of(name, inputs)
             groups.append(Group(shown, [RecordFile(each, reader, skip) for each in inputs], is_one))
             everything += inputs
         if everything:
@@ -162,9 +165,6 @@ class ReadingJob(Inputs):
         from bitmill.cli.reading.finding import Exclusions
 
         return Exclusions(self.exclude)
-
-
-_BOM = b"\xef\xbb\xbf"  # one is dropped from a file's start, and --text is to lose none of its own
 
 
 def _open(path: str) -> io.BufferedReader:

@@ -1,17 +1,10 @@
 """Selects files of records as `corpus` does, and gives them the names that the user knows."""
 
-import io
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from bitmill.cli.reading.finding import Exclusions
 from bitmill.cli.reading.remarks import Remarks
-from bitmill.documents.inputs import Input, hiding_secrets, is_url, local_name
+from bitmill.documents.inputs import Input, is_url, local_name
 from bitmill.documents.layout import Layout
 from bitmill.documents.selection import select
 
@@ -48,52 +41,3 @@ def _shown(path: str, given: str) -> tuple[str, str]:
         if (below := path.removeprefix(f"{top}/")) != path:
             return str(Path(given, below)), below
     return path, ""
-
-
-@contextmanager
-def opened(source: Input) -> Iterator[BinaryIO]:
-    with hiding_secrets(), source.open() as file:
-        yield file
-
-
-def saved(name: str, stream: BinaryIO, stack: ExitStack) -> Input:
-    """Copy a pipe to a temporary file, since records are sampled first and a table needs seeking.
-
-    The file has no name, so that nothing is left behind if a signal ends the process.
-    """
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(stream, copy)
-    copy.flush()
-    return _Saved(name, copy.tell(), "", str(copy.fileno()))
-
-
-class _Saved(Input):
-    """Its path is a file descriptor."""
-
-    def open(self) -> BinaryIO:
-        return io.BufferedReader(_Cursor(int(self.path), self.size))
-
-    def check_unchanged(self) -> None:
-        pass
-
-
-class _Cursor(io.RawIOBase):
-    """Reads an open file from a position of its own."""
-
-    def __init__(self, descriptor: int, size: int) -> None:
-        self._descriptor, self._size, self._at = descriptor, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._size)[whence]
-        return self._at
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        size = os.preadv(self._descriptor, [buffer], self._at)
-        self._at += size
-        return size

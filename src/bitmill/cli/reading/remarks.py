@@ -7,7 +7,7 @@ from bitmill.cli.terminal import counted
 from bitmill.errors import with_flags
 
 _MOST_NAMED = 5
-_UNREMARKABLE = ("binary", "hidden", "ignored by git", "excluded")  # counted, but not named
+_UNREMARKABLE = ("binary", "hidden", "git-ignored", "excluded")  # counted, but not named
 
 
 class Remarks:
@@ -37,15 +37,16 @@ class Remarks:
             note(f"passed over {', '.join(map(self._describe, sorted(self._passed_over)))}")
         if self.skipped:
             note(f"skipped {counted(self.skipped, 'bad record')}")
-        if others := self._with_records:
-            more = f" (and {others - 1:,} more like records)" if others > 1 else ""
-            note(f"hint: {self._first_with_records}{more}; to read one field, give --field NAME")
+        if count := self._with_records:
+            more = f", among {count:,} files of records" if count > 1 else ""
+            remedy = "to read each record's text alone, give --field NAME"
+            note(f"hint: {self._first_with_records}{more}; {remedy}")
 
     def _describe(self, reason: str) -> str:
         count, names = self._passed_over[reason], self._names[reason]
         if reason == "binary":
             return counted(count, "binary file")
         if reason in _UNREMARKABLE:  # a folder is not entered, so it counts as one
-            return f"{counted(count, 'path')} {reason}"
+            return counted(count, f"{reason} path")
         listed = ", ".join([*names, "..."] if count > len(names) else names)
         return f"{counted(count, 'file')} ({reason}: {listed})"

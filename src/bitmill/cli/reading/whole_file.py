@@ -12,11 +12,10 @@ from bitmill.cli.reading.remarks import Remarks
 from bitmill.documents import kinds, streams
 from bitmill.documents.blocks import Bad, BadRecordError, Block, LongText, Texts, Unparsed, is_utf8
 from bitmill.documents.processing import DocumentFile, one_text
-from bitmill.documents.progress import ignore
-from bitmill.errors import BitmillError, InputError, message_of
+from bitmill.errors import BitmillError, FormatError, InputError, message_of
 from bitmill.files.byte_order import as_utf8, to_plain_utf8, wide_encoding
 from bitmill.files.chunks import Chunks, peek
-from bitmill.files.compression import CODECS, decompress
+from bitmill.files.compression import ArchiveError, decompress
 from bitmill.files.whole_files import begins_as_utf8
 
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
@@ -24,7 +23,10 @@ Opener = Callable[[], AbstractContextManager[BinaryIO]]
 _BINARY_SAMPLE = 8000  # as for git, a file is binary if it has a zero byte this near its start
 _OBJECT_LINE = rb'\s*\{\s*"[^"\n]*"\s*:[^\n]*'
 _JSON_LINES = re.compile(rb"%b\}[ \t\r]*\n%b" % (_OBJECT_LINE, _OBJECT_LINE))
-_NOT_UTF8 = "invalid UTF-8 at byte {}; convert the text from its real encoding"
+
+
+class _EncodingError(InputError):
+    pass
 
 
 class Rules(NamedTuple):
@@ -45,7 +47,7 @@ class WholeFile(DocumentFile):
     def blocks(self) -> Generator[Block]:
         with self._open() as file:
             try:
-                block = self._block(streams.read(file, ignore))
+                block = self._block(_chunks_of(file))
             except BitmillError as error:
                 bad = Bad(1, message_of(error), error=type(error))
                 block = Unparsed(0, partial(Texts.of, [], [bad]))
@@ -54,7 +56,7 @@ class WholeFile(DocumentFile):
 
     def reject(self, bad: Bad) -> None:
         message = f"{self.name}: " + bad.cause
-        if self._is_found and bad.cause.startswith("invalid UTF-"):
+        if self._is_found and bad.error in (_EncodingError, FormatError):
             self._pass_over("not UTF-8")
         elif self._rules.skips:
             self.is_passed_over = True
@@ -67,10 +69,10 @@ class WholeFile(DocumentFile):
         if not self._is_raw and not begins_as_utf8(head):
             try:
                 head, chunks, _ = decompress(chunks, self.name, streams.CHUNK)
-            except InputError as error:
-                if not self._is_found or (_is_compressed(head) and "of files" not in str(error)):
+            except ArchiveError:
+                if not self._is_found:
                     raise
-                self._pass_over("binary")  # an archive of files
+                self._pass_over("binary")
                 return None
         if (table := kinds.table_kind(head)) and not self._is_raw:
             if not self._is_found and not is_utf8(head):
@@ -100,7 +102,7 @@ class WholeFile(DocumentFile):
             self._look_for_records(head)
             yield from chain([head], rest) if self._is_raw else _checked(chain([head], rest))
         except InputError as error:
-            raise BadRecordError(Bad(1, message_of(error))) from None
+            raise BadRecordError(Bad(1, message_of(error), error=type(error))) from None
 
     def _look_for_records(self, head: bytes) -> None:
         suffix = kinds.suffix_of(self.name)
@@ -114,8 +116,12 @@ class WholeFile(DocumentFile):
         self._rules.remarks.pass_over(self.name, reason)
 
 
-def _is_compressed(head: bytes) -> bool:
-    return any(re.match(codec.magic, head) for codec in CODECS)
+def _chunks_of(file: BinaryIO) -> Chunks:
+    """A terminal is not read after a short chunk, as it would wait for a second Ctrl-D."""
+    while chunk := file.read(streams.CHUNK):
+        yield chunk
+        if len(chunk) < streams.CHUNK and file.isatty():
+            return
 
 
 def _checked(chunks: Chunks) -> Chunks:
@@ -129,4 +135,6 @@ def _checked(chunks: Chunks) -> Chunks:
             held, done = held[size:], done + size
         held.decode()
     except UnicodeDecodeError as error:
-        raise InputError(_NOT_UTF8.format(done + error.start)) from None
+        raise _EncodingError(
+            f"invalid UTF-8 at byte {done + error.start}; convert the text from its real encoding"
+        ) from None
