@@ -200,6 +200,18 @@ def test_records_get_a_hint(name, content, kind):
     assert f"{name} looks like {kind}" in done.stderr if kind else not done.stderr
 
 
+def test_a_table_that_passes_for_plain_text_is_not_read_as_that():
+    content = write(Path("a"), "A title\n\nid, text\n1, ab\n").read_bytes()
+    for argument in ("a", "-"):
+        with pytest.raises(InputError, match="looks like plain text"):
+            run(f"encode {argument} --field text", content)
+        assert run(f"encode {argument} --field text --input-format csv", content).stdout == "256\n"
+
+
+def test_an_empty_pipe_has_no_records():
+    assert objects("count --field body", b"")[0]["documents"] == 0
+
+
 def test_a_named_table_is_read_as_records():
     pyarrow.parquet.write_table(pyarrow.table({"text": ["ab", "c", None]}), "a.parquet")
     done = run("encode a.parquet --on-bad-record skip")

@@ -10,7 +10,7 @@ from bitmill.documents.inputs import FileRange, Input
 from bitmill.documents.layout import Kind
 from bitmill.documents.processing import DocumentFile
 from bitmill.documents.reader import Reader, Receipt
-from bitmill.documents.trial import Trial, check_kinds
+from bitmill.documents.trial import Trial
 from bitmill.errors import BitmillError, blaming
 
 Skip = Callable[[str], None]  # takes a bad record's place and cause
@@ -54,20 +54,28 @@ class RecordPipe(RecordFile):
         opener: Callable[[], AbstractContextManager[BinaryIO]],
         reader: Reader,
         skip: Skip | None,
+        check_kind: Callable[[Kind], None],
     ) -> None:
         super().__init__(Input(name, 0, "", ""), reader, skip)
-        self._open = opener
+        self._open, self._check_kind = opener, check_kind
+        self._is_empty = True
 
     def blocks(self) -> Generator[Block]:
         with self._open() as pipe:
             with blaming(self.name):
-                self.kind, blocks = self._reader.read_pipe(self._range.input, pipe)
-                check_kinds(self._reader.layout, {self.kind})
+                reader = self._reader._replace(advance=self._advance)
+                self.kind, blocks = reader.read_pipe(self._range.input, pipe)
+                if self._is_empty:
+                    return
+                self._check_kind(self.kind)
             trial = Trial(self._reader.layout, self._error)
             first = list(trial.first_blocks(self._range, blocks))
             trial.finish()
             yield from first
             yield from blocks
+
+    def _advance(self, size: int) -> None:
+        self._is_empty = False
 
     def _error(self, file_range: FileRange, bad: Bad) -> BitmillError:
         return bad.error(f"{self.place(bad.line)}: " + bad.cause)

@@ -150,7 +150,8 @@ class ReadingJob(Inputs):
         everything: list[Input] = []
         for name, opener in arguments:
             if opener:
-                groups.append(Group(name, [RecordPipe(name, opener, reader, skip)], True))
+                pipe = RecordPipe(name, opener, reader, skip, partial(self._check_kind, layout))
+                groups.append(Group(name, [pipe], True))
                 continue
             inputs = select_records(name, layout, self._exclusions, self._remarks)
             shown, is_one = _name_of(name, inputs)
@@ -158,7 +159,24 @@ class ReadingJob(Inputs):
             everything += inputs
         if everything:
             reader.try_out(everything)
+            if all(not kind_by_name(x.name) and reader.kind_of(x) == "text" for x in everything):
+                self._check_kind(layout, "text")
         return groups
+
+    def _check_kind(self, layout: Layout, kind: Kind) -> None:
+        """Check a kind that only the content has shown. An untidy CSV may pass for plain text."""
+        from bitmill.documents.trial import check_kinds
+
+        if (
+            self.field
+            and kind == "text"
+            and not (self.lines or self.separator or self.input_format)
+        ):
+            raise InputError(
+                "the input looks like plain text, which has no fields; if it is not, name its "
+                "format with --input-format"
+            )
+        check_kinds(layout, {kind})
 
     @cached_property
     def _exclusions(self) -> Exclusions:
