@@ -13,7 +13,7 @@ import shutil
 import struct
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from bench.children import Cost, measure, report
 
 THREADS, COPIES = 2, 6
 PARTS = 48  # the number of gzip files into which one copy is divided
+SAMPLE_PARTS = 12  # how many of those datatrove is given, since it takes long
 TINY_FILES, TINY_CHARACTERS = 20_000, 300
 AS_TEXT = {"add_special_tokens": False, "parse_special_tokens": False}
 INTEGRATIONS = Path(__file__).parents[1] / "build/integrations/venv/bin/python"
@@ -76,11 +77,12 @@ def load_and_build(model: str, source: str) -> None:
 
 def datatrove(model: str, source: str, eos: str, workers: str) -> None:
     os.environ["RAYON_NUM_THREADS"] = str(THREADS // int(workers))
-    os.environ["LOGURU_LEVEL"] = "ERROR"
     from datatrove.executor import LocalPipelineExecutor
     from datatrove.pipeline.readers import JsonlReader
     from datatrove.pipeline.tokens import MegatronDocumentTokenizer
+    from loguru import logger
 
+    logger.disable("datatrove")
     out = Path(source).with_name("out")
     writer = MegatronDocumentTokenizer(str(out), None, model, eos, batch_size=100)
     executor = LocalPipelineExecutor(
@@ -128,6 +130,10 @@ class Bench(NamedTuple):
         return best
 
 
+def megabytes_of(documents: Iterable[str]) -> float:
+    return sum(len(text.encode()) for text in documents) / 1e6
+
+
 def write_inputs(folder: Path, documents: list[str], *, large: bool) -> None:
     def write(name: str, parts: list[bytes]) -> None:
         (folder / name).parent.mkdir(exist_ok=True)
@@ -145,8 +151,8 @@ def write_inputs(folder: Path, documents: list[str], *, large: bool) -> None:
         write(f"several/{number}.jsonl.gz", members)
     for number, member in enumerate(members * COPIES):
         write(f"many/{number}.jsonl.gz", [member])
-    for number, member in enumerate(members):
-        write(f"once/{number}.jsonl.gz", [member])
+    for number, member in enumerate(members[:SAMPLE_PARTS]):
+        write(f"sample/{number}.jsonl.gz", [member])
     text = "".join(documents)
     for at in range(0, TINY_FILES * TINY_CHARACTERS, TINY_CHARACTERS):
         write(f"tiny/{at}.txt", [text[at : at + TINY_CHARACTERS].encode()])
@@ -180,12 +186,12 @@ def compare_with_datatrove(bench: Bench, megabytes: float, python: Path) -> None
     tok = load(bench.model)
     eos = tok.id_to_token(tok.eos_id)
     jobs = {
-        f"datatrove, {label}": Job("datatrove", "once", (eos, workers), str(python))
+        f"datatrove, {label}": Job("datatrove", "sample", (eos, workers), str(python))
         for label, workers in [("on threads", 1), ("on processes", THREADS)]
     }
-    best = bench.best(jobs | {"bitmill": Job("load_and_build", "once")})
+    best = bench.best(jobs | {"bitmill": Job("load_and_build", "sample")})
     theirs = min(best[label] for label in jobs)
-    print(f"\n| {megabytes:.0f} MB in {PARTS} `.jsonl.gz` | seconds | MB/s | speed | same ids |")
+    print(f"\n| {megabytes:.0f} MB of `.jsonl.gz` | seconds | MB/s | speed | same ids |")
     print("| --- | --: | --: | --: | --- |")
     for label, (seconds, _, digest) in best.items():
         speeds = f"{seconds:.2f} | {megabytes / seconds:,.1f} | {theirs.seconds / seconds:.1f}x"
@@ -215,15 +221,15 @@ def main() -> None:
         vocabularies.tokenizer_json(name) if name in vocabularies.NAMES else Path(name).resolve()
     )
     documents = texts.english() + texts.code()
-    megabytes = sum(len(text.encode()) for text in documents) / 1e6
     print(f"{name} on {THREADS} threads")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(model, Path(folder), options.rounds)
         write_inputs(bench.folder, documents, large=options.only in (None, "inputs"))
         if options.only in (None, "inputs"):
-            compare_inputs(bench, megabytes)
+            compare_inputs(bench, megabytes_of(documents))
         if options.only in (None, "datatrove"):
-            compare_with_datatrove(bench, megabytes, options.datatrove)
+            sample = (text for at in range(SAMPLE_PARTS) for text in documents[at::PARTS])
+            compare_with_datatrove(bench, megabytes_of(sample), options.datatrove)
         if options.only in (None, "tiny"):
             compare_on_tiny_files(bench)
 

@@ -41,11 +41,10 @@ from bitmill.corpus.plan import Unit, plan, share_of
 from bitmill.corpus.resuming import Start, fingerprint_for, refuse_to_resume, versions_for
 from bitmill.corpus.summary import Summary, count_kinds
 from bitmill.corpus.threads import run_on_threads
-from bitmill.corpus.unit import Job, run_unit
+from bitmill.corpus.unit import Job, Share, run_unit
 from bitmill.documents.inputs import Name, Names, is_url
 from bitmill.documents.layout import Kind, Quoting
 from bitmill.documents.one_pass import OnePassReader
-from bitmill.documents.ordered_pool import OrderedPool
 from bitmill.documents.progress import Advance, progress_bar
 from bitmill.documents.reader import Reader
 from bitmill.documents.selection import Selection, select
@@ -257,7 +256,7 @@ def _run_one_pass(
     advance(reader.size)
     reader.advance = advance
     with ThreadPoolExecutor(threads) as pool:
-        run_unit(job, unit, OrderedPool(pool, 4 * threads), advance)
+        run_unit(job, unit, Share(pool, 4 * threads, 0), advance)
     return reader.size
 
 

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 from bitmill.corpus.plan import Unit
-from bitmill.corpus.unit import Job, run_unit
-from bitmill.documents.ordered_pool import OrderedPool
+from bitmill.corpus.unit import Job, Share, run_unit
 from bitmill.documents.progress import Advance
 
 
 def run_on_threads(job: Job, units: Sequence[Unit], threads: int, advance: Advance) -> None:
     """Encode on all threads, and read several units at once, since decompression is serial."""
     lanes = max(min(len(units), (threads + 1) // 2), 1)
+    # Units begin files early until about as many are being read as three quarters of the threads.
+    ahead = max(3 * threads // 4 + 1 - lanes, 0) // lanes
     stopped = threading.Event()
 
     def advance_unless_stopped(size: int) -> None:
@@ -23,7 +24,8 @@ def run_on_threads(job: Job, units: Sequence[Unit], threads: int, advance: Advan
     def run(unit: Unit) -> None:
         try:
             advance_unless_stopped(0)
-            run_unit(job, unit, OrderedPool(pool, 4 * threads // lanes), advance_unless_stopped)
+            share = Share(pool, 4 * threads // lanes, ahead)
+            run_unit(job, unit, share, advance_unless_stopped)
         except CancelledError:
             pass
         except BaseException:

@@ -8,6 +8,12 @@ import xxhash
 from bitmill.documents import streams
 from bitmill.documents.progress import ignore
 
+_PREFIX = "xxh3_128:"
+
+
+def checksum_of_bytes(data: bytes) -> str:
+    return _PREFIX + xxhash.xxh3_128_hexdigest(data)
+
 
 class SummingFile(io.RawIOBase):
     """A file that hashes its bytes from `begin` to `end`, in whatever order they are read.
@@ -47,7 +53,7 @@ class SummingFile(io.RawIOBase):
         size = float("inf") if self._end is None else self._end - self.summed_to
         for chunk in streams.read(self._file, ignore, size):
             self._add(memoryview(chunk))
-        return f"xxh3_128:{self._checksum.hexdigest()}"
+        return _PREFIX + self._checksum.hexdigest()
 
     def _add(self, data: memoryview) -> None:
         self._checksum.update(data)

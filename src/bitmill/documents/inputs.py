@@ -15,6 +15,8 @@ from bitmill.errors import BitmillError, InputError
 Name = str | os.PathLike[str]
 Names = Name | Iterable[Name]
 
+SMALL_FILE = 2**17  # bytes
+
 _URL = re.compile(r"[a-zA-Z][\w+-]+(://|::)")
 _SECRETS = re.compile(r"(?<=://)[^/]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/]*@|\?.*")
 _URL_WITH_SECRET = re.compile(r"://([^/\s]*@|\S*\?)")
@@ -30,7 +32,7 @@ class Input(NamedTuple):
 
     @property
     def is_local(self) -> bool:
-        return not self.system and not is_web_url(self.path)
+        return not self.system and (self.path.startswith("/") or not is_web_url(self.path))
 
     def open(self) -> BinaryIO:
         if self.is_local:
@@ -39,6 +41,23 @@ class Input(NamedTuple):
             file: BinaryIO = self.system.open(self.path, "rb")
             return file
         return io.BufferedReader(web.WebFile(self.path, web.Version(self.size, self.stamp)))
+
+    def read_at_once(self) -> bytes | None:
+        """The bytes of a small local file that is unchanged, or else None.
+
+        It is much quicker than `open`, which the caller then uses, and which raises any errors.
+        """
+        if self.size > SMALL_FILE or not self.is_local:
+            return None
+        try:
+            file = os.open(self.path, os.O_RDONLY)
+            try:
+                data, status = os.read(file, self.size + 1), os.fstat(file)
+            finally:
+                os.close(file)
+        except OSError:
+            return None
+        return data if (len(data), str(status.st_mtime_ns)) == (self.size, self.stamp) else None
 
     def check_unchanged(self) -> None:
         if self.is_local:
@@ -85,16 +104,19 @@ def hiding_secrets() -> Iterator[None]:
         raise OSError(without_secrets(message)) from None
 
 
-def local_name(path: Path) -> str:
+def local_name(path: Name) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def local_input(path: Name) -> Input:
-    status = Path(path).stat()
+def local_input(path: Name, real_folder: str | None = None) -> Input:
+    """`real_folder` is the file's folder without symbolic links, if the caller knows it."""
+    status = os.stat(path)  # noqa: PTH116 - a Path for each of many small files is too slow
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path} is a pipe or a device; save its content to a file")
-    path = Path(path).parent.resolve() / Path(path).name
-    return Input(local_name(path), status.st_size, str(status.st_mtime_ns), str(path))
+    folder, slash, file = os.fspath(path).rpartition("/")
+    real_folder = real_folder or os.path.realpath(folder + slash)
+    path = f"{real_folder.removesuffix('/')}/{file}"
+    return Input(local_name(path), status.st_size, str(status.st_mtime_ns), path)
 
 
 def web_input(url: str) -> Input:

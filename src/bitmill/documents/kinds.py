@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from itertools import chain
-from pathlib import PurePosixPath
+from itertools import chain, islice
 
 from bitmill.documents.fields import outer_spellings_of
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout
 from bitmill.errors import InputError, option
+from bitmill.files import compression
 from bitmill.files.chunks import Chunks
-from bitmill.files.compression import CODECS
 
 _TABLES: dict[bytes, Kind] = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
 _SUFFIXES: dict[str, Kind] = {
@@ -30,9 +29,19 @@ _SAMPLE_BYTES = 2**24
 
 def suffix_of(name: str) -> str:
     """Return the name's suffix in lower case, ignoring a compression suffix such as ".gz"."""
-    path = PurePosixPath(name.lower())
-    is_compressed = any(path.suffix in codec.suffixes for codec in CODECS)
-    return PurePosixPath(path.stem).suffix if is_compressed else path.suffix
+    file = name.rstrip("/").rpartition("/")[2].lower()
+    suffix = _last_suffix(file)
+    return _last_suffix(file.removesuffix(suffix)) if suffix in compression.SUFFIXES else suffix
+
+
+def _last_suffix(file: str) -> str:
+    """As pathlib's `suffix`, which costs more than reading a small file."""
+    at = file.rfind(".")
+    return file[at:] if 0 < at < len(file) - 1 else ""
+
+
+def has_compressed_name(name: str) -> bool:
+    return name.lower().endswith(compression.SUFFIXES)
 
 
 def kind_by_name(name: str) -> Kind | None:
@@ -41,8 +50,10 @@ def kind_by_name(name: str) -> Kind | None:
 
 def table_kind(head: bytes) -> Kind | None:
     """Detect Parquet or Arrow. Text may start with their magic, but no control bytes follow it."""
-    kinds = (kind for magic, kind in _TABLES.items() if head.startswith(magic))
-    return next(kinds, None) if min(head[4:8], default=9) < 9 or head[4:5] == b"\x15" else None
+    for magic, kind in _TABLES.items():
+        if head.startswith(magic) and (min(head[4:8], default=9) < 9 or head[4:5] == b"\x15"):
+            return kind
+    return None
 
 
 def kind_by_content(chunks: Chunks, name: str, layout: Layout) -> tuple[Kind, Chunks]:
@@ -58,13 +69,16 @@ def kind_by_content(chunks: Chunks, name: str, layout: Layout) -> tuple[Kind, Ch
             break
         held.append(chunk)
         size, line_count = size + len(chunk), line_count + chunk.count(b"\n")
-    sample = re.split(rb"[\r\n]+", b"".join(held).strip(), maxsplit=_SAMPLE_LINES)
-    return _kind_of_lines(sample[:_SAMPLE_LINES], name, layout), chain(held, chunks)
+    lines = filter(None, b"".join(held).strip().splitlines())
+    sample = list(islice(lines, _SAMPLE_LINES)) or [b""]
+    return _kind_of_lines(sample, name, layout), chain(held, chunks)
 
 
 def _kind_of_lines(lines: list[bytes], name: str, layout: Layout) -> Kind:
     """Detect a kind from sample lines. Any may be damaged, so JSON Lines needs only half."""
-    if 2 * sum(map(_looks_like_object, lines)) >= len(lines):
+    # An object followed by a comma does not count: it is part of a list, as in source code.
+    objects = (not line.rstrip().endswith(b"},") for line in filter(_OBJECT_BEGINS.match, lines))
+    if 2 * sum(objects) >= len(lines):
         return "jsonl"
     if layout.lines or layout.separator:
         return "text"
@@ -81,11 +95,6 @@ def _kind_of_lines(lines: list[bytes], name: str, layout: Layout) -> Kind:
             + option("field")
         )
     return "text"
-
-
-def _looks_like_object(line: bytes) -> bool:
-    """An object followed by a comma does not count: it is part of a list, as in source code."""
-    return bool(_OBJECT_BEGINS.match(line)) and not line.rstrip().endswith(b"},")
 
 
 def _look_like_rows(lines: list[bytes]) -> bool:

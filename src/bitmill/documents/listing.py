@@ -1,10 +1,13 @@
 """Lists the files that a name stands for, whether it is a file, a folder, a glob or a URL."""
 
+# For a small file, pathlib would cost more than reading and encoding it.
+# ruff: noqa: PTH112, PTH207
+
 import errno
 import glob
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -55,28 +58,59 @@ def _entry(
     return Entry(name, tuple(filter(None, folders)), file, walked, look_up)
 
 
+class _Folder(NamedTuple):
+    """What the entries of a local folder have in common."""
+
+    path: Path  # absolute
+    real: str  # without symbolic links
+    folders: tuple[str, ...]
+    walked: tuple[str, ...]
+
+    def child(self, name: str) -> "_Folder":
+        path = self.path / name
+        return _Folder(path, os.path.realpath(path), (*self.folders, name), (*self.walked, name))
+
+
 def _list_local(pattern: str, but: Unwanted | None) -> list[Entry]:
     is_there = os.path.lexists(pattern)
-    matches = [pattern] if is_there else glob.glob(pattern, recursive=True)  # noqa: PTH207
+    matches = [pattern] if is_there else glob.glob(pattern, recursive=True)
     if not matches:
         raise FileNotFoundError(errno.ENOENT, "no such file, folder or match", pattern)
+    spelled = PurePosixPath(pattern).parts
     entries = {}
+
+    @cache
+    def folder_at(match: str) -> _Folder:
+        unspelled = tuple(part for part in PurePosixPath(match).parts if part not in spelled)
+        return _Folder(Path(match).absolute(), os.path.realpath(match), unspelled, ())
+
+    def add(folder: _Folder, file: str, unspelled: str, walked: tuple[str, ...]) -> None:
+        if not (but and but(folder.path / file)):
+            path = f"{str(folder.path).removesuffix('/')}/{file}"
+            look_up = partial(inputs.local_input, path, folder.real)
+            name = inputs.local_name(path)
+            entries[path] = Entry(name, folder.folders, unspelled, walked, look_up)
+
     for match in sorted(matches):  # so a file's own match comes after that of its folder
-        top = Path(match).absolute()
-        for path in _walk(top, ()):
-            if not (but and but(path)):
-                walked, look_up = path.parts[len(top.parts) :], partial(inputs.local_input, path)
-                name = inputs.local_name(path)
-                entries[str(path)] = _entry(name, pattern, match, walked, look_up)
+        if os.path.isdir(match):
+            for folder, file in _walk(folder_at(match), ()):
+                add(folder, file, file, (*folder.walked, file))
+        else:
+            parent, file = os.path.split(match)
+            add(folder_at(parent), file, "" if file in spelled else file, ())
     return [entries[path] for path in sorted(entries)]
 
 
-def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    if not path.is_dir() or (above and path.name.startswith(".")):
-        yield path
-    elif (real := path.resolve()) not in above:  # a symbolic link may form a cycle
-        for child in path.iterdir():
-            yield from _walk(child, (*above, real))
+def _walk(folder: _Folder, above: tuple[str, ...]) -> Iterator[tuple[_Folder, str]]:
+    """Yield the folder and the name of each file and of each hidden folder."""
+    if folder.real in above:  # a symbolic link may form a cycle
+        return
+    for child in list(os.scandir(folder.path)):
+        is_folder = os.path.isdir(child) if child.is_symlink() else child.is_dir()
+        if is_folder and not child.name.startswith("."):
+            yield from _walk(folder.child(child.name), (*above, folder.real))
+        else:
+            yield folder, child.name
 
 
 def _list_remote(system: Any, pattern: str) -> list[Entry]:

@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple, cast
 
 from bitmill.documents import delimited, json_lines, kinds, plain_text, streams, tables
 from bitmill.documents.blocks import Bad, Block, LongText
-from bitmill.documents.checksums import SummingFile
+from bitmill.documents.checksums import SummingFile, checksum_of_bytes
 from bitmill.documents.inputs import FileRange, Input, hiding_secrets
 from bitmill.documents.kinds import suffix_of
 from bitmill.documents.layout import Kind, Layout
@@ -47,11 +47,11 @@ class Reader(NamedTuple):
             summing = SummingFile(raw, *self._extent(file_range, raw))
             file = cast(BinaryIO, summing)
             if file_range.end is None:
-                kind, is_plain, chunks = self._open(source, file, self.advance)
+                kind, is_plain, chunks = self.open(source, file, self.advance)
             else:
                 kind, is_plain, chunks = self._open_range(file_range, file, file_range.end)
             if kind not in ("parquet", "arrow"):
-                for block in self._read_text(kind, chunks, suffix_of(source.name)):
+                for block in self.read_text(kind, chunks, suffix_of(source.name)):
                     yield _named(block, source.name) if isinstance(block, LongText) else block
             elif is_plain:
                 if file_range.end is None:
@@ -69,12 +69,12 @@ class Reader(NamedTuple):
 
     def read_pipe(self, source: Input, pipe: BinaryIO) -> tuple[Kind, Iterator[Block]]:
         """Return the kind and the blocks of a file that can be read only once."""
-        kind, _, chunks = self._open(source, pipe, self.advance)
+        kind, _, chunks = self.open(source, pipe, self.advance)
 
         def blocks() -> Iterator[Block]:
             with blaming(source.name):
                 if kind not in ("parquet", "arrow"):
-                    for block in self._read_text(kind, chunks, ""):
+                    for block in self.read_text(kind, chunks, ""):
                         yield _named(block, source.name) if isinstance(block, LongText) else block
                     return
                 with tempfile.TemporaryFile() as copy:
@@ -85,17 +85,19 @@ class Reader(NamedTuple):
 
     def checksum_of(self, file_range: FileRange) -> str:
         """The checksum that the file range's receipt would have."""
+        if file_range.end is None and (data := file_range.input.read_at_once()) is not None:
+            return checksum_of_bytes(data)
         with _reading(file_range.input) as file:
             return SummingFile(file, *self._extent(file_range, file)).checksum()
 
     def kind_of(self, source: Input) -> Kind:
         with _reading(source) as file:
-            return self._open(source, file).kind
+            return self.open(source, file).kind
 
     def can_split(self, source: Input) -> bool:
         """Whether the file can be divided into ranges that are read independently."""
         with _reading(source) as file:
-            kind, is_plain, chunks = self._open(source, file)
+            kind, is_plain, chunks = self.open(source, file)
             has_lines = kind == "jsonl" or (kind == "text" and self.layout.lines)
             return is_plain and (kind == "parquet" or (has_lines and b"\n" in next(chunks, b"")))
 
@@ -133,14 +135,15 @@ class Reader(NamedTuple):
         """The range of bytes on which the file range's documents depend."""
         if file_range.end is None:
             return 0, None
-        if self._open(file_range.input, file).kind == "parquet":
+        if self.open(file_range.input, file).kind == "parquet":
             extent = tables.parquet_extent(file, file_range)
         else:
             extent = max(file_range.begin - 1, 0), streams.next_line_start(file, file_range.end)
         file.seek(0)
         return extent
 
-    def _open(self, source: Input, file: BinaryIO, advance: Advance = ignore) -> Opened:
+    def open(self, source: Input, file: BinaryIO, advance: Advance = ignore) -> Opened:
+        """Find the file's kind, and begin to decompress it and to convert its text to UTF-8."""
         raw = streams.read(file, advance)
         head, chunks, was_compressed = decompress(raw, source.name, streams.CHUNK)
         is_plain = not was_compressed
@@ -154,7 +157,7 @@ class Reader(NamedTuple):
         return Opened(kind, is_plain, chunks)
 
     def _open_range(self, file_range: FileRange, file: BinaryIO, end: int) -> Opened:
-        opened = self._open(file_range.input, file)
+        opened = self.open(file_range.input, file)
         if opened.kind == "parquet":
             return opened
         begin, end = (streams.next_line_start(file, at) for at in (file_range.begin, end))
@@ -162,7 +165,7 @@ class Reader(NamedTuple):
         chunks = streams.read(file, self.advance, end - begin)
         return opened._replace(chunks=chunks if begin else as_utf8(chunks))
 
-    def _read_text(self, kind: Kind, chunks: Chunks, suffix: str) -> Iterator[Block]:
+    def read_text(self, kind: Kind, chunks: Chunks, suffix: str) -> Iterator[Block]:
         lines, separator = self.layout.lines, self.layout.separator
         if kind == "jsonl":
             return json_lines.read_json_lines(streams.with_newlines(chunks), self.layout)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from os import PathLike, fspath
 
@@ -39,6 +40,7 @@ _CLUTTER = {
         r"(.*[-_.])?(md5|sha\d*|b2|b3|check)[-_]?sums?(\.(txt|json|csv|tsv|asc|gpg|sig))?",
     ),
 }
+_ANY_CLUTTER = _names(*(f"(?P<{reason}>{names.pattern})" for reason, names in _CLUTTER.items()))
 
 # In a folder of prose these are documents like the others. In a data set they describe the data.
 _PROSE_SUFFIX = r"(\.[a-z]{2}(-[a-z]{2})?)?(\.(md|markdown|txt|rst|html?|pdf))?"
@@ -132,8 +134,10 @@ def _reasons_to_leave_out(entries: list[Entry], layout: Layout) -> dict[str, str
     return dict(sorted(reasons.items()))
 
 
+@lru_cache(2**8)  # a folder's name comes with each of its files
 def _as_clutter(name: str) -> str | None:
-    return next((reason for reason, names in _CLUTTER.items() if names.fullmatch(name)), None)
+    found = _ANY_CLUTTER.fullmatch(name)
+    return found.lastgroup if found else None
 
 
 def _as_description(entry: Entry, layout: Layout) -> str | None:
@@ -141,13 +145,13 @@ def _as_description(entry: Entry, layout: Layout) -> str | None:
     if _METADATA.fullmatch(entry.file):
         has_text = rb'\s*\{[^\n]*"%b"\s*:\s*"' % re.escape(layout.field.encode())
         return None if re.match(has_text, _head_of(entry), re.IGNORECASE) else "metadata"
-    if not entry.file or kind_by_name(entry.file) not in (None, "text"):
-        return None
     if _CARD.fullmatch(entry.file):
-        return "card"
-    if _LICENCE.fullmatch(entry.file) or "LICENSES" in entry.folders:
-        return "licence"
-    return None
+        reason = "card"
+    elif _LICENCE.fullmatch(entry.file) or "LICENSES" in entry.folders:
+        reason = "licence"
+    else:
+        return None
+    return reason if entry.file and kind_by_name(entry.file) in (None, "text") else None
 
 
 def _as_extra(entry: Entry) -> str | None:

@@ -25,6 +25,7 @@ else:
 
 _STEP = 2**16  # a decompressor copies what it leaves unread, so it is given little at a time
 _LONG_WINDOWS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
+_DAMAGE: tuple[Any, ...] = (OSError, zlib_ng.error, lzma.LZMAError, zstd.ZstdError)
 # The magic numbers of zip (which includes workbooks), 7z, LZ4 and tar.
 _UNSUPPORTED = re.compile(rb'PK\x03\x04|7z\xbc\xaf|\x04"M\x18|(?s:.{257})ustar(\x00|  \x00)')
 
@@ -90,7 +91,7 @@ def _members(chunks: Iterable[bytes], codec: Codec, most: int) -> Iterator[bytes
                 member = codec.start()
             try:
                 part = member.decompress(data, most)
-            except (OSError, zlib_ng.error, lzma.LZMAError, zstd.ZstdError) as error:
+            except _DAMAGE as error:
                 raise InputError(f"the {codec.name} archive is damaged ({error})") from None
             yield part
             if member.eof:
