@@ -42,7 +42,7 @@ def test_damage_is_reported_as_zlib_reports_it(monkeypatch):
     found = list(map(outcome, files))
     plain = compression.CODECS[0]._replace(start=partial(zlib.decompressobj, 31))
     monkeypatch.setattr(compression, "CODECS", [plain])
-    monkeypatch.setattr(compression, "zlib_ng", zlib)
+    monkeypatch.setattr(compression, "_DAMAGE", (zlib.error,))
     assert found == list(map(outcome, files))
     assert "the gzip archive is truncated; copy or download it again" in found
     assert any("is damaged" in each for each in found if isinstance(each, str))
