@@ -2,10 +2,8 @@
 
 import errno
 from collections import OrderedDict
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from bitmill.corpus.folder import Folder
 from bitmill.corpus.manifest import MANIFEST, File, Manifest, Shard
@@ -15,6 +13,8 @@ from bitmill.corpus.shards.base import Reader
 from bitmill.corpus.shards.mapping import mappings_are_scarce
 from bitmill.corpus.sidecars import Sidecars, sidecar_names
 from bitmill.errors import BitmillError, FormatError, blaming
+
+_LEAST_OPEN = 16  # a corpus keeps so many shards, however many mappings the others hold
 
 
 class OpenShard:
@@ -50,10 +50,9 @@ class Store:
         self._open = OrderedDict[int, OpenShard]()
 
     def shard(self, number: int) -> OpenShard:
+        while len(self._open) > _LEAST_OPEN and mappings_are_scarce():
+            self._open.popitem(last=False)
         if not (shard := self._open.get(number)):
-            with suppress(KeyError):  # the mappings may all be other corpora's
-                while mappings_are_scarce():
-                    self._open.popitem(last=False)
             shard = OpenShard(self.folder.path, self.manifest, self.manifest.shards[number])
             self._open[number] = shard
         return shard
@@ -62,15 +61,6 @@ class Store:
     def digest(self) -> int:
         """Tells this corpus from another one, but not from itself after it has been mended."""
         return random_number(*(f"{s.documents}:{s.tokens}" for s in self.manifest.shards))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _reopened, (self.folder.path, self.digest)
-
-
-def _reopened(path: Path, digest: int) -> Store:
-    if (store := Store(path)).digest != digest:
-        raise FormatError(f"{path} holds another corpus than it did when this was pickled")
-    return store
 
 
 def require_files(folder: Path, files: list[File]) -> None:
