@@ -65,12 +65,13 @@ class Folder(NamedTuple):
     def recipe(self) -> Path:
         return self.work / "recipe.json"
 
-    def owns(self, file: Path) -> bool:
+    def owns(self, file: str) -> bool:
         """Whether a run wrote this file, in which case it must not be read as an input."""
-        if file.name in (LOCK, _WORK):
-            return file.parent.resolve() == self.path
-        has_own_name = file.name in (MANIFEST, REJECTS) or file.name.startswith(_OWN_PREFIXES)
-        return has_own_name and file.parent.resolve() == self.path and self.is_in_use()
+        name = file.rpartition("/")[2]
+        if name in (LOCK, _WORK):
+            return Path(file).parent.resolve() == self.path
+        has_own_name = name in (MANIFEST, REJECTS) or name.startswith(_OWN_PREFIXES)
+        return has_own_name and Path(file).parent.resolve() == self.path and self.is_in_use()
 
     def is_in_use(self) -> bool:
         return self.recipe.exists() or (self.path / MANIFEST).exists()

@@ -15,7 +15,7 @@ from bitmill.documents import inputs, web
 from bitmill.documents.inputs import Input, Name, without_secrets
 from bitmill.errors import InputError
 
-Unwanted = Callable[[Path], bool]
+Unwanted = Callable[[str], bool]  # takes an absolute path
 
 
 class Entry(NamedTuple):
@@ -85,8 +85,8 @@ def _list_local(pattern: str, but: Unwanted | None) -> list[Entry]:
         return _Folder(Path(match).absolute(), os.path.realpath(match), unspelled, ())
 
     def add(folder: _Folder, file: str, unspelled: str, walked: tuple[str, ...]) -> None:
-        if not (but and but(folder.path / file)):
-            path = f"{str(folder.path).removesuffix('/')}/{file}"
+        path = f"{str(folder.path).removesuffix('/')}/{file}"
+        if not (but and but(path)):
             look_up = partial(inputs.local_input, path, folder.real)
             name = inputs.local_name(path)
             entries[path] = Entry(name, folder.folders, unspelled, walked, look_up)

@@ -15,8 +15,8 @@ def select_records(
     if Path(name).is_file():
         return [select(name, layout).inputs[0]._replace(name=local_name(Path(name)))]
 
-    def is_excluded(path: str | Path) -> bool:
-        shown, below = _shown(str(path), name)
+    def is_excluded(path: str) -> bool:
+        shown, below = _shown(path, name)
         if found := exclusions.covers(shown, below):
             remarks.pass_over(shown, "excluded")
         return found
