@@ -26,7 +26,8 @@ def count_batch(
 ) -> I64:
     options = add_special, parse, threads
     if (column := columns.text_column(texts, nulls)) is not None:
-        return _lengths(core.encoder.encode_column(column, *run, *options) for run in _runs(column))
+        encode = core.encoder.encode_column
+        return _lengths(encode(column, begin, end, *options) for begin, end in _runs(column))
     groups = _groups(columns.checked_texts(columns.objects_of(texts), nulls))
     return _lengths(core.encoder.encode_batch(group, *options) for group in groups)
 
