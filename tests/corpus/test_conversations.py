@@ -50,6 +50,7 @@ def test_only_the_assistant_makes_control_tokens_and_has_loss():
     ("saved", "clean"),
     [
         ((json.dumps(CHAT),), (CHAT,)),
+        (([say("Human", "Hi"), say(" ASSISTANT ", "Hello")],), (CHAT,)),
         (([{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}],), (CHAT,)),
         (([{"from": m["role"], "value": m["content"], "weight": None} for m in CHAT],), (CHAT,)),
         (([m | {"tool_calls": None, "name": None} for m in CHAT], [], {}), (CHAT,)),

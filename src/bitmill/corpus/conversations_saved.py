@@ -10,7 +10,7 @@ from bitmill.tokenizer.chat.inputs import REASONING_FIELDS, Message
 USUAL_ROLES = ("user", "assistant", "system")
 
 _SHAREGPT_KEYS = {"from": "role", "value": "content"}
-_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
+_ROLES = {role: role for role in (*USUAL_ROLES, "tool")} | {"human": "user", "gpt": "assistant"}
 _TEXT_KEYS = ("content", "tool_calls", "tool_responses", *REASONING_FIELDS)
 _KINDS = {
     dict: "an object",
@@ -76,7 +76,7 @@ def _message(saved: Any, number: int, parses_arguments: bool) -> Message:
         fields = {_SHAREGPT_KEYS.get(key, key): value for key, value in fields.items()}
     if type(role := fields.get("role")) is not str:
         raise InputError(f"message {number} has no role")
-    fields["role"] = _SHAREGPT_ROLES.get(role, role)
+    fields["role"] = role = _ROLES.get(role.strip().lower(), role)
     if type(content := fields.get("content", "")) not in (str, list) and role != "tool":
         raise InputError(f"the content of message {number} must be text, not {_kind(content)}")
     if "tool_calls" in fields:
