@@ -94,6 +94,7 @@ EXPRESSIONS = [
     *("m.data", "m.data | tojson", "m.data | tojson(indent=2)", "m.data is number"),
     *("m.data.k", "m.data['k'] is none", "m.data.get('k', 'no')", "m.data | items | list"),
     *("m.data | list", "m.data.values() | join", "m.data | dictsort", "'k' in m.data"),
+    "'yes' if m.data.real else 'no'",
     *("m.data == 1", "m.data + 1", "m.data[0]", "namespace(m.data).k", "m.data is true"),
 ]
 CONTENTS = [
@@ -112,10 +113,12 @@ CONTENTS = [
     "<|END|>",
 ]
 DATA = [{"k": "a"}, {"k": "<|end|>"}, {"k": None}, {"j": 1}, {}, [], [""], [1], 1, 2, 1.0, True]
-DATA += [{"k": datetime(2000, 1, 1)}]
+DATA += [0, {"k": datetime(2000, 1, 1)}]
 
 
-@pytest.mark.parametrize("marks", ["{% generation %}{}{% endgeneration %}", "{}"])
+@pytest.mark.parametrize(
+    "marks", ["{% generation %}{}{% endgeneration %}", pytest.param("{}", marks=pytest.mark.slow)]
+)
 def test_whatever_a_template_does_with_a_value(marks):
     tok, _ = byte_pair(("<s>", "</s>", "<|end|>"))
     for expression in EXPRESSIONS:

@@ -18,7 +18,7 @@ from bitmill.tokenizer.chat.instrumenting import CodeGenerator, Generation
 from bitmill.tokenizer.chat.labels import Labelled
 from bitmill.tokenizer.chat.limits import MAX_RANGE_BITS
 from bitmill.tokenizer.chat.operations import listed, made, read, unpacked
-from bitmill.tokenizer.chat.symbols import MISSING, Symbol, SymbolMethod, actual
+from bitmill.tokenizer.chat.symbols import MISSING, Symbol, SymbolMethod, Untraceable, actual
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _DICT_LOOKUPS = frozenset({"get", "items", "keys", "values"})
@@ -64,7 +64,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def _symbol_attribute(self, symbol: Symbol, name: str) -> Any:
-        if hasattr(actual(symbol), name):
+        if hasattr(value := actual(symbol), name):
+            if not callable(getattr(value, name)):  # such as a number's `real`
+                raise Untraceable
             return SymbolMethod(symbol, name)
         found = symbol.item(name)
         return self.undefined(None, symbol, name) if found is MISSING else found
