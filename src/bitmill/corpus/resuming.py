@@ -10,7 +10,14 @@ from bitmill.corpus import restaging
 from bitmill.corpus.fingerprints import once_had_fingerprint
 from bitmill.corpus.folder import Folder
 from bitmill.corpus.locks import ALL_UNITS, Locks
-from bitmill.corpus.manifest import REJECTS, InputFacts, Manifest, Options, Recipe
+from bitmill.corpus.manifest import (
+    REJECTS,
+    VERSION,
+    InputFacts,
+    Manifest,
+    Options,
+    Recipe,
+)
 from bitmill.corpus.plan import Unit
 from bitmill.corpus.unit import Job
 from bitmill.documents.layout import FIRST_RULES, RULES
@@ -19,20 +26,31 @@ from bitmill.errors import InputError, option
 from bitmill.tokenizer.tokenizer import Tokenizer
 
 
-def rules_for(folder: Folder) -> int:
-    """The version of the reading rules that made the folder's shards, or else the current one."""
+def versions_for(folder: Folder) -> tuple[int, int]:
+    """The versions of the format and the reading rules of the folder's shards, or the current."""
     earlier = folder.stored_recipe()
     if earlier and (isinstance(earlier, Manifest) or folder.shard_like_files()):
-        return min(earlier.options.rules, RULES)
-    return RULES
+        return earlier.version, min(earlier.options.rules, RULES)
+    return VERSION, RULES
 
 
 def fingerprint_for(folder: Folder, tokenizer: Tokenizer) -> str:
     """The tokenizer's fingerprint, or an older form of it if that is what the folder records."""
     earlier = folder.stored_recipe()
-    if earlier and once_had_fingerprint(tokenizer, earlier.tokenizer.fingerprint):
-        return earlier.tokenizer.fingerprint
+    if earlier and not earlier.options.chat:  # conversations depend on all of the model
+        fingerprint = earlier.tokenizer.fingerprint
+        if once_had_fingerprint(tokenizer, fingerprint):
+            return fingerprint
     return tokenizer.fingerprint
+
+
+def refuse_to_resume(folder: Folder, what: str) -> None:
+    """Raise if the folder has documents, which an input that is read once cannot be held to."""
+    if folder.manifest() or (folder.is_in_use() and folder.shard_like_files()):
+        raise InputError(
+            f"{folder.path} already holds a corpus, or a part of one, and a run from {what} cannot "
+            "resume; remove the folder, or choose another"
+        )
 
 
 class Start(NamedTuple):
@@ -48,6 +66,8 @@ class Start(NamedTuple):
         """Start or resume, and return the stored recipe. A finished corpus's is its manifest."""
         folder = self.job.folder
         earlier = folder.stored_recipe()
+        if self.job.one_pass:
+            return self._begin_one_pass(recipe)
         if isinstance(earlier, Manifest):
             return self._reopen(earlier, recipe)
         if earlier is None:
@@ -59,6 +79,15 @@ class Start(NamedTuple):
             folder.clear_work()
         facts = restaging.first_facts(self.units, Reader(recipe.options.layout))
         folder.write_recipe(recipe := replace(recipe, units=facts))
+        return recipe
+
+    def _begin_one_pass(self, recipe: Recipe) -> Recipe:
+        folder = self.job.folder
+        self._refuse_other_runs()
+        refuse_to_resume(folder, recipe.inputs[0].name)  # another run may have ended meanwhile
+        self._refuse_others_files()
+        folder.clear_work()
+        folder.write_recipe(recipe)
         return recipe
 
     def _reopen(self, earlier: Manifest, recipe: Recipe) -> Manifest:

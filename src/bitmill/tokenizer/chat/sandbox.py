@@ -18,6 +18,7 @@ from bitmill.tokenizer.chat.instrumenting import CodeGenerator, Generation
 from bitmill.tokenizer.chat.labels import Labelled
 from bitmill.tokenizer.chat.limits import MAX_RANGE_BITS
 from bitmill.tokenizer.chat.operations import listed, made, read, unpacked
+from bitmill.tokenizer.chat.symbols import MISSING, Symbol, SymbolMethod, Untraceable, actual
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _DICT_LOOKUPS = frozenset({"get", "items", "keys", "values"})
@@ -42,7 +43,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.filters.update(filters.filters())
         self.tests.update(filters.tests())
         self.globals |= {"dict": _Dict(), "range": _range}
-        self.globals |= {"raise_exception": _refuse, "strftime_now": _now}
+        self.globals |= {"raise_exception": _refuse, "strftime_now": clock()}
         del self.globals["lipsum"]  # random text of any length
 
     def getattr(self, obj: Any, attribute: str) -> Any:
@@ -58,7 +59,17 @@ class Sandbox(ImmutableSandboxedEnvironment):
                 return value
         elif (kind is str or kind is Labelled) and attribute in _STRING_METHODS:
             return getattr(obj, attribute)
+        elif kind is Symbol:
+            return self._symbol_attribute(obj, attribute)
         return super().getattr(obj, attribute)
+
+    def _symbol_attribute(self, symbol: Symbol, name: str) -> Any:
+        if hasattr(value := actual(symbol), name):
+            if not callable(getattr(value, name)):  # such as a number's `real`
+                raise Untraceable
+            return SymbolMethod(symbol, name)
+        found = symbol.item(name)
+        return self.undefined(None, symbol, name) if found is MISSING else found
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
         """Replace `format` and `format_map`. Jinja calls this on each attribute that it finds."""
@@ -73,6 +84,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def getitem(self, obj: Any, argument: Any) -> Any:
         if type(argument) is not int and not (type(argument) is str and len(argument) < 256):
             read(argument)  # it is hashed and compared
+        if type(obj) is Symbol:
+            if (found := obj.item(argument)) is not MISSING:
+                return found
+            return self.getattr(obj, argument) if isinstance(argument, str) else self.undefined()
         try:
             return obj[argument]
         except (TypeError, LookupError):
@@ -81,7 +96,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def call(self, context: Context, callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
         keywords.pop("_loop_vars", None)
         keywords.pop("_block_vars", None)
-        if type(callee) in (Macro, LoopContext):  # their bodies count their own steps
+        if type(callee) in (Macro, LoopContext, SymbolMethod):  # these count their own steps
             return callee(*arguments, **keywords)
         subject, name = getattr(callee, "__self__", None), getattr(callee, "__name__", "")
 
@@ -133,5 +148,10 @@ def _refuse(message: Any) -> NoReturn:
     raise jinja2.TemplateError(operations.as_text(message))
 
 
-def _now(format: str) -> Any:
-    return operations.apply("strftime_now", datetime.now().strftime, format, (), {})
+def clock(now: datetime | None = None) -> Callable[[str], Any]:
+    """Make the `strftime_now` of a template. It tells the present time, unless `now` is given."""
+
+    def strftime_now(format: str) -> Any:
+        return operations.apply("strftime_now", (now or datetime.now()).strftime, format, (), {})
+
+    return strftime_now
