@@ -39,7 +39,7 @@ using DescendBlock = void(const Ensemble&, size_t tree, const Bins& bins, size_t
 // Writes the leaves of a group in up to kTreesOfGroup trees, with padded(rows) for each tree. Of
 // the shared inputs, `bins` needs only the bytes.
 using Divide = void(const Ensemble&, TreeRange, Shared, const Bins& bins, size_t rows,
-                    Buffer<u8>& scratch, u32* leaves);
+                    u32* leaves);
 
 using Prune = void(const Ensemble&, size_t tree_count, Shared, Buffer<u8>& scratch, Plan&);
 

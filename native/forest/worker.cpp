@@ -139,7 +139,7 @@ void Worker<Sum>::divide_block(const Request<Sum>& request, size_t first, size_t
   for (size_t tree = 0; tree < request.tree_count; tree += kTreesOfGroup) {
     const TreeRange range{tree, std::min(kTreesOfGroup, request.tree_count - tree)};
     u32 leaves[kTreesOfGroup * kMaxDividedRows];
-    model_.kernels.divide(model_.ensemble, range, shared(), *divided_, count, scratch_, leaves);
+    model_.kernels.divide(model_.ensemble, range, shared(), *divided_, count, leaves);
     for (size_t i = 0; i < range.count; ++i) sums_.add_leaves(tree + i, leaves + i * padded(count));
   }
   sums_.finish(request.scores + first * model_.start.size());

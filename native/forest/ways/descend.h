@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "forest/ways/frontier.h"
 #include "forest/ways/nodes.h"
 
 BITMILL_KERNEL_BEGIN
@@ -82,19 +83,13 @@ size_t descend_in_step(const Reader nodes, const Words words, u32* positions, si
 // A lane that has reached its leaf leaves the list, so a deep tree costs the others nothing.
 template <class Reader, class Words>
 void descend_listed(const Reader nodes, const Words words, Lane* lanes, size_t count, u32* leaves) {
-  while (count) {
-    size_t kept = 0;
-    for (const Lane& lane : std::span(lanes, count)) {
-      const u32 at = lane.node, index = lane.index;
-      const Split<u32> split = nodes[at];
-      const u32 child = at + split.distance + split.goes_right(words(split.slot, index));
-      if constexpr (std::is_same_v<Words, RowWords>) nodes.fetch(child);
-      leaves[index] = split.bound;
-      lanes[kept] = {child, index};
-      kept += split.distance != 0;
-    }
-    count = kept;
-  }
+  const auto step = [&](Lane& lane, Lane&) {
+    const Split<u32> split = nodes[lane.node];
+    lane.node += split.distance + split.goes_right(words(split.slot, lane.index));
+    return Stepped{split.distance == 0, false};
+  };
+  const auto end = [&](const Lane& lane) { leaves[lane.index] = nodes[lane.node].bound; };
+  while (count) count = advance(lanes, count, step, [](Lane&, Lane&) {}, end);
 }
 
 // Moves the lanes down from `positions`, which are padded, and writes their leaves' own numbers.

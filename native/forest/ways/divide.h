@@ -1,6 +1,7 @@
 // A group descends each tree as one, and divides only where its rows go different ways.
 #pragma once
 
+#include "forest/ways/frontier.h"
 #include "forest/ways/nodes.h"
 
 BITMILL_KERNEL_BEGIN
@@ -11,14 +12,6 @@ struct Party {
   u32 node;
   u32 tree;
   u64 rows;  // a bit for each
-};
-
-// No row is in two parties, which bounds their number.
-struct Parties {
-  static constexpr size_t kRoom = kTreesOfGroup * kMaxDividedRows + 2;
-
-  Party levels[2][kRoom];
-  Party arrived[kRoom];
 };
 
 // Says which rows of a group go right.
@@ -58,32 +51,6 @@ class GroupTests {
   u32 numeric_end_;
 };
 
-// Takes the parties of the first level down, a level at a time. Returns those at the leaves.
-template <class Reader, class Tests>
-std::span<const Party> divide_parties(const Reader nodes, const Tests going_right, Parties& parties,
-                                      size_t count) {
-  Party *level = parties.levels[0], *next = parties.levels[1], *arrived = parties.arrived;
-  for (; count; std::swap(level, next)) {
-    Party* kept = next;
-    for (const Party& party : std::span(level, count)) {
-      const auto [at, tree, rows] = party;
-      const Split<u32> split = nodes[at];
-      const u32 left = at + split.distance;
-      const u64 rights = rows & going_right(split), lefts = rows ^ rights;
-      const bool is_split = split.distance != 0;
-      nodes.fetch(left);
-      *arrived = party;
-      arrived += !is_split;
-      *kept = {left, tree, lefts};
-      kept += is_split & (lefts != 0);
-      *kept = {left + 1, tree, rights};
-      kept += rights != 0;
-    }
-    count = kept - next;
-  }
-  return {parties.arrived, arrived};
-}
-
 // Writes `value` at the index of each set bit.
 inline void fill_where(u64 bits, size_t count, u32 value, u32* to) {
   using simd::kLanes;
@@ -99,22 +66,36 @@ inline void fill_where(u64 bits, size_t count, u32 value, u32* to) {
   }
 }
 
+template <class Reader, class Tests>
+void divide_rows(const Reader nodes, const Tests going_right, std::span<const u32> roots,
+                 size_t first_tree, size_t rows, u32* leaves) {
+  Party parties[kTreesOfGroup * kMaxDividedRows];  // no row is in two parties of a tree
+  for (u32 i = 0; i < roots.size(); ++i) parties[i] = {roots[i], i, ~u64{0} >> (64 - rows)};
+  const auto step = [&](Party& party, Party& other) {
+    const Split<u32> split = nodes[party.node];
+    const u32 left = party.node + split.distance;
+    const u64 rights = party.rows & going_right(split), lefts = party.rows ^ rights;
+    other.rows = rights;
+    party.node = left + (lefts == 0);
+    party.rows = lefts | (rights & -u64{lefts == 0});
+    return Stepped{split.distance == 0, bool((lefts != 0) & (rights != 0))};
+  };
+  const auto fork = [](const Party& party, Party& other) { other = {party.node + 1, party.tree, other.rows}; };
+  const auto end = [&](const Party& party) {
+    const u32 leaf = nodes.first_leaf(first_tree + party.tree) + nodes[party.node].bound;
+    fill_where(party.rows, rows, leaf, leaves + party.tree * padded(rows));
+  };
+  for (size_t count = roots.size(); count;) count = advance(parties, count, step, fork, end);
+}
+
 inline void divide(const Ensemble& ensemble, TreeRange range, Shared shared, const Bins& bins,
-                   size_t rows, Buffer<u8>& scratch, u32* leaves) {
-  Parties& parties = *new (scratch.reuse(sizeof(Parties))) Parties;
-  for (u32 i = 0; i < range.count; ++i)
-    parties.levels[0][i] = {ensemble.trees.roots[range.first + i], i, ~u64{0} >> (64 - rows)};
+                   size_t rows, u32* leaves) {
+  constexpr size_t kOneVector = simd::ByteLanes::kRows;
+  const auto roots = ensemble.trees.roots.subspan(range.first, range.count);
   with_reader(ensemble, [&](const auto nodes) {
-    const std::span<const Party> arrived =
-        rows <= simd::ByteLanes::kRows
-            ? divide_parties(nodes, GroupTests<simd::ByteLanes::kRows>(shared, bins), parties,
-                             range.count)
-            : divide_parties(nodes, GroupTests<kMaxDividedRows>(shared, bins), parties,
-                             range.count);
-    for (const Party& party : arrived) {
-      const u32 leaf = nodes.first_leaf(range.first + party.tree) + nodes[party.node].bound;
-      fill_where(party.rows, rows, leaf, leaves + party.tree * padded(rows));
-    }
+    if (rows <= kOneVector)
+      return divide_rows(nodes, GroupTests<kOneVector>(shared, bins), roots, range.first, rows, leaves);
+    divide_rows(nodes, GroupTests<kMaxDividedRows>(shared, bins), roots, range.first, rows, leaves);
   });
 }
 

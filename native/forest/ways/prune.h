@@ -1,99 +1,70 @@
 // Decides the splits on a group's shared features, and makes a Plan of the others.
 #pragma once
 
+#include "forest/ways/frontier.h"
 #include "forest/ways/nodes.h"
 
 BITMILL_KERNEL_BEGIN
 namespace ways {
 
-// Some trees are pruned together, a level at a time. Their branches are numbered in common: first
-// the roots, and then one for each fork.
+// Prunes some trees together.
 class Pruning {
  public:
   template <class Reader>
-  void walk(const Reader nodes, std::span<const u32> roots, Shared shared) {
+  void walk(const Reader nodes, std::span<const u32> roots, size_t first_tree, Shared shared) {
     const u32* const words = shared.row.words();
-    Tip *level = levels_[0], *next = levels_[1];
-    size_t count = roots.size(), made = roots.size();
-    for (u32 tree = 0; tree < count; ++tree) level[tree] = {roots[tree], tree};
-    for (; count && made <= kMostBranches; std::swap(level, next)) {
-      Tip* kept = next;
-      for (const Tip& tip : std::span(level, count)) {
-        const u32 at = tip.node, branch = tip.branch;
-        const Split<u32> split = nodes[at];
-        const u32 left = at + split.distance, forks = shared.varies[split.slot];
-        const u32 child = left + (split.goes_right(words[split.slot]) > forks);
-        nodes.fetch(child);
-        leaves_[branch] = split.bound;  // a branch's last node is its leaf
-        forks_[made] = tip;
-        *kept = {child, branch};
-        kept += split.distance != 0;
-        *kept = {left + 1, static_cast<u32>(made)};
-        kept += forks;
-        made += forks;
-      }
-      count = kept - next;
+    const u8* const varies = shared.varies;
+    for (u16 tree = 0; tree < roots.size(); ++tree) {
+      tips_[tree] = {roots[tree], tree, 0};
+      step_counts_[tree] = 0;
     }
-    branch_count_ = made;
-    unfinished_ = {level, count};
+    const auto step = [&](Tip& tip, Tip& other) {
+      const Split<u32> split = nodes[other.node = tip.node];
+      const bool forks = varies[split.slot];
+      tip.node += split.distance + (split.goes_right(words[split.slot]) & !forks);
+      return Stepped{split.distance == 0, forks};
+    };
+    const auto fork = [&](const Tip& tip, Tip& other) {
+      const Split<u32> split = nodes[other.node];
+      const u16 number = step_counts_[tip.tree]++;
+      steps_[tip.tree][number] = {{split.slot << 5 | split.shift, split.bound}, tip.branch};
+      other = {tip.node + 1, tip.tree, static_cast<u16>(number + 1)};
+    };
+    const auto end = [&](const Tip& tip) {
+      leaves_[tip.tree][tip.branch] = nodes.first_leaf(first_tree + tip.tree) + nodes[tip.node].bound;
+    };
+    const auto is_too_large = [&](const Tip& tip) { return !fits(tip.tree); };
+    for (size_t count = roots.size(); count;) {
+      count = advance(tips_, count, step, fork, end);
+      if (*std::max_element(step_counts_, step_counts_ + roots.size()) >= Plan::kMaxBranches)
+        count = std::remove_if(tips_, tips_ + count, is_too_large) - tips_;
+    }
   }
 
-  // Sorts the branches by tree.
-  template <class Reader>
-  void add_to(Plan& plan, const Reader nodes, TreeRange range) {
-    u32 step_counts[kTreesOfGroup]{};
-    for (u32 tree = 0; tree < range.count; ++tree) places_[tree] = {tree, 0};
-    for (size_t branch = range.count; branch < branch_count_; ++branch) {
-      const u32 tree = places_[forks_[branch].branch].tree;
-      places_[branch] = {tree, ++step_counts[tree]};
-    }
-    for (const Tip& tip : unfinished_) step_counts[places_[tip.branch].tree] = Plan::kMaxBranches;
-
-    Plan::Tree* const trees = plan.trees.room(range.count);
-    Plan::Step* const steps = plan.steps.room(branch_count_) - plan.steps.size();
-    u32* const leaves = plan.leaves.room(branch_count_) - plan.leaves.size();
-    for (size_t i = 0; i < range.count; ++i) {
-      trees[i] = {};
-      if (step_counts[i] >= Plan::kMaxBranches) continue;
-      trees[i] = {static_cast<u32>(plan.steps.size()), step_counts[i],
-                  static_cast<u32>(plan.leaves.size()), step_counts[i] + 1};
-      leaves[trees[i].first_leaf] = nodes.first_leaf(range.first + i) + leaves_[i];
-      plan.steps.advance(trees[i].step_count);
-      plan.leaves.advance(trees[i].leaf_count);
-    }
-    plan.trees.advance(range.count);
-    for (size_t branch = range.count; branch < branch_count_; ++branch) {
-      const auto [tree, number] = places_[branch];
-      if (!trees[tree].is_planned()) continue;
-      const Split<u32> split = nodes[forks_[branch].node];
-      steps[trees[tree].first_step + number - 1] = {{split.slot << 5 | split.shift, split.bound},
-                                                    places_[forks_[branch].branch].number};
-      leaves[trees[tree].first_leaf + number] =
-          nodes.first_leaf(range.first + tree) + leaves_[branch];
-    }
+  void add_to(Plan& plan, size_t tree) const {
+    if (!fits(tree)) return plan.trees.push({});
+    const u32 count = step_counts_[tree];
+    plan.trees.push({static_cast<u32>(plan.steps.size()), count, static_cast<u32>(plan.leaves.size()), count + 1});
+    plan.steps.append({steps_[tree], count});
+    plan.leaves.append({leaves_[tree], count + 1});
   }
 
  private:
-  // A level begins with at most this many branches, and at most doubles their number.
-  static constexpr size_t kMostBranches = kTreesOfGroup * Plan::kMaxBranches;
-  static constexpr size_t kRoom = 2 * kMostBranches + 1;
+  // A level at most doubles a tree's branches. The rest keeps the trees in different cache sets.
+  static constexpr size_t kRoom = 2 * Plan::kMaxBranches + 16;
 
   // The node that a branch has reached.
   struct Tip {
-    u32 node, branch;
+    u32 node;
+    u16 tree, branch;
   };
 
-  struct Place {
-    u32 tree, number;
-  };
+  bool fits(size_t tree) const { return step_counts_[tree] < Plan::kMaxBranches; }
 
-  Tip levels_[2][kRoom];
-  // These three are indexed by branch.
-  Tip forks_[kRoom];
-  u32 leaves_[kRoom];
-  Place places_[kRoom];
-  size_t branch_count_;
-  std::span<const Tip> unfinished_;
+  Tip tips_[kTreesOfGroup * kRoom];
+  u16 step_counts_[kTreesOfGroup];
+  Plan::Step steps_[kTreesOfGroup][kRoom];
+  u32 leaves_[kTreesOfGroup][kRoom];
 };
 
 inline void prune_symmetric(const SymmetricTrees& trees, size_t tree, Shared shared, Plan& plan) {
@@ -135,8 +106,8 @@ inline void prune(const Ensemble& ensemble, size_t tree_count, Shared shared, Bu
   with_reader(ensemble, [&](const auto nodes) {
     for (size_t first = 0; first < tree_count; first += kTreesOfGroup) {
       const size_t count = std::min(kTreesOfGroup, tree_count - first);
-      pruning.walk(nodes, ensemble.trees.roots.subspan(first, count), shared);
-      pruning.add_to(plan, nodes, {first, count});
+      pruning.walk(nodes, ensemble.trees.roots.subspan(first, count), first, shared);
+      for (size_t tree = 0; tree < count; ++tree) pruning.add_to(plan, tree);
     }
   });
 }
