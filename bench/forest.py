@@ -156,7 +156,7 @@ def slots() -> Table:
 
 
 def ways() -> Table:
-    """Microseconds per call for each way of scoring, used to fit compiler/costs.py."""
+    """Microseconds per call for each way of scoring, for native/forest/ways/prices.h."""
     rows, models = trained()
     widths = (1, 4, 8, 16, 32, 256)
     cases = {

@@ -8,6 +8,8 @@
 namespace bitmill::forest {
 namespace {
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 // A bulk copy sets this many words in the time of one scattered store.
 constexpr size_t kWordsPerStore = 8;
 // Kernels read up to 64 rows at a time, and up to 128 words of a single row.
@@ -17,6 +19,7 @@ void find_codes(std::span<const u32> ids, double least, const double* values, si
                 u32* codes) {
   const auto is_id = [=](double value) { return value >= least && value < 0x1p32; };
   u32 sought[kMaxBlockRows];
+  sought[0] = 0;  // or GCC warns that none may be set
   for (size_t row = 0; row < count; ++row)
     sought[row] = is_id(values[row]) ? static_cast<u32>(values[row]) : 0;
   count_below(ids, sought, count, codes);
@@ -46,19 +49,59 @@ Bins::Bins(const RankTables& tables, size_t capacity, BinNumbers* bin_numbers)
     std::fill_n(words_ + slot * stride_, capacity, tables.defaults[slot]);
 }
 
-void Bins::fill(size_t index, const Rows& rows, size_t first, size_t count) {
-  const Input& input = tables_.inputs[index];
-  alignas(64) double values[kMaxBlockRows];
-  rows.columns[input.column].read(first, count, values);
+inline void Bins::read(const Input& input, const Rows& rows, size_t first, size_t count,
+                       double* to) const {
+  rows.columns[input.column].read(first, count, to);
   if (tables_.rounds_to_float) {
-    for (size_t row = 0; row < count; ++row) values[row] = static_cast<float>(values[row]);
+    for (size_t row = 0; row < count; ++row) to[row] = static_cast<float>(to[row]);
   }
   if (input.has_missing_range) {
-    for (double& value : std::span(values, count)) {
+    for (double& value : std::span(to, count)) {
       if (value >= tables_.least_missing && value <= tables_.most_missing)
         value = std::numeric_limits<double>::quiet_NaN();
     }
   }
+}
+
+// The searches of several inputs advance together, since each waits for memory most of the time.
+void Bins::fill_numbers(const Rows& rows, size_t row) {
+  struct Search {
+    const Input* input;
+    const double* at;
+    size_t size;
+    double value;
+  } searches[32];
+  for (auto input = tables_.inputs.begin(); input != tables_.inputs.end();) {
+    size_t count = 0, longest = 0;
+    for (; input != tables_.inputs.end() && count < std::size(searches); ++input) {
+      if (input->is_categorical) continue;
+      Search& search = searches[count++];
+      search = {&*input, tables_.thresholds.data() + input->first_key, input->key_count, 0};
+      if (!search.size) search.at = &kInfinity;
+      read(*input, rows, row, 1, &search.value);
+      longest = std::max(longest, search.size);
+    }
+    for (; longest > 1; longest -= longest / 2) {
+      for (auto& [_, at, size, value] : std::span(searches, count)) {
+        at += (size / 2) & -size_t{at[size / 2] < value};
+        size -= size / 2;
+      }
+    }
+    for (const auto& [own, at, size, value] : std::span(searches, count)) {
+      const u32 below = size ? at - &tables_.thresholds[own->first_key] + (*at < value) : 0;
+      for (u32 side = 0; side < 2; ++side) {
+        const u32 slot = own->first_slot + side, word = to_word(value, below, own->key_count, side);
+        words_[slot * stride_] = word;
+        bytes_[slot * capacity_] = to_byte(word);
+      }
+    }
+  }
+}
+
+void Bins::fill(size_t index, const Rows& rows, size_t first, size_t count) {
+  const Input& input = tables_.inputs[index];
+  alignas(64) double values[kMaxBlockRows];
+  read(input, rows, first, count, values);
   if (!input.is_categorical) return fill_numeric(input, values, count);
 
   u32 codes[kMaxBlockRows];

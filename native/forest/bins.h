@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "core/system.h"
@@ -25,6 +26,11 @@ using BinNumbers = void(std::span<const double> thresholds, const double* values
 //   bytes   for the slots below `numeric_end` only                       at slot * capacity + row
 class Bins {
  public:
+  // The word of a value with `below` thresholds below it. `side` is where a missing one goes.
+  static u32 to_word(double value, u32 below, u32 threshold_count, u32 side) {
+    return std::isnan(value) ? side * (threshold_count + 1) : below + 1;
+  }
+
   // A numeric slot also has a byte for each row: its word, capped at this value, minus 128.
   static constexpr u32 kLargestByte = 255;
   static i8 to_byte(u32 word) { return static_cast<i8>(std::min(word, kLargestByte) - 128); }
@@ -47,10 +53,14 @@ class Bins {
   // Fills one input's slots for rows 0 to `count` - 1, from the caller's rows starting at `first`.
   void fill(size_t input, const Rows& rows, size_t first, size_t count);
 
+  // Fills row 0 from the caller's `row`, for every numeric input.
+  void fill_numbers(const Rows& rows, size_t row);
+
   // Gives all rows the bytes, but not the words, that a numeric input has in the one row of `from`.
   void repeat_bytes(size_t input, const Bins& from);
 
  private:
+  void read(const Input& input, const Rows& rows, size_t first, size_t count, double* to) const;
   void fill_numeric(const Input& input, const double* values, size_t count);
   template <class Slot>
   void fill_codes(const Input& input, const u32* codes, size_t count, u32* last_codes);

@@ -27,12 +27,16 @@ class BlockSums {
     }
   }
 
-  // `values` are those of the plan's leaves, by output and leaf.
-  void add_branches(size_t tree, const Plan& plan, const Sum* values, const u8* branches) {
-    values += plan.trees[tree].first_leaf;
+  // The trees must add to the same outputs. `values` are the plan's leaves', by output and leaf.
+  void add_branches(TreeRange range, const Plan& plan, const Sum* values,
+                    const Branches* branches) {
+    const auto trees = plan.trees.view().subspan(range.first, range.count);
     for (size_t i = 0; i < model_.trees.leaf_width; ++i, values += plan.leaves.size()) {
-      model_.kernels.add({values, plan.trees[tree].leaf_count}, branches, rows_,
-                         of_output(model_.trees.outputs[tree] + i));
+      std::span<const Sum> by_tree[kTreesAdded];
+      for (size_t at = 0; at < trees.size(); ++at)
+        by_tree[at] = {values + trees[at].first_leaf, trees[at].leaf_count};
+      model_.kernels.template add_branches<Sum>()({by_tree, trees.size()}, branches, rows_,
+                                                  of_output(model_.trees.outputs[range.first] + i));
     }
   }
 

@@ -8,9 +8,9 @@
 namespace bitmill::forest {
 namespace {
 
-constexpr double kReading = 2.5;  // reading a step costs as much as this many vectors
-constexpr double kFetching =
-    8;  // a block's first rows miss the cache, as if they were so many more
+constexpr double kReading = 2.5;    // reading a step costs as much as this many vectors
+constexpr double kFetching = 8;     // a block's cache misses cost as much as this many rows
+constexpr double kRecording = 1.5;  // recording a row's leaf costs as much as this many additions
 constexpr double kFewLeaves = 64;
 
 // The sum of the depths of a tree's leaves. Each split's children are on the level after it.
@@ -101,7 +101,8 @@ Costs::Choice Costs::for_group(size_t rows, double varying) const {
   // Where a level has b branches, n rows make about 1 / (1/b + 1/n) parties.
   const double blocks = (rows + kMaxDividedRows - 1) / kMaxDividedRows, n = rows / blocks;
   const double parties = length * (n + 1) * std::log((n + leaves) / (n + 1)) / growth;
-  const double dividing = blocks * parties * prices_.party + rows * prices_.addition * leaf_width_;
+  const double dividing =
+      blocks * parties * prices_.party + rows * prices_.addition * (leaf_width_ + kRecording);
   return cheapest({{Way::kPrune, pruning}, {Way::kDivide, is_symmetric_ ? INFINITY : dividing}});
 }
 

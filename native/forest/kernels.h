@@ -16,6 +16,7 @@ inline constexpr size_t kValuesRead = 128;  // by AddBranches, however few it is
 
 inline constexpr size_t kTreesOfRow = 256;  // that one row descends together
 inline constexpr size_t kTreesOfGroup = 32;
+inline constexpr size_t kTreesAdded = 8;
 inline constexpr size_t kMaxDividedRows = 64;
 
 constexpr size_t padded(size_t count) { return (count + kPadding - 1) / kPadding * kPadding; }
@@ -38,26 +39,28 @@ using DescendBlock = void(const Ensemble&, size_t tree, const Bins& bins, size_t
 
 // Writes the leaves of a group in up to kTreesOfGroup trees, with padded(rows) for each tree. Of
 // the shared inputs, `bins` needs only the bytes.
-using Divide = void(const Ensemble&, TreeRange, Shared, const Bins& bins, size_t rows,
-                    u32* leaves);
+using Divide = void(const Ensemble&, TreeRange, Shared, const Bins& bins, size_t rows, u32* leaves);
 
 using Prune = void(const Ensemble&, size_t tree_count, Shared, Buffer<u8>& scratch, Plan&);
 
-// Writes the branch in which each row ends. `branches` must have room for kMaxBlockRows.
-using Sweep = void(const Plan&, size_t tree, const Bins& bins, size_t rows, u8* branches);
+// The branch of a tree's plan in which each row ends.
+using Branches = u8[kMaxBlockRows];
 
-// Adds the value of its branch to the sum of each of padded(rows) rows.
+// Writes those for some trees.
+using Sweep = void(const Plan&, TreeRange, const Bins& bins, size_t rows, Branches*);
+
+// For each of up to kTreesAdded trees in turn, adds to a row's sum the value of its branch. It may
+// do that for padded(rows) rows.
 template <class Sum>
-using AddBranches = void(std::span<const Sum> values, const u8* branches, size_t rows, Sum* sums);
+using AddBranches = void(std::span<const std::span<const Sum>> values, const Branches*, size_t rows,
+                         Sum* sums);
 
 struct Kernels {
   static const Kernels& of(const std::string& instruction_set);
 
-  void add(std::span<const float> values, const u8* branches, size_t rows, float* sums) const {
-    add_floats(values, branches, rows, sums);
-  }
-  void add(std::span<const double> values, const u8* branches, size_t rows, double* sums) const {
-    add_doubles(values, branches, rows, sums);
+  template <class Sum>
+  AddBranches<Sum>* add_branches() const {
+    return std::get<AddBranches<Sum>*>(std::pair(add_floats, add_doubles));
   }
 
   BinNumbers* bin_numbers;

@@ -29,10 +29,14 @@ struct Column {
   template <class Bits>
   bool repeats(size_t first, size_t count) const {
     const Bits value = load<Bits>(row(first));
-    for (size_t i = 1; i < count; ++i) {
-      if (load<Bits>(row(first + i)) != value) return false;
+    constexpr size_t kRun = 32;
+    Bits differing = 0;
+    for (size_t at = 1; at < count && !differing; at += kRun) {
+      const size_t end = std::min(count, at + kRun);
+#pragma GCC unroll 8
+      for (size_t i = at; i < end; ++i) differing |= load<Bits>(row(first + i)) ^ value;
     }
-    return true;
+    return !differing;
   }
 };
 

@@ -56,8 +56,9 @@ void Worker<Sum>::score_group(const Request<Sum>& request, size_t first, size_t 
   for (size_t i = 0; i < input_varies_.size(); ++i) {
     const Input& input = model_.tables.inputs[i];
     std::fill_n(slot_varies_.data() + input.first_slot, input.slot_count, input_varies_[i]);
-    if (!input_varies_[i]) one_row_.fill(i, request.rows, first, 1);
+    if (input.is_categorical && !input_varies_[i]) one_row_.fill(i, request.rows, first, 1);
   }
+  one_row_.fill_numbers(request.rows, first);
   if (way == Way::kDivide) {
     const size_t size = std::min(model_.block_rows, kMaxDividedRows);
     if (!divided_) divided_.emplace(model_.tables, size, model_.kernels.bin_numbers);
@@ -105,7 +106,10 @@ void Worker<Sum>::prepare(size_t tree_count, Prepared& prepared) {
 template <class Sum>
 void Worker<Sum>::score_row(const Request<Sum>& request, size_t row) {
   const size_t width = model_.trees.leaf_width;
-  for (size_t i = 0; i < input_varies_.size(); ++i) one_row_.fill(i, request.rows, row, 1);
+  one_row_.fill_numbers(request.rows, row);
+  for (size_t i = 0; i < input_varies_.size(); ++i) {
+    if (model_.tables.inputs[i].is_categorical) one_row_.fill(i, request.rows, row, 1);
+  }
   Sum* const sums = request.scores + row * model_.start.size();
   std::ranges::copy(model_.start, sums);
   for (size_t first = 0; first < request.tree_count; first += kTreesOfRow) {
@@ -145,6 +149,16 @@ void Worker<Sum>::divide_block(const Request<Sum>& request, size_t first, size_t
   sums_.finish(request.scores + first * model_.start.size());
 }
 
+// How many trees from `first` on have a plan, and can be added together.
+template <class Sum>
+size_t Worker<Sum>::planned_run(const Plan& plan, size_t first, size_t tree_count) const {
+  const std::span<const u32> outputs = model_.trees.outputs;
+  const size_t end = std::min(first + kTreesAdded, tree_count);
+  size_t tree = first;
+  while (tree < end && plan.trees[tree].is_planned() && outputs[tree] == outputs[first]) ++tree;
+  return tree - first;
+}
+
 // A tree without a plan is descended, for which the shared inputs must be filled too.
 template <class Sum>
 void Worker<Sum>::score_block(const Request<Sum>& request, size_t first, size_t count,
@@ -156,15 +170,17 @@ void Worker<Sum>::score_block(const Request<Sum>& request, size_t first, size_t 
     if (needs_all || input_varies_[i]) block_->fill(i, request.rows, first, count);
   }
   sums_.start(count);
-  for (size_t tree = 0; tree < request.tree_count; ++tree) {
-    if (prepared && prepared->plan.trees[tree].is_planned()) {
-      u8 branches[kMaxBlockRows];
-      model_.kernels.sweep(prepared->plan, tree, *block_, count, branches);
-      sums_.add_branches(tree, prepared->plan, prepared->values.data(), branches);
+  for (size_t tree = 0; tree < request.tree_count;) {
+    const TreeRange run{tree, prepared ? planned_run(prepared->plan, tree, request.tree_count) : 0};
+    if (run.count) {
+      Branches branches[kTreesAdded];
+      model_.kernels.sweep(prepared->plan, run, *block_, count, branches);
+      sums_.add_branches(run, prepared->plan, prepared->values.data(), branches);
+      tree += run.count;
     } else {
       u32 leaves[kMaxBlockRows];
       model_.kernels.descend_block(model_.ensemble, tree, *block_, count, leaves);
-      sums_.add_leaves(tree, leaves);
+      sums_.add_leaves(tree++, leaves);
     }
   }
   sums_.finish(request.scores + first * model_.start.size());

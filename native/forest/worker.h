@@ -41,6 +41,7 @@ class Worker {
   void divide_block(const Request<Sum>& request, size_t first, size_t count);
   void score_block(const Request<Sum>& request, size_t first, size_t count,
                    const Prepared* prepared);
+  size_t planned_run(const Plan& plan, size_t first, size_t tree_count) const;
   void prepare(size_t tree_count, Prepared& prepared);
   Shared shared() const { return {one_row_, slot_varies_.data()}; }
 

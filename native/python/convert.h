@@ -21,6 +21,16 @@ std::span<const T> view(const ArrayIn<T>& array) {
   return {array.data(), array.size()};
 }
 
+// An array's memory, through the buffer protocol, which takes a fraction of nb::ndarray's time.
+class HeldBuffer : public Py_buffer {
+ public:
+  HeldBuffer(nb::handle array, int flags) {
+    if (PyObject_GetBuffer(array.ptr(), this, flags) < 0) nb::raise_python_error();
+  }
+  HeldBuffer(const HeldBuffer&) = delete;
+  ~HeldBuffer() { PyBuffer_Release(this); }
+};
+
 // Takes ownership of a new reference from the C API, or raises the pending error if it is null.
 inline nb::object checked(PyObject* result) {
   if (!result) nb::raise_python_error();

@@ -14,24 +14,22 @@ namespace {
 using namespace forest;
 using namespace nb::literals;
 
-using Matrix = nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu>;
 template <class T>
 using ArrayOut = nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 // `places` gives each feature's column in `matrix`. Numbers past the last column index `shared`.
-std::vector<Column> columns_of(const Matrix& matrix, const std::optional<ArrayIn<u32>>& places,
+std::vector<Column> columns_of(const HeldBuffer& matrix, const std::optional<ArrayIn<u32>>& places,
                                const std::optional<ArrayIn<double>>& shared) {
-  const bool is_double = matrix.dtype() == nb::dtype<double>();
-  if (!is_double && matrix.dtype() != nb::dtype<float>())
+  const bool is_double = matrix.itemsize == sizeof(double);
+  if (matrix.ndim != 2 || (!is_double && matrix.itemsize != sizeof(float)))
     throw nb::type_error("expected a matrix of float32 or float64");
-  const size_t width = matrix.shape(1);
-  const std::ptrdiff_t item = matrix.itemsize();
+  const size_t width = matrix.shape[1];
   std::vector<Column> columns(places ? places->size() : width);
   for (size_t feature = 0; feature < columns.size(); ++feature) {
     const size_t place = places ? (*places)(feature) : feature;
     if (place < width) {
-      const std::ptrdiff_t offset = static_cast<std::ptrdiff_t>(place) * matrix.stride(1) * item;
-      columns[feature] = {static_cast<const u8*>(matrix.data()) + offset, matrix.stride(0) * item,
+      const std::ptrdiff_t offset = static_cast<std::ptrdiff_t>(place) * matrix.strides[1];
+      columns[feature] = {static_cast<const u8*>(matrix.buf) + offset, matrix.strides[0],
                           is_double};
     } else if (shared && place - width < shared->size()) {
       columns[feature] = {reinterpret_cast<const u8*>(shared->data() + (place - width)), 0, true};
@@ -48,28 +46,26 @@ class HeldScorer {
   HeldScorer(const nb::dict& arrays, const std::string& instruction_set, u8 way)
       : image_(arrays), scorer_(*image_, instruction_set), way_(static_cast<Way>(way)) {}
 
-  nb::object score(const Matrix& matrix, const std::optional<ArrayIn<u32>>& places,
-                   const std::optional<ArrayIn<double>>& shared,
-                   const std::optional<ArrayIn<u64>>& group_ends, size_t tree_count,
-                   size_t threads) const {
-    const u64 count = matrix.shape(0);
-    const Rows rows{columns_of(matrix, places, shared), count,
-                    group_ends ? view(*group_ends) : std::span(&count, 1)};
-    Buffer<Sum> scores;
-    scores.room(count * scorer_.output_count());
-    scores.advance(count * scorer_.output_count());
-    {
-      const WithoutGil released;
-      scorer_.score({rows, tree_count, way_, scores.data()}, threads, Poll(check_signals));
-    }
-    return to_array(std::move(scores));
+  void score(nb::handle scores, nb::handle values, const std::optional<ArrayIn<u32>>& places,
+             const std::optional<ArrayIn<double>>& shared,
+             const std::optional<ArrayIn<u64>>& group_ends, size_t tree_count,
+             size_t threads) const {
+    const HeldBuffer matrix(values, PyBUF_STRIDES), sums(scores, PyBUF_WRITABLE);
+    Rows rows{columns_of(matrix, places, shared), static_cast<size_t>(matrix.shape[0]), {}};
+    const u64 count = rows.count;
+    rows.group_ends = group_ends ? view(*group_ends) : std::span(&count, 1);
+    if (static_cast<size_t>(sums.len) != count * scorer_.output_count() * sizeof(Sum))
+      throw nb::value_error("the scores do not fit the rows");
+    const WithoutGil released;
+    scorer_.score({rows, tree_count, way_, static_cast<Sum*>(sums.buf)}, threads,
+                  Poll(check_signals));
   }
 
   static void bind(nb::module_& module, const char* name) {
     nb::class_<HeldScorer>(module, name)
         .def(nb::init<const nb::dict&, const std::string&, u8>())
-        .def("score", &HeldScorer::score, "matrix"_a, "places"_a.none(), "shared"_a.none(),
-             "group_ends"_a.none(), "tree_count"_a, "threads"_a)
+        .def("score", &HeldScorer::score, "sums"_a, "matrix"_a, "places"_a.none(),
+             "shared"_a.none(), "group_ends"_a.none(), "tree_count"_a, "threads"_a)
         .def_prop_ro("form", [](const HeldScorer& self) { return self.scorer_.ensemble().form(); })
         .def("rows_scored", [](const HeldScorer& self, u8 way) {
           return way < kWayCount ? self.scorer_.rows_scored(Way{way}) : 0;

@@ -372,14 +372,15 @@ class _Scorer:
     def __init__(self, arrays: _Arrays, instruction_set: str, way: int, /) -> None: ...
     def score(
         self,
+        sums: NDArray[np.floating[Any]],
         matrix: NDArray[np.floating[Any]],
         places: _U32 | None,
         shared: NDArray[np.float64] | None,
         group_ends: NDArray[np.uint64] | None,
         tree_count: int,
         threads: int,
-    ) -> NDArray[np.floating[Any]]:
-        """Return the sums over the first `tree_count` trees, flattened row by row.
+    ) -> None:
+        """Write the sums over the first `tree_count` trees, row by row.
 
         `places` gives each feature's column of `matrix`. Higher numbers continue into `shared`.
         """

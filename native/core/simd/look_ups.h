@@ -9,15 +9,16 @@
 BITMILL_KERNEL_BEGIN
 namespace simd {
 
+// Hides where an index came from. Otherwise GCC vectorizes a loop of look-ups, and takes longer to
+// move each number out of a vector and into another than the plain loop takes.
+template <class T>
+T scalar(T index) {
+  asm("" : "+r"(index));
+  return index;
+}
+
 inline u32 gather(const u32* table, u32 index) { return table[index]; }
 inline u64 nonzero_bits(u32 value) { return value != 0; }
-
-// Adds values[indices[i]] to each sums[i].
-template <class T>
-void add_each(const T* values, const u8* indices, size_t count, T* __restrict sums) {
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; ++i) sums[i] += values[indices[i]];
-}
 
 #ifndef BITMILL_ISA_AVX512
 
@@ -35,11 +36,11 @@ class SmallTable {
   const u32* values_;
 };
 
-// As add_each, but it may read 512 bytes of values, and round `count` up to a multiple of 16.
+// Adds values[indices[i]] to each sums[i], if there are at most kMostLookedUp bytes of values. It
+// may read that many, and round `count` up to a multiple of 16.
 template <class T>
-void add_looked_up(std::span<const T> values, const u8* indices, size_t count, T* sums) {
-  add_each(values.data(), indices, count, sums);
-}
+void add_looked_up(std::span<const T> values, const u8* indices, size_t count, T* sums);
+inline constexpr size_t kMostLookedUp = 0;
 
 // For each of up to 256 values, counts the sorted keys below it. It may round `count` up to a
 // multiple of 8, or return false to leave the work to the caller.
@@ -120,9 +121,9 @@ void add_looked_up(std::span<const T> values, const u8* indices, size_t count, T
   const size_t bytes = values.size_bytes();
   if (bytes <= 2 * 64) return add_permuted<T, 2>(values.data(), indices, count, sums);
   if (bytes <= 4 * 64) return add_permuted<T, 4>(values.data(), indices, count, sums);
-  if (bytes <= 8 * 64) return add_permuted<T, 8>(values.data(), indices, count, sums);
-  add_each(values.data(), indices, count, sums);
+  add_permuted<T, 8>(values.data(), indices, count, sums);
 }
+inline constexpr size_t kMostLookedUp = 8 * 64;
 
 // One level of a binary search. `pivots` has a key for each position that the levels before leave.
 template <size_t Registers>
@@ -136,7 +137,8 @@ void search_level(const double* pivots, const double* values, size_t vectors, __
   }
 }
 
-inline bool count_below(std::span<const double> keys, const double* values, size_t count, u32* counts) {
+inline bool count_below(std::span<const double> keys, const double* values, size_t count,
+                        u32* counts) {
   if (keys.size() >= 512 || count < 8 + keys.size() / 16) return false;
   const size_t vectors = (count + 7) / 8, end = std::bit_ceil(keys.size() + 1);
   __m512i positions[32];

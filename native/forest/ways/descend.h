@@ -80,16 +80,17 @@ size_t descend_in_step(const Reader nodes, const Words words, u32* positions, si
   return listed;
 }
 
-// A lane that has reached its leaf leaves the list, so a deep tree costs the others nothing.
 template <class Reader, class Words>
 void descend_listed(const Reader nodes, const Words words, Lane* lanes, size_t count, u32* leaves) {
-  const auto step = [&](Lane& lane, Lane&) {
-    const Split<u32> split = nodes[lane.node];
-    lane.node += split.distance + split.goes_right(words(split.slot, lane.index));
-    return Stepped{split.distance == 0, false};
-  };
-  const auto end = [&](const Lane& lane) { leaves[lane.index] = nodes[lane.node].bound; };
-  while (count) count = advance(lanes, count, step, [](Lane&, Lane&) {}, end);
+  while (count) {
+#pragma GCC unroll 8
+    for (Lane& lane : std::span(lanes, count)) {
+      const Split<u32> split = nodes[lane.node];
+      lane.node = split.child(lane.node, words(split.slot, lane.index));
+      if constexpr (!std::is_same_v<Words, BlockWords>) nodes.fetch(lane.node);
+    }
+    count = retire(nodes, lanes, count, [&](Lane lane, u32 leaf) { leaves[lane.index] = leaf; });
+  }
 }
 
 // Moves the lanes down from `positions`, which are padded, and writes their leaves' own numbers.

@@ -73,19 +73,21 @@ void divide_rows(const Reader nodes, const Tests going_right, std::span<const u3
   for (u32 i = 0; i < roots.size(); ++i) parties[i] = {roots[i], i, ~u64{0} >> (64 - rows)};
   const auto step = [&](Party& party, Party& other) {
     const Split<u32> split = nodes[party.node];
-    const u32 left = party.node + split.distance;
-    const u64 rights = party.rows & going_right(split), lefts = party.rows ^ rights;
-    other.rows = rights;
-    party.node = left + (lefts == 0);
-    party.rows = lefts | (rights & -u64{lefts == 0});
-    return Stepped{split.distance == 0, bool((lefts != 0) & (rights != 0))};
+    const u64 rights = other.rows = party.rows & going_right(split);
+    party.node = simd::scalar(party.node + split.distance) + (rights >= party.rows);
+    nodes.fetch(party.node);
+    return rights - 1 < party.rows - 1;  // some, but not all
   };
-  const auto fork = [](const Party& party, Party& other) { other = {party.node + 1, party.tree, other.rows}; };
-  const auto end = [&](const Party& party) {
-    const u32 leaf = nodes.first_leaf(first_tree + party.tree) + nodes[party.node].bound;
-    fill_where(party.rows, rows, leaf, leaves + party.tree * padded(rows));
+  const auto fork = [](Party& party, const Party& other) {
+    party.rows ^= other.rows;
+    return Party{party.node + 1, party.tree, other.rows};
   };
-  for (size_t count = roots.size(); count;) count = advance(parties, count, step, fork, end);
+  const auto end = [&](const Party& party, u32 leaf) {
+    fill_where(party.rows, rows, nodes.first_leaf(first_tree + party.tree) + leaf,
+               leaves + party.tree * padded(rows));
+  };
+  for (size_t count = roots.size(); count;)
+    count = retire(nodes, parties, advance(parties, count, step, fork), end);
 }
 
 inline void divide(const Ensemble& ensemble, TreeRange range, Shared shared, const Bins& bins,
@@ -94,7 +96,8 @@ inline void divide(const Ensemble& ensemble, TreeRange range, Shared shared, con
   const auto roots = ensemble.trees.roots.subspan(range.first, range.count);
   with_reader(ensemble, [&](const auto nodes) {
     if (rows <= kOneVector)
-      return divide_rows(nodes, GroupTests<kOneVector>(shared, bins), roots, range.first, rows, leaves);
+      return divide_rows(nodes, GroupTests<kOneVector>(shared, bins), roots, range.first, rows,
+                         leaves);
     divide_rows(nodes, GroupTests<kMaxDividedRows>(shared, bins), roots, range.first, rows, leaves);
   });
 }

@@ -1,4 +1,6 @@
-// Walks many trees a level at a time, so that the cache misses of their nodes overlap.
+// Walks many trees a level at a time, so that the cache misses of their nodes overlap. An item is
+// anything with a `node`. One that has reached a leaf stays there, so a step need not test for
+// that.
 #pragma once
 
 #include "core/simd/simd.h"
@@ -6,45 +8,51 @@
 BITMILL_KERNEL_BEGIN
 namespace ways {
 
-// What has become of an item in one step.
-struct Stepped {
-  bool has_ended;
-  bool has_forked;
-};
-
 // Takes one step with each item, and returns how many there are then.
 //
-//   step(item, other)   moves the item down; if it forks, `other` takes the other side
-//   fork(item, other)   is called for each that has forked, before `other` joins the items
-//   end(item)           is called for each that has reached a leaf, and which then leaves the items
+//   step(item, other)   moves the item down, and returns whether it forks
+//   fork(item, other)   then returns the item for the right side, from what `step` left in `other`
 //
-// The steps store only to fixed places, and their outcomes wait in bit masks. Where speculative
-// loads are turned off, as in many virtual machines, a store whose address depends on a node would
-// hold up every later step.
-template <class Item, class Step, class Fork, class End>
-[[gnu::always_inline]] inline size_t advance(Item* items, size_t count, Step step, Fork fork, End end) {
+// The steps store only to fixed places, and their outcomes wait in a bit mask. On some CPUs a store
+// whose address depends on a node would hold up the loads of every later step.
+template <class Item, class Step, class Fork>
+[[gnu::always_inline]] inline size_t advance(Item* items, size_t count, Step step, Fork fork) {
   constexpr size_t kRun = 64;
-  for (size_t last = count, first; last; last = first) {
-    first = last - std::min(last, kRun);
+  Item* next = items + count;
+  for (Item *run = items, *const end = next; run < end; run += kRun) {
+    const size_t size = std::min<size_t>(end - run, kRun);
     Item others[kRun];
-    u64 ended = 0, forked = 0;  // the last item has the lowest bit
-    for (size_t at = first; at < last; ++at) {
-      const Stepped stepped = step(items[at], others[at - first]);
-      ended = 2 * ended + stepped.has_ended;
-      forked = 2 * forked + stepped.has_forked;
-    }
+    u64 forked = 0;
+#pragma GCC unroll 4
+    for (size_t at = size; at > 0; --at) forked = 2 * forked + step(run[at - 1], others[at - 1]);
     for (; forked; forked &= forked - 1) {
-      const size_t at = last - 1 - std::countr_zero(forked);
-      fork(items[at], others[at - first]);
-      items[count++] = others[at - first];
+      const size_t at = std::countr_zero(forked);
+      *next++ = fork(run[at], others[at]);
     }
-    for (; ended; ended &= ended - 1) {
-      Item& item = items[last - 1 - std::countr_zero(ended)];
-      end(item);
-      item = items[--count];
+    if (size < kRun) break;
+  }
+  return next - items;
+}
+
+// Once most items have reached a leaf, calls `end(item, leaf)` for those, and removes them. So a
+// deep tree costs the others few steps. Returns how many items remain.
+template <class Reader, class Item, class End>
+[[gnu::always_inline]] inline size_t retire(const Reader& nodes, Item* items, size_t count,
+                                            End end) {
+  constexpr size_t kSamples = 8;
+  size_t ended = 0;
+  for (size_t i = 0; i < kSamples; ++i) ended += nodes[items[i * count / kSamples].node].is_leaf();
+  if (2 * ended <= kSamples) return count;
+
+  size_t kept = 0;
+  for (const Item item : std::span(items, count)) {
+    if (const auto split = nodes[item.node]; split.is_leaf()) {
+      end(item, split.bound);
+    } else {
+      items[kept++] = item;
     }
   }
-  return count;
+  return kept;
 }
 
 }  // namespace ways

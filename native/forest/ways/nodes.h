@@ -15,7 +15,11 @@ struct Split {
   V slot, shift, bound;
   V distance;  // to the left child
 
+  auto is_leaf() const { return distance == 0; }
   auto goes_right(V word) const { return word << shift > bound; }
+
+  // Summed in this order, the comparison's carry is added in one instruction.
+  u32 child(u32 node, u32 word) const { return simd::scalar(node + distance) + goes_right(word); }
 };
 
 class WideReader {

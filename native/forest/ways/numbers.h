@@ -1,8 +1,6 @@
 // Turns a numeric input's values into the words and bytes of its two slots (rank_tables.h).
 #pragma once
 
-#include <cmath>
-
 #include "core/simd/look_ups.h"
 #include "forest/bins.h"
 #include "forest/search.h"
@@ -16,15 +14,14 @@ inline void bin_numbers(std::span<const double> thresholds, const double* values
   if (!simd::count_below(thresholds, values, count, below))
     forest::count_below(thresholds, values, count, below);
 
-  const u32 greatest = thresholds.size() + 1;
-  u32 *__restrict const left = to.words[0], *__restrict const right = to.words[1];
-  for (size_t row = 0; row < count; ++row) {
-    const bool is_missing = std::isnan(values[row]);
-    left[row] = is_missing ? 0 : below[row] + 1;
-    right[row] = is_missing ? greatest : below[row] + 1;
-  }
-  for (size_t slot = 0; slot < 2; ++slot) {
-    for (size_t row = 0; row < count; ++row) to.bytes[slot][row] = forest::Bins::to_byte(to.words[slot][row]);
+  const u32 threshold_count = thresholds.size();
+  for (u32 side = 0; side < 2; ++side) {
+    u32* __restrict const words = to.words[side];
+    i8* __restrict const bytes = to.bytes[side];
+    for (size_t row = 0; row < count; ++row) {
+      words[row] = forest::Bins::to_word(values[row], below[row], threshold_count, side);
+      bytes[row] = forest::Bins::to_byte(words[row]);
+    }
   }
 }
 

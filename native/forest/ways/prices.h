@@ -1,4 +1,5 @@
-// What each step costs in this instruction set, fitted to `python -m bench.forest ways`.
+// What each step costs in this instruction set. `python -m bench.forest ways` shows how well the
+// prices choose. AVX2's and the portable ones were fitted on Zen 3, and the others are estimates.
 #pragma once
 
 #include "core/simd/look_ups.h"
@@ -7,17 +8,19 @@
 BITMILL_KERNEL_BEGIN
 namespace ways {
 
+inline constexpr bool kGathers = simd::kIndices > 1, kHasVectors = simd::kLanes > 1;
+
 inline constexpr forest::Prices kPrices{.sweep_rows = simd::ByteLanes::kRows,
-                                        .row_level = 1,
-                                        .block_level = 1,
-                                        .wide_level = 1.5,
-                                        .symmetric_level = 0.1,
-                                        .party = 2,
-                                        .visit = 3,
-                                        .byte_step = 0.4,
-                                        .word_step = 1.2,
-                                        .addition = 0.4,
-                                        .branch_addition = 0.1};
+                                        .row_level = kGathers ? 1.2 : 1.6,
+                                        .block_level = kGathers ? 1 : 1.15,
+                                        .wide_level = 2,
+                                        .symmetric_level = kGathers ? 0.5 : 0.9,
+                                        .party = kHasVectors ? 2.5 : 7,
+                                        .visit = 3.7,
+                                        .byte_step = kHasVectors ? 0.46 : 0.9,
+                                        .word_step = kHasVectors ? 1.4 : 4,
+                                        .addition = 0.6,
+                                        .branch_addition = kGathers ? 0.15 : 0.35};
 
 }  // namespace ways
 BITMILL_KERNEL_END

@@ -20,23 +20,26 @@ class Pruning {
     }
     const auto step = [&](Tip& tip, Tip& other) {
       const Split<u32> split = nodes[other.node = tip.node];
-      const bool forks = varies[split.slot];
-      tip.node += split.distance + (split.goes_right(words[split.slot]) & !forks);
-      return Stepped{split.distance == 0, forks};
+      tip.node = split.child(tip.node, words[split.slot]);
+      nodes.fetch(tip.node);
+      return varies[split.slot];
     };
-    const auto fork = [&](const Tip& tip, Tip& other) {
+    u32 most_steps = 0;
+    const auto fork = [&](Tip& tip, const Tip& other) {
       const Split<u32> split = nodes[other.node];
-      const u16 number = step_counts_[tip.tree]++;
+      const u32 number = step_counts_[tip.tree]++, left = other.node + split.distance;
+      most_steps = std::max(most_steps, number + 1);
       steps_[tip.tree][number] = {{split.slot << 5 | split.shift, split.bound}, tip.branch};
-      other = {tip.node + 1, tip.tree, static_cast<u16>(number + 1)};
+      tip.node = left;
+      return Tip{left + 1, tip.tree, static_cast<u16>(number + 1)};
     };
-    const auto end = [&](const Tip& tip) {
-      leaves_[tip.tree][tip.branch] = nodes.first_leaf(first_tree + tip.tree) + nodes[tip.node].bound;
+    const auto end = [&](const Tip& tip, u32 leaf) {
+      leaves_[tip.tree][tip.branch] = nodes.first_leaf(first_tree + tip.tree) + leaf;
     };
     const auto is_too_large = [&](const Tip& tip) { return !fits(tip.tree); };
     for (size_t count = roots.size(); count;) {
-      count = advance(tips_, count, step, fork, end);
-      if (*std::max_element(step_counts_, step_counts_ + roots.size()) >= Plan::kMaxBranches)
+      count = retire(nodes, tips_, advance(tips_, count, step, fork), end);
+      if (std::exchange(most_steps, 0) >= Plan::kMaxBranches)
         count = std::remove_if(tips_, tips_ + count, is_too_large) - tips_;
     }
   }
@@ -44,7 +47,8 @@ class Pruning {
   void add_to(Plan& plan, size_t tree) const {
     if (!fits(tree)) return plan.trees.push({});
     const u32 count = step_counts_[tree];
-    plan.trees.push({static_cast<u32>(plan.steps.size()), count, static_cast<u32>(plan.leaves.size()), count + 1});
+    plan.trees.push({static_cast<u32>(plan.steps.size()), count,
+                     static_cast<u32>(plan.leaves.size()), count + 1});
     plan.steps.append({steps_[tree], count});
     plan.leaves.append({leaves_[tree], count + 1});
   }

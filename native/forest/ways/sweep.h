@@ -44,19 +44,25 @@ void sweep_rows(std::span<const Plan::Step> steps, const Bins& bins, u8* to) {
   for (size_t i = 0; i < kVectors; ++i) branches[i].store(to + kWidth * i);
 }
 
-template <bool IsSymmetric>
-void sweep_steps(std::span<const Plan::Step> steps, const Bins& bins, size_t rows, u8* branches) {
-  static_assert(kMaxBlockRows == 256);
-  if (rows <= 32) return sweep_rows<IsSymmetric, 32>(steps, bins, branches);
-  if (rows <= 64) return sweep_rows<IsSymmetric, 64>(steps, bins, branches);
-  if (rows <= 128) return sweep_rows<IsSymmetric, 128>(steps, bins, branches);
-  sweep_rows<IsSymmetric, 256>(steps, bins, branches);
+template <bool IsSymmetric, size_t Rows>
+void sweep_trees(const Plan& plan, TreeRange range, const Bins& bins, Branches* branches) {
+  for (const Plan::Tree& tree : plan.trees.view().subspan(range.first, range.count))
+    sweep_rows<IsSymmetric, Rows>(plan.steps.view().subspan(tree.first_step, tree.step_count), bins,
+                                  *branches++);
 }
 
-inline void sweep(const Plan& plan, size_t tree, const Bins& bins, size_t rows, u8* branches) {
-  const auto steps =
-      plan.steps.view().subspan(plan.trees[tree].first_step, plan.trees[tree].step_count);
-  (plan.is_symmetric ? sweep_steps<true> : sweep_steps<false>)(steps, bins, rows, branches);
+template <bool IsSymmetric>
+auto sweep_for(size_t rows) {
+  static_assert(kMaxBlockRows == 256);
+  return rows <= 32    ? sweep_trees<IsSymmetric, 32>
+         : rows <= 64  ? sweep_trees<IsSymmetric, 64>
+         : rows <= 128 ? sweep_trees<IsSymmetric, 128>
+                       : sweep_trees<IsSymmetric, 256>;
+}
+
+inline void sweep(const Plan& plan, TreeRange range, const Bins& bins, size_t rows,
+                  Branches* branches) {
+  (plan.is_symmetric ? sweep_for<true>(rows) : sweep_for<false>(rows))(plan, range, bins, branches);
 }
 
 }  // namespace ways

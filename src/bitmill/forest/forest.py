@@ -15,12 +15,13 @@ from bitmill.errors import FormatError, InputError, option
 from bitmill.forest.compiled import RUNNABLE_TABLES, Compiled, Way
 from bitmill.forest.compiler import compile_spec
 from bitmill.forest.inputs import Arranger, Rows
-from bitmill.forest.links import finish
+from bitmill.forest.links import finish, needs_finishing
 from bitmill.forest.spec import Flag, Floats, Label, Output
 from bitmill.image.file import image_bytes, write_image
 from bitmill.pickles import restore
 
 _ROWS_OF_ONE_THREAD = 32  # by default, a call with at most this many rows uses one thread
+_BOOLEANS = (int, np.bool_)
 
 Iterations = int | Literal["best"] | None
 
@@ -57,7 +58,9 @@ class Forest:
         self._output = output = compiled.spec.output
         self._tree_counts = [0, *output.round_ends.tolist()]
         self._usual_tree_count = self._tree_counts[output.best_iteration or -1]
-        scorer = _native.FloatScorer if output.start.dtype == np.float32 else _native.DoubleScorer
+        self._width, self._dtype = len(output.start), output.start.dtype
+        self._sums_are_scores = {raw: not needs_finishing(output, raw=raw) for raw in (False, True)}
+        scorer = _native.FloatScorer if self._dtype == np.float32 else _native.DoubleScorer
         self._scorer = scorer(compiled.tables, self._instruction_set, way)
         if compiled.tables["start"].shape != output.start.shape:
             raise FormatError("the compiled table 'start' is damaged")
@@ -111,7 +114,7 @@ class Forest:
                 `predict`.
         """
         rows = self._arranger.rows(X)
-        ends = _group_ends(group_sizes, len(rows.matrix))
+        ends = _group_ends(group_sizes, len(rows[0]))
         return self._score(rows, ends, raw, threads, iterations)
 
     def predict_fixed(
@@ -134,7 +137,7 @@ class Forest:
                 `predict`.
         """
         rows = self._arranger.rows(X)
-        count, size = len(rows.matrix), whole_number("group_size", group_size, least=1)
+        count, size = len(rows[0]), whole_number("group_size", group_size, least=1)
         if count % size:
             raise InputError(f"{count:,} rows cannot be divided into groups of {size:,}")
         ends = np.arange(size, count + 1, size, dtype=np.uint64) if count else None
@@ -174,13 +177,19 @@ class Forest:
         threads: int | None,
         iterations: Iterations,
     ) -> Floats:
-        if not isinstance(raw, int | np.bool_):
+        if not isinstance(raw, _BOOLEANS):
             raise TypeError(f"raw must be True or False, not {type(raw).__name__}")
-        is_small = threads is None and len(rows.matrix) <= _ROWS_OF_ONE_THREAD
-        threads = 1 if is_small else runtime.thread_count(threads)
+        matrix, places, shared = rows
+        count, width = len(matrix), self._width
+        if threads is None and count <= _ROWS_OF_ONE_THREAD:
+            threads = 1
+        elif type(threads) is not int or threads != 1:
+            threads = runtime.thread_count(threads)
         trees = self._usual_tree_count if iterations is None else self._tree_count(iterations)
-        sums = self._scorer.score(*rows, group_ends, trees, threads)
-        width = len(self._output.start)
+        sums = np.empty(count if width == 1 else (count, width), self._dtype)
+        self._scorer.score(sums, matrix, places, shared, group_ends, trees, threads)
+        if self._sums_are_scores[bool(raw)]:
+            return sums
         trees_per_output = trees * self._compiled.spec.trees.leaf_width // width
         scores = finish(sums.reshape(-1, width), self._output, trees_per_output, raw=raw)
         return scores.ravel() if width == 1 else scores

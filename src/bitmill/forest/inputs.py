@@ -3,7 +3,7 @@
 import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,10 +26,9 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 _MOST_NAMES_SHOWN = 8
 
 
-class Rows(NamedTuple):
-    matrix: Floats
-    places: U32 | None = None  # each feature's index into the columns of `matrix`, then `shared`
-    shared: NDArray[np.float64] | None = None
+# A matrix; each feature's index into its columns and then the shared values; and those values.
+# It is a plain tuple, since making a named one would take a twentieth of a small request's time.
+Rows = tuple[Floats, U32 | None, NDArray[np.float64] | None]
 
 
 class Arranger:
@@ -41,9 +40,9 @@ class Arranger:
         self._takes_matrices_as_is = not (features.labels_in_matrices and features.labels)
 
     def rows(self, X: Any) -> Rows:
-        is_plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.flags.aligned
-        if is_plain and X.shape[1:] == (self._features.count,) and self._takes_matrices_as_is:
-            return Rows(X)
+        is_plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2
+        if is_plain and X.shape[1] == self._features.count and self._takes_matrices_as_is:
+            return X, None, None
         return self.candidates({}, X)
 
     def candidates(self, context: Mapping[Any, Any], X: Any) -> Rows:
@@ -66,14 +65,14 @@ class Arranger:
                 matrix[:, place] = self._numbers(feature, column, labels.get(feature))
         assert matrix is not None
         if not shared:
-            return Rows(matrix)
+            return matrix, None, None
         values = [
             value
             if _is_plain(value) and feature not in labels
             else self._numbers(feature, Column.of_one(value), labels.get(feature))[0]
             for feature, value in shared.items()
         ]
-        return Rows(matrix, np.argsort([*own, *shared]).astype(np.uint32), np.array(values, float))
+        return matrix, np.argsort([*own, *shared]).astype(np.uint32), np.array(values, float)
 
     def unseen_labels(self, X: Any) -> Iterator[tuple[str, Counter[Any]]]:
         """Count the labels that training did not see, in each column of a frame that has any."""

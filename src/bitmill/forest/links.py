@@ -12,9 +12,18 @@ _LARGEST_EXPONENT = 88.7  # of XGBoost's sigmoid
 LEAST_GAP = np.float32(1e-6)  # between two of XGBoost's expectiles
 
 
+def _is_averaged(output: Output, raw: bool) -> bool:
+    return output.average is Average.ALWAYS or (output.average is Average.UNLESS_RAW and not raw)
+
+
+def needs_finishing(output: Output, *, raw: bool) -> bool:
+    is_linked = not raw and output.link is not Link.IDENTITY
+    return is_linked or _is_averaged(output, raw) or output.offset is not None
+
+
 def finish(sums: Floats, output: Output, trees_per_output: int, *, raw: bool) -> Floats:
     """Average, offset and link the sums, which have one row per input row and are overwritten."""
-    if output.average is Average.ALWAYS or (output.average is Average.UNLESS_RAW and not raw):
+    if _is_averaged(output, raw):
         sums /= max(trees_per_output, 1)
     if output.offset is not None:
         sums += output.offset
