@@ -165,7 +165,10 @@ class StreamMethods {
 
   // Returns a null object if `_push` must take the ids.
   nb::object try_table(PyObject* ids) {
-    if (PyLong_CheckExact(ids) && !is_at_start) return push_one(id_of(ids));
+    if (PyLong_CheckExact(ids)) {
+      if (!is_at_start) return push_one(id_of(ids));
+      return try_table(checked(Py_BuildValue("[O]", ids)).ptr());
+    }
     return PyList_CheckExact(ids) && read(ids) ? str_of(text_.push(bytes_.view())) : nb::object();
   }
 

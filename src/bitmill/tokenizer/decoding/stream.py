@@ -51,8 +51,9 @@ class DecodeStream(_native.StreamMethods):
             detokenizer.decoder, skip_special, skip_unknown, list(map(_stop_bytes, self._stops))
         )
         self._restart()
-        with blaming("the prompt"):
-            self._skip(self._decode(as_ids(prompt)))
+        if len(prompt_ids := as_ids(prompt)):
+            with blaming("the prompt"):
+                self._skip(self._decode(prompt_ids))
         if self._chain and self._chain.held:
             self._held_prompt = self._chain.peek()
 
