@@ -37,6 +37,27 @@ void prefetch_int(PyObject* item) {
   prefetch(item + 1);
 }
 
+// The strs of the first ids that streams have met. They lie in their order of arrival, so that the
+// frequent ones share cache lines.
+class KeptTexts {
+ public:
+  PyObject* find(i64 id) const {
+    const size_t place = static_cast<u64>(id) < places_.size() ? places_[id] : 0;
+    return place ? texts_[place - 1].ptr() : nullptr;
+  }
+
+  void keep(size_t id, const nb::object& text) {
+    if (texts_.size() == std::numeric_limits<u16>::max()) return;
+    if (id >= places_.size()) places_.resize(std::bit_ceil(id + 1));
+    texts_.push_back(text);
+    places_[id] = texts_.size();
+  }
+
+ private:
+  std::vector<u16> places_;  // by id: the index in `texts_` plus one, or 0
+  std::vector<nb::object> texts_;
+};
+
 class BoundDecoder {
  public:
   BoundDecoder(const nb::dict& arrays, const std::string& instruction_set)
@@ -45,12 +66,7 @@ class BoundDecoder {
         kernels_(Kernels::of(instruction_set)) {}
 
   const Decoder& decoder() const { return decoder_; }
-
-  // The place where all streams keep an id's str, or null if the id is out of range.
-  nb::object* kept_text(i64 id) const {
-    if (texts_.empty()) texts_.resize(decoder_.size());
-    return static_cast<u64>(id) < texts_.size() ? &texts_[id] : nullptr;
-  }
+  KeptTexts& kept_texts() const { return kept_texts_; }
 
   // `ids` is a list, or an array of int64. `start` is null in the middle of a text.
   void append(nb::handle ids, DecodeOptions options, Buffer<u8>& to, Decoder::Start* start) const {
@@ -112,7 +128,7 @@ class BoundDecoder {
   HeldImage image_;
   Decoder decoder_;
   const Kernels& kernels_;
-  mutable std::vector<nb::object> texts_;
+  mutable KeptTexts kept_texts_;
 };
 
 // The base class of DecodeStream. Its `push` serves an int or a list whose bytes are in the table,
@@ -174,14 +190,15 @@ class StreamMethods {
 
   // Making a str takes longer than all the rest, so that of a token of whole characters is kept.
   nb::object push_one(i64 id) {
-    nb::object* const kept = text_.is_transparent() ? decoder_.kept_text(id) : nullptr;
-    if (kept && kept->is_valid()) return *kept;
+    const bool is_transparent = text_.is_transparent();
+    if (PyObject* kept = decoder_.kept_texts().find(id); kept && is_transparent)
+      return nb::borrow(kept);
     bytes_.clear();
     if (!decoder_.decoder().decode({&id, 1}, options_, bytes_)) return {};
     const Bytes released = text_.push(bytes_.view());
     nb::object text = str_of(released);
-    if (kept && decoder_.decoder().is_ordinary(id) && same_bytes(released, bytes_.view()))
-      *kept = text;
+    if (is_transparent && decoder_.decoder().is_ordinary(id) && same_bytes(released, bytes_.view()))
+      decoder_.kept_texts().keep(id, text);
     return text;
   }
 

@@ -22,8 +22,8 @@ class Decoder {
   size_t decode(std::span<const i64> ids, DecodeOptions options, Buffer<u8>& to) const;
 
   size_t size() const { return spellings_.size(); }
-  // Whether an id below `size` has the same bytes under all options.
-  bool is_ordinary(size_t id) const { return spellings_[id].kind <= kLong; }
+  // Whether an id has the same bytes under all options.
+  bool is_ordinary(u64 id) const { return id < size() && spellings_[id].kind <= kLong; }
 
   void prefetch_spelling(i64 id) const {
     prefetch(spellings_.data() + std::min<u64>(id, spellings_.size()));

@@ -21,6 +21,7 @@ from bitmill.tokenizer.columns import Nulls, refuse_table
 from bitmill.tokenizer.compiled import TABLES_VERSION, Compiled, spec_of
 from bitmill.tokenizer.core import Core, Tuning
 from bitmill.tokenizer.cutting.budgets import Counter, fitting_prefix, fitting_suffix
+from bitmill.tokenizer.decoding.stream import DecodeStream
 from bitmill.tokenizer.encoding import Encoding
 
 # These import the Spec's classes, which a load from the cache does not need.
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from bitmill.tokenizer.chat.encoding import ChatEncoder
     from bitmill.tokenizer.cutting.chunks import Chunk
     from bitmill.tokenizer.cutting.stream import EncodeStream
-    from bitmill.tokenizer.decoding.stream import DecodeStream
     from bitmill.tokenizer.inputs.options import PrepareOptions
     from bitmill.tokenizer.inputs.prepare import Texts
 
@@ -521,8 +521,6 @@ class Tokenizer(_native.EncodeMethods):
         Raises:
             InputError: An id of the prompt is not in the vocabulary, or a stop string is empty.
         """
-        from bitmill.tokenizer.decoding.stream import DecodeStream
-
         return DecodeStream(
             self, self._core.detokenizer, prompt, skip_special_tokens, _skips(unknown_ids), stop
         )
