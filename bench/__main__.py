@@ -9,8 +9,8 @@ from pathlib import Path
 
 from bench import inputs, shapes
 from bench.chart import chart
-from bench.contestant import ContestantError
 from bench.peers import PEERS
+from bench.processes import ContestantError
 from bench.race import Race
 from bench.tables import Row, print_table
 from tools.downloads import UnavailableError

@@ -17,8 +17,9 @@ from typing import Any
 import tokenizers
 
 from bench import shapes
-from bench.contestant import Contestant, ContestantError
+from bench.contestant import Contestant
 from bench.peers import peers_python
+from bench.processes import ContestantError, in_turn
 from bench.shapes import WARM_UP, Turn
 
 
@@ -122,9 +123,7 @@ class Race:
             contestant.wait_until_ready()
         seconds: dict[tuple[str, str], float] = defaultdict(float)
         for number, (turn, right) in enumerate(zip(turns, expected, strict=True)):
-            order = list(running)
-            first = number % len(order)
-            for library in order[first:] + order[:first]:
+            for library in in_turn(running, number):
                 try:
                     answer = running[library].take(turn)
                 except ContestantError as error:

@@ -1,20 +1,21 @@
 """Prints results as Markdown tables, each row as soon as it is measured."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from statistics import median
+from typing import Any
 
 from bench.race import Result, Results
 
 Row = tuple[dict[str, str], Results]  # the label in each leading column, and the results
 
 
-def print_table(rows: Iterable[Row]) -> list[Row]:
+def print_table(rows: Iterable[Row], form: Callable[[Any], str] | None = None) -> list[Row]:
     printed: list[Row] = []
     for labels, results in rows:
         if not printed:
             print_header([*labels, *results])
-        print_row([*labels.values(), *map(cell, results.values())])
+        print_row([*labels.values(), *map(form or cell, results.values())])
         printed.append((labels, results))
     if remarks := [remark for row in printed for remark in _left_out(*row)]:
         print("\nNot counted:\n", *remarks, sep="\n")
@@ -45,6 +46,9 @@ def _left_out(labels: dict[str, str], results: Results) -> list[str]:
     measures = defaultdict(list)
     for measure, result in results.items():
         for library, reason in result.left_out.items():
-            measures[f"{library} {reason}"].append(measure)
+            measures[f"{library.replace('_', ' ')} {reason}"].append(measure)
     where = ", ".join(labels.values())
-    return [f"- {where}: {what} on {'; '.join(names)}" for what, names in measures.items()]
+    return [
+        f"- {where}: {what}" + (f" on {'; '.join(names)}" if len(names) < len(results) else "")
+        for what, names in measures.items()
+    ]

@@ -7,11 +7,15 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from support import config
 
 from bench import shapes
-from bench.contestant import ContestantError
+from bench.forest import race as forest_race
+from bench.forest.models import SHARED, Recipe, held_out
+from bench.forest.peers import compiled
+from bench.processes import ContestantError, Process
 from bench.race import Race, Result
 from bench.scaling import projected_gain
 from bench.tables import cell, print_table
@@ -37,6 +41,18 @@ class Tokenizer:
 
     def encode_batch(self, texts, parallel):
         return [types.SimpleNamespace(to_numpy=lambda: [0]) for _ in texts]
+"""
+
+# A stand-in for lignum that is exact on one row, close on eight, wrong on 24, and fails on more.
+FOREST_PEER = """
+import types
+from bitmill import forest
+
+def load(path, **options):
+    model = forest.load(path)
+    return types.SimpleNamespace(
+        predict=lambda x, **options: model.predict(x) + {1: 0, 8: 1e-9, 24: 1}[len(x)]
+    )
 """
 
 
@@ -146,3 +162,75 @@ def test_scaling(model):
 
 def test_projection():
     assert [projected_gain(share, 64) for share in (0, 1 / 63, 1)] == pytest.approx([64, 32, 1])
+
+
+@pytest.fixture
+def forest_peers(tmp_path, monkeypatch):
+    """A folder for stand-ins, with an empty cache and random rows in place of the flights."""
+    rows = np.random.default_rng(0).integers(9, size=(32_000, 13)).astype(float)
+    monkeypatch.setattr("bench.forest.models._flights", lambda: (rows, rows.sum(axis=1)))
+    monkeypatch.setattr("bench.forest.models.SEEN", 500)
+    monkeypatch.setattr("bench.forest.peers.python", lambda: sys.executable)
+    monkeypatch.setattr("tools.downloads.CACHE", tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    return tmp_path
+
+
+@pytest.mark.slow
+def test_a_forest_peer_counts_only_where_it_is_close(forest_peers, capsys):
+    (forest_peers / "lignum.py").write_text(FOREST_PEER)
+    (forest_peers / "lleaves.py").write_text("raise ValueError('not for me')")
+    results = forest_race.race(Recipe("lightgbm", 3, {}), ["lignum", "lleaves"], rounds=1, limit=60)
+    assert [set(result.leads()) for result in results.values()] == [
+        *[{"lightgbm", "lignum"}] * 2,
+        *[{"lightgbm"}] * 4,
+    ]
+    assert [shape for shape, result in results.items() if result.inexact] == ["8 rows"]
+    print_table([({"model": "tiny"}, results)], forest_race.Timings.cell)
+    assert re.findall("(?m)^- tiny: (.*)", capsys.readouterr().out) == [
+        "lleaves does not load (ValueError: not for me)",
+        "lignum differs from lightgbm on 24 rows",
+        "lignum fails (KeyError: 128) on 128 rows; 1,024 rows; 10,000 unrelated",
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("forest_peers")
+def test_one_wrong_bit_of_bitmill_ends_the_forest_race(monkeypatch):
+    class Nudged(Process):
+        def __init__(self, python, module, setup, environment):
+            super().__init__(python, module, setup, environment)
+            self.is_ours = setup[0] == "bitmill"
+
+        def ask(self, message):
+            seconds, scores = super().ask(message)
+            return seconds, np.nextafter(scores, np.inf) if self.is_ours else scores
+
+    monkeypatch.setattr(forest_race, "Process", Nudged)
+    with pytest.raises(ContestantError, match="bitmill differs from lightgbm on 1 row"):
+        forest_race.race(Recipe("lightgbm", 3, {}), [], rounds=1, limit=60)
+
+
+def test_a_compiler_that_runs_out_of_time_is_not_tried_again(forest_peers, capsys):
+    (forest_peers / "lleaves.py").write_text("import signal; signal.pause()")
+    for _ in range(2):
+        with pytest.raises(ContestantError, match="not compiled within 0 seconds"):
+            compiled("lleaves", forest_peers / "model.txt", limit=0)
+    assert capsys.readouterr().err.count("compiling") == 1
+
+
+@pytest.mark.usefixtures("forest_peers")
+def test_no_row_is_scored_twice_and_groups_share_features():
+    turns = list(forest_race.turns(rounds=1))
+    rows = np.concatenate([rows for _, turn in turns for rows in turn.requests])
+    own = np.setdiff1d(range(13), SHARED)
+    assert np.array_equal(rows[:, own], held_out()[: len(rows), own])
+    for shape, turn in turns:
+        assert np.ptp(turn.requests[0][:, SHARED], axis=0).any() == ("unrelated" in shape)
+
+
+def test_a_forest_cell_names_the_fastest_peer_and_shows_a_loss():
+    seconds = {"bitmill": [2e-5], "far": [9e-5], "near": [3e-5]}
+    assert forest_race.Timings(seconds=seconds).cell() == "20.0 (1.5x near)"
+    lost = forest_race.Timings(seconds=seconds | {"near": [1e-5]}, inexact={"near"})
+    assert lost.cell() == "20.0 (**0.50x** near†)"

@@ -1,6 +1,5 @@
-"""Times bitmill.forest on one thread. Each call gets rows that it has not seen."""
+"""The jobs that time bitmill alone: its calls, a very large model, and its ways of scoring."""
 
-import argparse
 import statistics
 import tempfile
 import time
@@ -10,22 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bench.forest import models
+from bench.forest.inputs import Rows
+from bench.forest.models import MODELS, SHARED, held_out, trained
 from bitmill import forest
 from bitmill.forest.compiled import Way
 from bitmill.forest.compiler import compile_spec
-from tools.forests import flights, generated, generated_rows
+from tools.forests import generated, generated_rows
 
-Rows = NDArray[np.float64]
 Call = Callable[[Rows], Any]
 Table = Iterator[list[str]]
 
 WIDTHS = (1, 32, 512, 1024)
 HEADINGS = ("1 row", "32 rows", "512 rows", "1,024 rows")
-SHARED = ["month", "day", "hour", "origin", "temp", "wind_speed", "precip", "visib", "pressure"]
-OWN = ["carrier", "tailnum", "dest", "distance"]
-CATEGORIES = ["origin", "carrier", "tailnum", "dest"]
 LARGE = {"numeric": 32, "categorical": 8, "ids": 100_000}
 
 
@@ -49,56 +46,18 @@ def microseconds(calls: Mapping[str, Call], inputs: list[Rows]) -> dict[str, flo
 
 
 def requests(rows: Rows, width: int, shared: Any, group: int | None = None) -> list[Rows]:
-    """Cut inputs of `width` rows. The `shared` columns are constant in each `group` of rows."""
     count = min(len(rows) // width, max(9, 6000 // width), 900)
-    groups = rows[: count * width].reshape(-1, group or width, rows.shape[1]).copy()
-    groups[:, :, shared] = groups[:, :1, shared]
-    return list(groups.reshape(count, width, -1))
+    return models.requests(rows, width, shared, count, group)
 
 
 def scoring(model: forest.Forest) -> Call:
     return partial(model.predict, raw=True, threads=1)
 
 
-@cache
-def trained() -> tuple[Rows, dict[str, tuple[Any, Call]]]:
-    """Return held-out rows, and each library's model of a flight's delay."""
-    import lightgbm
-    import xgboost
-
-    table = flights().sample(frac=1, random_state=0)
-    codes = {name: table[name].astype("category").cat.codes for name in CATEGORIES}
-    x, y = table.assign(**codes)[SHARED + OWN].to_numpy(float), table.arr_delay.to_numpy()
-    seen, is_category = slice(100_000), np.isin(SHARED + OWN, CATEGORIES)
-    options = {"max_depth": 8, "learning_rate": 0.05}
-    data = lightgbm.Dataset(
-        x[seen], y[seen], categorical_feature=np.flatnonzero(is_category).tolist()
-    )
-    light = lightgbm.train(options | {"num_leaves": 255, "verbose": -1}, data, 500)
-    extreme = xgboost.train(options, xgboost.DMatrix(x[seen], y[seen]), 500)
-    extreme.set_param("nthread", 1)
-    return np.ascontiguousarray(x[seen.stop :]), {
-        "LightGBM, categorical": (light, partial(light.predict, raw_score=True, num_threads=1)),
-        "XGBoost, numeric": (extreme, partial(extreme.inplace_predict, predict_type="margin")),
-    }
-
-
-def libraries() -> Table:
-    """Microseconds per call, and the ratio to the model's own library."""
-    rows, models = trained()
-    shared = slice(len(SHARED))
-    yield ["model", *HEADINGS, "10,000 unrelated"]
-    for name, (booster, theirs) in models.items():
-        calls = {"bitmill": scoring(forest.load(booster)), name: theirs}
-        shapes = [*(requests(rows, width, shared) for width in WIDTHS), requests(rows, 10_000, [])]
-        times = (microseconds(calls, inputs) for inputs in shapes)
-        yield [name, *(f"{t['bitmill']:,.0f} ({t[name] / t['bitmill']:.0f}x)" for t in times)]
-
-
 def groups() -> Table:
     """Microseconds per row, for 12,800 rows in groups of each size."""
-    rows, models = trained()
-    model, sizes = forest.load(models["LightGBM, categorical"][0]), (2, 8, 32, 128)
+    model = forest.load(trained(MODELS["LightGBM, categorical"]))
+    rows, sizes = held_out(), (2, 8, 32, 128)
 
     def timed(size: int) -> dict[str, float]:
         one, each = scoring(model), np.full(12_800 // size, size)
@@ -108,7 +67,7 @@ def groups() -> Table:
             "one `predict`": one,
             "a `predict` for each": lambda x: np.concatenate([*map(one, np.split(x, len(each)))]),
         }
-        return microseconds(calls, requests(rows, 12_800, slice(len(SHARED)), size))
+        return microseconds(calls, requests(rows, 12_800, SHARED, size))
 
     yield ["call", *map(str, sizes)]
     yield from by_call(map(timed, sizes), lambda taken: f"{taken / 12_800:.2f}")
@@ -157,11 +116,10 @@ def slots() -> Table:
 
 def ways() -> Table:
     """Microseconds per call for each way of scoring, for native/forest/ways/prices.h."""
-    rows, models = trained()
     widths = (1, 4, 8, 16, 32, 256)
     cases = {
-        name: (forest.load(booster), lambda w: requests(rows, w, slice(len(SHARED))))
-        for name, (booster, _) in models.items()
+        name: (forest.load(trained(recipe)), lambda w: requests(held_out(), w, SHARED))
+        for name, recipe in MODELS.items()
     }
     yield ["model", "way", *map(str, widths)]
     for name, (model, inputs) in (
@@ -175,23 +133,3 @@ def ways() -> Table:
 def by_call(columns: Iterable[dict[str, float]], cell: Callable[[float], str]) -> Table:
     times = list(columns)
     return ([name, *(cell(column[name]) for column in times)] for name in times[0])
-
-
-def main() -> None:
-    jobs = {job.__name__: job for job in (libraries, groups, large, slots, ways)}
-    parser = argparse.ArgumentParser(prog="python -m bench.forest", description=__doc__)
-    parser.add_argument(
-        "jobs", nargs="*", help=f"any of {', '.join(jobs)}; by default all but the last"
-    )
-    chosen = parser.parse_args().jobs or list(jobs)[:-1]
-    if unknown := set(chosen) - set(jobs):
-        parser.error(f"there is no job {unknown.pop()!r}")
-    for job in map(jobs.__getitem__, chosen):
-        print(f"\n{job.__doc__}\n")
-        for number, line in enumerate(job()):
-            rule = "\n|" + " --- |" * len(line) if number == 0 else ""
-            print(f"| {' | '.join(line)} |{rule}", flush=True)
-
-
-if __name__ == "__main__":
-    main()

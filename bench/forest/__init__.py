@@ -1,0 +1,1 @@
+"""The benchmark of tree ensembles: `python -m bench.forest`."""
