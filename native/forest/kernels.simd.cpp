@@ -1,4 +1,3 @@
-// No loop in the ways branches on a row's values, so the cache misses of many lanes overlap.
 #include "forest/kernels.h"
 
 #include "forest/ways/add.h"
@@ -9,11 +8,11 @@
 #include "forest/ways/prune.h"
 #include "forest/ways/sweep.h"
 
-BITMILL_KERNEL_BEGIN
+namespace bitmill::BITMILL_ISA {
 
 extern const forest::Kernels kForestKernels{
     ways::bin_numbers, ways::descend_row, ways::descend_block,       ways::divide,
     ways::prune,       ways::sweep,       ways::add_branches<float>, ways::add_branches<double>,
     ways::kPrices};
 
-BITMILL_KERNEL_END
+}  // namespace bitmill::BITMILL_ISA

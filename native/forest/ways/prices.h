@@ -5,8 +5,7 @@
 #include "core/simd/look_ups.h"
 #include "forest/costs.h"
 
-BITMILL_KERNEL_BEGIN
-namespace ways {
+namespace bitmill::BITMILL_ISA::ways {
 
 inline constexpr bool kGathers = simd::kIndices > 1, kHasVectors = simd::kLanes > 1;
 
@@ -22,5 +21,4 @@ inline constexpr forest::Prices kPrices{.sweep_rows = simd::ByteLanes::kRows,
                                         .addition = 0.6,
                                         .branch_addition = kGathers ? 0.15 : 0.35};
 
-}  // namespace ways
-BITMILL_KERNEL_END
+}  // namespace bitmill::BITMILL_ISA::ways
