@@ -4,6 +4,7 @@
 
 #include "core/parallel.h"
 #include "core/pool.h"
+#include "forest/counters.h"
 #include "forest/worker.h"
 
 namespace bitmill::forest {
@@ -12,10 +13,10 @@ namespace bitmill::forest {
 template <class Sum>
 class Scorer {
  public:
-  Scorer(const Image& image, const std::string& instruction_set) : model_(image, instruction_set) {}
+  Scorer(const Image& image, const std::string& instruction_set) : model_(image, instruction_set), counters_(image.section("counters"), model_.tables.column_count) {}
 
   size_t output_count() const { return model_.start.size(); }
-  size_t column_count() const { return model_.tables.column_count; }
+  size_t column_count() const { return counters_.feature_count; }
   const Ensemble& ensemble() const { return model_.ensemble; }
   u64 rows_scored(Way way) const { return done_[static_cast<size_t>(way)]; }
 
@@ -52,6 +53,13 @@ class Scorer {
   }
 
   void run(const Request<Sum>& request, size_t first, size_t last) const {
+    if (counters_.lookups.empty() || first == last) return run_trees(request, first, last);
+    const auto columns = counter_columns_.borrow_or_make(&counters_);
+    const Rows& rows = columns->add_to(request.rows, first, last);
+    run_trees({rows, request.tree_count, request.way, request.scores}, first, last);
+  }
+
+  void run_trees(const Request<Sum>& request, size_t first, size_t last) const {
     const RowsByWay done = workers_.borrow_or_make(&model_)->score(request, first, last);
     for (size_t way = 0; way < done.size(); ++way) {
       if (done[way]) done_[way].fetch_add(done[way], std::memory_order_relaxed);
@@ -59,6 +67,8 @@ class Scorer {
   }
 
   Model<Sum> model_;
+  Counters counters_;
+  mutable Pool<CounterColumns> counter_columns_;
   mutable Pool<Worker<Sum>> workers_;
   mutable std::array<std::atomic<u64>, std::tuple_size_v<RowsByWay>> done_{};
 };

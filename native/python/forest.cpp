@@ -7,6 +7,7 @@
 #include "forest/scorer.h"
 #include "python/convert.h"
 #include "python/gil.h"
+#include "python/label_hashes.h"
 
 namespace bitmill::python {
 namespace {
@@ -120,6 +121,7 @@ class HeldSets {
 }  // namespace
 
 void bind_forest(nb::module_& module) {
+  bind_label_hashes(module);
   HeldScorer<float>::bind(module, "FloatScorer");
   HeldScorer<double>::bind(module, "DoubleScorer");
   nb::class_<HeldSets>(module, "CategorySets")

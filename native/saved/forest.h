@@ -22,7 +22,7 @@ class Forest {
   }
 
   // Returns the raw scores, row by row, as `predict_groups(raw=True)` does. `values` is a row-major
-  // matrix, with NaN for missing values and codes for categories. `group_ends` has the index after
+  // matrix, with NaN for missing values and codes for categories, which for CatBoost are the labels' `forest::hash_label`. `group_ends` has the index after
   // each group's last row.
   std::vector<double> score(std::span<const double> values, std::span<const u64> group_ends,
                             size_t threads = 1) const;
@@ -36,6 +36,7 @@ class Forest {
   std::optional<forest::Scorer<float>> floats_;
   std::optional<forest::Scorer<double>> doubles_;
   size_t tree_count_ = 0, divisor_ = 1;
+  double scale_ = 1;
   std::span<const double> offsets_;  // by output, if there are any
 };
 

@@ -420,6 +420,9 @@ class CategorySets:
     ) -> None:
         """Write each code's exceptions into `to_slots` and `to_words`, from `starts[code]` on."""
 
+def hash_labels(labels: list[object], hashes: NDArray[np.float64], /) -> bool:
+    """Write CatBoost's hash of each str, bytes or int, and -1 for others. True if there is no -1."""
+
 def exp(values: NDArray[np.float64], /) -> None:
     """Apply the C library's `exp` to each value, in place."""
 

@@ -1,0 +1,27 @@
+"""Turns labels into the hashes that CatBoost knows them by (forest/label_hash.h)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill import _native
+from bitmill.errors import InputError
+
+
+def hashes(labels: list[Any]) -> NDArray[np.float64]:
+    """Hash strings, bytes and integers. Anything else is an error, as it is in CatBoost."""
+    found = np.empty(len(labels))
+    if _native.hash_labels(labels, found) or _native.hash_labels(list(map(_plain, labels)), found):
+        return found
+    row = int(found.argmin())
+    raise InputError(
+        f"row {row} holds {labels[row]!r:.40}, and CatBoost's categories are strings or integers; "
+        "write floats and missing values as the strings that stood for them in training"
+    )
+
+
+def _plain(label: Any) -> Any:
+    if isinstance(label, np.uint64):  # CatBoost takes these beyond 2**63, unlike Python's ints
+        return str(label)
+    return int(label) if isinstance(label, int | np.integer | np.bool_) else label
