@@ -1,16 +1,20 @@
 #pragma once
 
 #include "forest/model.h"
+#include "forest/request.h"
 
 namespace bitmill::forest {
 
-// The running sums of a block of rows. The trees must be added in their order.
+// The running sums of a block of rows. The trees must be added in their order. For a request that
+// wants leaves and not scores, it writes those.
 template <class Sum>
 class BlockSums {
  public:
   explicit BlockSums(const Model<Sum>& model) : model_(model) {}
 
-  void start(size_t rows) {
+  void start(const Request<Sum>& request, size_t first, size_t rows) {
+    request_ = &request;
+    first_ = first;
     rows_ = rows;
     sums_.reuse(model_.start.size() * padded(rows));
     for (size_t output = 0; output < model_.start.size(); ++output)
@@ -18,6 +22,8 @@ class BlockSums {
   }
 
   void add_leaves(size_t tree, const u32* leaves) {
+    if (!request_->scores) return write_leaves(tree, leaves);
+    if (model_.linear) return add_linear_leaves(tree, leaves);
     const size_t width = model_.trees.leaf_width;
     for (size_t i = 0; i < width; ++i) {
       Sum* __restrict const sums = of_output(model_.trees.outputs[tree] + i);
@@ -30,6 +36,7 @@ class BlockSums {
   // The trees must add to the same outputs. `values` are the plan's leaves', by output and leaf.
   void add_branches(TreeRange range, const Plan& plan, const Sum* values,
                     const Branches* branches) {
+    if (!request_->scores || model_.linear) return add_as_leaves(range, plan, branches);
     const auto trees = plan.trees.view().subspan(range.first, range.count);
     for (size_t i = 0; i < model_.trees.leaf_width; ++i, values += plan.leaves.size()) {
       std::span<const Sum> by_tree[kTreesAdded];
@@ -41,8 +48,10 @@ class BlockSums {
   }
 
   // Writes the sums by row and output.
-  void finish(Sum* scores) const {
+  void finish() const {
+    if (!request_->scores) return;
     const size_t outputs = model_.start.size();
+    Sum* const scores = request_->scores + first_ * outputs;
     for (size_t output = 0; output < outputs; ++output) {
       for (size_t row = 0; row < rows_; ++row)
         scores[row * outputs + output] = of_output(output)[row];
@@ -50,11 +59,33 @@ class BlockSums {
   }
 
  private:
+  void write_leaves(size_t tree, const u32* leaves) const {
+    for (size_t row = 0; row < rows_; ++row) request_->write_leaf(first_ + row, tree, leaves[row]);
+  }
+
+  void add_linear_leaves(size_t tree, const u32* leaves) {
+    Sum* const sums = of_output(model_.trees.outputs[tree]);
+    for (size_t row = 0; row < rows_; ++row) {
+      const u32 leaf = leaves[row];
+      sums[row] += model_.linear->value(leaf, request_->rows, first_ + row, model_.values[leaf]);
+    }
+  }
+
+  void add_as_leaves(TreeRange range, const Plan& plan, const Branches* branches) {
+    for (size_t i = 0; i < range.count; ++i) {
+      const u32* const by_branch = plan.leaves.data() + plan.trees[range.first + i].first_leaf;
+      u32 leaves[kMaxBlockRows];
+      for (size_t row = 0; row < rows_; ++row) leaves[row] = by_branch[branches[i][row]];
+      add_leaves(range.first + i, leaves);
+    }
+  }
+
   Sum* of_output(size_t output) const { return sums_.data() + output * padded(rows_); }
 
   const Model<Sum>& model_;
   Buffer<Sum> sums_;
-  size_t rows_ = 0;
+  const Request<Sum>* request_ = nullptr;
+  size_t first_ = 0, rows_ = 0;
 };
 
 }  // namespace bitmill::forest

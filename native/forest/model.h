@@ -1,6 +1,7 @@
 #pragma once
 
 #include "forest/kernels.h"
+#include "forest/linear_leaves.h"
 
 namespace bitmill::forest {
 
@@ -16,6 +17,10 @@ struct Model {
         costs(ensemble, tables, kernels.prices),
         block_rows(image.scalar("block_rows", kMaxBlockRows)) {
     check_table(block_rows >= 32 && std::has_single_bit(block_rows), "block_rows");
+    if (const Image terms = image.section("linear"); !terms.empty()) {
+      check_table(trees.leaf_width == 1, "leaf_width");
+      linear.emplace(terms, tables, trees.leaf_count);
+    }
   }
   Model(const Model&) = delete;
 
@@ -25,6 +30,7 @@ struct Model {
   Ensemble ensemble;
   const Trees& trees = ensemble.trees;
   std::span<const Sum> values;
+  std::optional<LinearLeaves> linear;
   Costs costs;
   size_t block_rows;
 };

@@ -105,24 +105,40 @@ void Worker<Sum>::prepare(size_t tree_count, Prepared& prepared) {
 
 template <class Sum>
 void Worker<Sum>::score_row(const Request<Sum>& request, size_t row) {
-  const size_t width = model_.trees.leaf_width;
   one_row_.fill_numbers(request.rows, row);
   for (size_t i = 0; i < input_varies_.size(); ++i) {
     if (model_.tables.inputs[i].is_categorical) one_row_.fill(i, request.rows, row, 1);
   }
-  Sum* const sums = request.scores + row * model_.start.size();
-  std::ranges::copy(model_.start, sums);
+  if (request.scores) std::ranges::copy(model_.start, request.scores + row * model_.start.size());
   for (size_t first = 0; first < request.tree_count; first += kTreesOfRow) {
-    const size_t count = std::min(kTreesOfRow, request.tree_count - first);
+    const TreeRange range{first, std::min(kTreesOfRow, request.tree_count - first)};
     u32 leaves[kTreesOfRow];
-    model_.kernels.descend_row(model_.ensemble, {first, count}, one_row_, leaves);
-    for (size_t i = 0; i < count; ++i) prefetch(&model_.values[leaves[i] * width]);
-    if (model_.start.size() == 1) {  // in a register, since each addition waits for the last
-      Sum sum = *sums;
-      for (size_t i = 0; i < count; ++i) sum += model_.values[leaves[i]];
-      *sums = sum;
-      continue;
+    model_.kernels.descend_row(model_.ensemble, range, one_row_, leaves);
+    if (request.scores) {
+      add_to_row(request, row, range, leaves);
+    } else {
+      for (size_t i = 0; i < range.count; ++i) request.write_leaf(row, first + i, leaves[i]);
     }
+  }
+}
+
+template <class Sum>
+void Worker<Sum>::add_to_row(const Request<Sum>& request, size_t row, TreeRange range,
+                             const u32* leaves) {
+  const auto [first, count] = range;
+  const size_t width = model_.trees.leaf_width;
+  Sum* const sums = request.scores + row * model_.start.size();
+  for (size_t i = 0; i < count; ++i) prefetch(&model_.values[leaves[i] * width]);
+  if (model_.linear) {
+    for (size_t i = 0; i < count; ++i) {
+      sums[model_.trees.outputs[first + i]] +=
+          model_.linear->value(leaves[i], request.rows, row, model_.values[leaves[i]]);
+    }
+  } else if (model_.start.size() == 1) {  // in a register, since each addition waits for the last
+    Sum sum = *sums;
+    for (size_t i = 0; i < count; ++i) sum += model_.values[leaves[i]];
+    *sums = sum;
+  } else {
     for (size_t i = 0; i < count; ++i) {
       Sum* const own_sums = sums + model_.trees.outputs[first + i];
       for (size_t at = 0; at < width; ++at) own_sums[at] += model_.values[leaves[i] * width + at];
@@ -139,14 +155,14 @@ void Worker<Sum>::divide_block(const Request<Sum>& request, size_t first, size_t
       divided_->repeat_bytes(i, one_row_);
     }
   }
-  sums_.start(count);
+  sums_.start(request, first, count);
   for (size_t tree = 0; tree < request.tree_count; tree += kTreesOfGroup) {
     const TreeRange range{tree, std::min(kTreesOfGroup, request.tree_count - tree)};
     u32 leaves[kTreesOfGroup * kMaxDividedRows];
     model_.kernels.divide(model_.ensemble, range, shared(), *divided_, count, leaves);
     for (size_t i = 0; i < range.count; ++i) sums_.add_leaves(tree + i, leaves + i * padded(count));
   }
-  sums_.finish(request.scores + first * model_.start.size());
+  sums_.finish();
 }
 
 // How many trees from `first` on have a plan, and can be added together.
@@ -169,7 +185,7 @@ void Worker<Sum>::score_block(const Request<Sum>& request, size_t first, size_t 
   for (size_t i = 0; i < input_varies_.size(); ++i) {
     if (needs_all || input_varies_[i]) block_->fill(i, request.rows, first, count);
   }
-  sums_.start(count);
+  sums_.start(request, first, count);
   for (size_t tree = 0; tree < request.tree_count;) {
     const TreeRange run{tree, prepared ? planned_run(prepared->plan, tree, request.tree_count) : 0};
     if (run.count) {
@@ -183,7 +199,7 @@ void Worker<Sum>::score_block(const Request<Sum>& request, size_t first, size_t 
       sums_.add_leaves(tree++, leaves);
     }
   }
-  sums_.finish(request.scores + first * model_.start.size());
+  sums_.finish();
 }
 
 template class Worker<float>;

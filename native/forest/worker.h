@@ -10,14 +10,6 @@ namespace bitmill::forest {
 // How many rows were scored in each way.
 using RowsByWay = std::array<u64, kWayCount>;
 
-template <class Sum>
-struct Request {
-  const Rows& rows;
-  size_t tree_count;  // only this many of the first trees are used
-  Way way;
-  Sum* scores;  // by row and output
-};
-
 // Scores rows on one thread, and owns that thread's scratch memory.
 template <class Sum>
 class Worker {
@@ -38,6 +30,7 @@ class Worker {
   void score_group(const Request<Sum>& request, size_t first, size_t count, Way way);
   void score_unrelated(const Request<Sum>& request, size_t first, size_t count);
   void score_row(const Request<Sum>& request, size_t row);
+  void add_to_row(const Request<Sum>& request, size_t row, TreeRange range, const u32* leaves);
   void divide_block(const Request<Sum>& request, size_t first, size_t count);
   void score_block(const Request<Sum>& request, size_t first, size_t count,
                    const Prepared* prepared);

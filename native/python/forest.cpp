@@ -61,11 +61,28 @@ class HeldScorer {
                   Poll(check_signals));
   }
 
+  void find_leaves(ArrayOut<u32> reached, ArrayIn<u32> numbers, nb::handle values,
+                   const std::optional<ArrayIn<u32>>& places,
+                   const std::optional<ArrayIn<double>>& shared, size_t tree_count,
+                   size_t threads) const {
+    const HeldBuffer matrix(values, PyBUF_STRIDES);
+    const u64 count = matrix.shape[0];
+    const Rows rows{columns_of(matrix, places, shared), count, {&count, 1}};
+    check_table(numbers.size() == scorer_.ensemble().trees.leaf_count, "leaf_count");
+    if (reached.size() != count * tree_count)
+      throw nb::value_error("the leaves do not fit the rows");
+    const WithoutGil released;
+    scorer_.score({rows, tree_count, way_, nullptr, {numbers.data(), reached.data()}}, threads,
+                  Poll(check_signals));
+  }
+
   static void bind(nb::module_& module, const char* name) {
     nb::class_<HeldScorer>(module, name)
         .def(nb::init<const nb::dict&, const std::string&, u8>())
         .def("score", &HeldScorer::score, "sums"_a, "matrix"_a, "places"_a.none(),
              "shared"_a.none(), "group_ends"_a.none(), "tree_count"_a, "threads"_a)
+        .def("find_leaves", &HeldScorer::find_leaves, "reached"_a.noconvert(), "numbers"_a,
+             "matrix"_a, "places"_a.none(), "shared"_a.none(), "tree_count"_a, "threads"_a)
         .def_prop_ro("form", [](const HeldScorer& self) { return self.scorer_.ensemble().form(); })
         .def("rows_scored", [](const HeldScorer& self, u8 way) {
           return way < kWayCount ? self.scorer_.rows_scored(Way{way}) : 0;

@@ -19,7 +19,7 @@ File::File(Bytes bytes, std::string_view kind, u64 tables_version, u64 earlier) 
   }
   sections_ = Json({reinterpret_cast<const char*>(&bytes[kHeader]), json_size});
   arrays_ = bytes.subspan(start, bytes.size() - kTail - start);
-  if (sections_["kind"].string() != kind) {
+  if (!sections_["kind"].string().ends_with(kind)) {  // a forest may be an "extended forest"
     throw FormatError("this is not the image of a " + std::string(kind));
   }
   if (tables_version - sections_["tables_version"].number() > earlier) {

@@ -384,6 +384,17 @@ class _Scorer:
 
         `places` gives each feature's column of `matrix`. Higher numbers continue into `shared`.
         """
+    def find_leaves(
+        self,
+        reached: _U32,
+        numbers: _U32,
+        matrix: NDArray[np.floating[Any]],
+        places: _U32 | None,
+        shared: NDArray[np.float64] | None,
+        tree_count: int,
+        threads: int,
+    ) -> None:
+        """Write the leaf that each row reaches in each tree, as its item of `numbers`."""
     @property
     def form(self) -> str:
         """The form of the nodes that the kernels read: "symmetric", "narrow" or "wide"."""

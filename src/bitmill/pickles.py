@@ -18,6 +18,7 @@ _RESTORERS = {
     "encoding": "bitmill.tokenizer.encoding",
     "lexicon": "bitmill.tokenizer.lexicon",
     "forest": "bitmill.forest.loading",
+    "extended forest": "bitmill.forest.loading",
 }
 
 # Modules that have moved since a release named them, and where each of their names is now.

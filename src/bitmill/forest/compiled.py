@@ -44,7 +44,7 @@ class Compiled(NamedTuple):
 
     def to_sections(self) -> dict[str, Any]:
         return {
-            "kind": "forest",
+            "kind": "extended forest" if self.spec.is_extended else "forest",
             "spec": to_plain(self.spec),
             "tables_version": self.tables_version,
             "tables": self.tables,

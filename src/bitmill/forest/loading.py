@@ -86,7 +86,7 @@ def _from_file(name: str, limit: int) -> Compiled:
 
 
 def _from_image(sections: dict[str, Any], limit: int) -> Compiled:
-    if (kind := str(sections.get("kind"))) != "forest":
+    if (kind := str(sections.get("kind"))) not in ("forest", "extended forest"):
         raise FormatError(f"this is the image of a {kind[:40]!r}, not of a forest")
     if str(sections.get("tables_version")) not in map(str, RUNNABLE_TABLES):
         compiled = compile_spec(from_plain(sections.get("spec"), Spec), limit)

@@ -8,7 +8,7 @@ from enum import IntFlag, StrEnum
 from typing import Annotated, Any
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 from numpy.typing import NDArray
 
 from bitmill.errors import FormatError, LimitError
@@ -31,6 +31,25 @@ class Flag(IntFlag):
     MISSING_RANGE = 8  # values in `Features.missing_range` are missing, as NaN is
 
 
+class LinearLeaves(Struct, frozen=True, eq=False):
+    """Each leaf's value is a constant, to which its terms are added in order.
+
+    A row that lacks one of the leaf's features gets the leaf's item of `Trees.values` instead.
+    """
+
+    constants: NDArray[np.float64]
+    starts: U32  # where each leaf's terms start, and where the last leaf's end
+    features: U32
+    weights: NDArray[np.float64]
+    zero: float  # magnitudes up to this are read as 0
+
+    def check(self, leaf_count: int, feature_count: int) -> None:
+        check_array(self.constants, np.float64, leaf_count)
+        _check_starts(self.starts, leaf_count, len(self.features))
+        check_array(self.features, np.uint32, below=feature_count)
+        check_array(self.weights, np.float64, len(self.features))
+
+
 class Trees(Struct, frozen=True, eq=False):
     """The nodes of all trees, end to end.
 
@@ -48,6 +67,7 @@ class Trees(Struct, frozen=True, eq=False):
     members: U32
     values: Floats  # `leaf_width` for each leaf, in the precision of the sums
     leaf_width: Count = 1
+    linear: LinearLeaves | UnsetType = UNSET  # if unset, an image does not store it
 
     def has(self, flag: Flag) -> NDArray[np.bool_]:
         return (self.flags & np.uint8(flag)).astype(bool)
@@ -123,6 +143,11 @@ class Spec(Struct, frozen=True, eq=False):
     output: Output
     doubts: tuple[str, ...] = ()  # reasons to fear that the reader missed something; see drift.py
 
+    @property
+    def is_extended(self) -> bool:
+        """Whether it has parts that the first release would ignore, and so must refuse."""
+        return self.trees.linear is not UNSET
+
     def __post_init__(self) -> None:
         """Check the shapes only. The compiler checks the trees' structure as it walks them."""
         features, trees, output = self.features, self.trees, self.output
@@ -149,6 +174,8 @@ class Spec(Struct, frozen=True, eq=False):
             check_array(column, np.uint32, len(trees.flags))
         check_array(trees.members, np.uint32)
         check_array(trees.values, precision, int(leaves) * trees.leaf_width)
+        if trees.linear is not UNSET:
+            trees.linear.check(int(leaves), features.count)
         check_array(output.round_ends, np.uint32, below=len(trees.outputs) + 1)
         check_array(output.start, precision)
         if output.offset is not None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from bitmill.forest.compiled import TABLES_VERSION, Compiled
 from bitmill.forest.compiler.layout import lay_out
+from bitmill.forest.compiler.linear import compile_linear
 from bitmill.forest.compiler.rank_tables import compile_ranks
 from bitmill.forest.spec import Flag, Spec
 from bitmill.image.tables import Image
@@ -48,6 +49,7 @@ def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True)
                 "leaf_width": trees.leaf_width,
             },
             "values": trees.values,
+            "linear": compile_linear(trees),
             "start": spec.output.start,
             "block_rows": _block_rows(ranks.slot_count),
         }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from bitmill.errors import FormatError, InputError, UnsupportedError
 from bitmill.forest import drift
 from bitmill.forest.formats.lightgbm_labels import read_labels
 from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, set_bits
-from bitmill.forest.spec import Average, Features, Link, Output, Spec, check_counts
+from bitmill.forest.spec import Average, Features, LinearLeaves, Link, Output, Spec, check_counts
 
 ZERO = float(np.float32(1e-35))  # magnitudes up to this are read as 0
 
@@ -39,7 +40,8 @@ _HEADER_FIELDS = (
 _TREE_FIELDS = (
     "num_leaves num_cat split_feature split_gain threshold decision_type left_child right_child "
     "leaf_value leaf_weight leaf_count internal_value internal_weight internal_count "
-    "cat_boundaries cat_threshold is_linear shrinkage"
+    "cat_boundaries cat_threshold is_linear shrinkage "
+    "leaf_const num_features leaf_features leaf_coeff"
 )
 
 Fields = dict[str, str]
@@ -90,7 +92,10 @@ def read_text(data: bytes) -> Spec:
         trees = (_tree(fields, n, n % outputs) for n, fields in enumerate(tree_fields))
         novelties = _doubts(header, tree_fields, trailer)
         with drift.explaining(novelties):
-            return Spec("LightGBM", features, join(trees, np.float64), output, novelties + doubts)
+            joined = join(trees, np.float64)
+            if any(map(_is_linear, tree_fields)):
+                joined = replace(joined, linear=_linear_leaves(tree_fields, count))
+            return Spec("LightGBM", features, joined, output, novelties + doubts)
 
 
 def _split_after_trees(text: str) -> tuple[str, str]:
@@ -162,18 +167,40 @@ def _link(objective: str) -> tuple[Link, float]:
     return Link.SIGNED_SQUARE if is_squared else _LINKS[name], float(slopes[0]) if slopes else 1.0
 
 
+def _array(fields: Fields, number: int, name: str, size: int, dtype: type = np.int64) -> Array:
+    found: Array = np.fromstring(fields[name].strip() if size else "", dtype, sep=" ")
+    if len(found) != size:
+        raise FormatError(f"tree {number} is damaged: {name} has {len(found)} values, not {size}")
+    return found
+
+
+def _is_linear(fields: Fields) -> bool:
+    return int(fields.get("is_linear", 0)) != 0
+
+
+def _linear_leaves(trees: list[Fields], feature_count: int) -> LinearLeaves:
+    parts = (_terms(fields, number, feature_count) for number, fields in enumerate(trees))
+    constants, sizes, features, weights = map(np.concatenate, zip(*parts, strict=True))
+    starts = np.concatenate([[0], sizes.cumsum()]).astype(np.uint32)
+    return LinearLeaves(constants, starts, features.astype(np.uint32), weights, ZERO)
+
+
+def _terms(fields: Fields, number: int, feature_count: int) -> tuple[Array, Array, Array, Array]:
+    """Read each leaf's constant and number of terms, and each term's feature and weight."""
+    array = partial(_array, fields, number)
+    with damage_to(f"tree {number}"):
+        count, is_linear = int(fields["num_leaves"]), _is_linear(fields)
+        constants = array("leaf_const" if is_linear else "leaf_value", count, np.float64)
+        sizes = array("num_features", count) if is_linear else np.zeros(count, np.int64)
+        features = array("leaf_features", total := sum(sizes.tolist()))
+        if sizes.min() < 0 or ((features < 0) | (features >= feature_count)).any():
+            raise ValueError("a feature of a leaf is out of range")
+        return constants, sizes, features, array("leaf_coeff", total, np.float64)
+
+
 def _tree(fields: Fields, number: int, output: int) -> Tree:
     """Read one tree. Its splits are numbered first, and then its leaves."""
-
-    def array(name: str, size: int, dtype: type = np.int64) -> Array:
-        found: Array = (
-            np.fromstring(fields[name].strip(), dtype, sep=" ") if size else np.zeros(0, dtype)
-        )
-        if len(found) != size:
-            raise FormatError(
-                f"tree {number} is damaged: {name} has {len(found)} values, not {size}"
-            )
-        return found
+    array = partial(_array, fields, number)
 
     def of_splits(values: Array) -> Array:
         return np.concatenate([values, np.zeros(count + 1, values.dtype)])
@@ -183,8 +210,6 @@ def _tree(fields: Fields, number: int, output: int) -> Tree:
         return of_splits(np.where(found < 0, count + ~found, np.where(found < count, found, -1)))
 
     with damage_to(f"tree {number}"):
-        if int(fields.get("is_linear", 0)):
-            raise UnsupportedError("linear trees are not supported")
         count, set_count = int(fields["num_leaves"]) - 1, int(fields["num_cat"])
         values = array("leaf_value", count + 1, np.float64)
         kinds, thresholds = array("decision_type", count), array("threshold", count, np.float64)

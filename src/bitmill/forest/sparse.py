@@ -1,0 +1,83 @@
+"""Turns SciPy's sparse matrices into dense blocks of the columns that a model reads."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill.errors import InputError, UnsupportedError
+from bitmill.forest.spec import Floats, Spec
+
+_BLOCK_CELLS = 2**21  # the most cells of a dense block, and the most entries that go into one
+
+# What each library reads where a row has no entry.
+_ABSENT = {
+    "LightGBM": 0.0,
+    "scikit-learn": 0.0,
+    "CatBoost": 0.0,
+    "XGBoost": np.nan,
+    "Treelite": np.nan,
+}
+
+
+def is_sparse(X: Any) -> bool:
+    return hasattr(X, "tocsr")
+
+
+class Selection(NamedTuple):
+    """Some of a matrix's columns."""
+
+    places: NDArray[np.int32]  # for each column, its place among the selected ones, or -1
+    size: int
+
+    @staticmethod
+    def of(columns: NDArray[Any], width: int) -> "Selection":
+        places = np.full(width, -1, np.int32)
+        places[columns] = np.arange(len(columns))
+        return Selection(places, len(columns))
+
+
+class SparseRows:
+    def __init__(self, X: Any, spec: Spec) -> None:
+        if spec.reference not in _ABSENT:
+            raise UnsupportedError(f"it is not known how {spec.reference!r:.40} reads sparse rows")
+        if X.ndim != 2:
+            raise InputError(
+                f"the rows have shape {X.shape}, and need two dimensions; "
+                "write one row as row.reshape(1, -1)"
+            )
+        if X.dtype.kind not in "biuf":
+            raise TypeError(f"the rows must be a matrix of real numbers, not of {X.dtype}")
+        self._matrix, self._absent = X.tocsr(), _ABSENT[spec.reference]
+        self.count, self.width = X.shape
+        rounds = spec.features.rounds_integers and X.dtype.kind != "f"
+        self._dtype = np.float32 if rounds or X.dtype == np.float32 else np.float64
+
+    def blocks(self, selection: Selection) -> Iterator[tuple[int, Floats]]:
+        """Yield the index of each block's first row, and the block. There is at least one."""
+        starts, first = self._matrix.indptr, 0
+        most_rows = max(_BLOCK_CELLS // max(selection.size, 1), 1)
+        while True:
+            last = min(first + most_rows, self.count)
+            if (limit := int(starts[first]) + _BLOCK_CELLS) < starts[last]:
+                last = max(first + int(starts[first:last].searchsorted(limit)) - 1, first + 1)
+            yield first, self._dense(first, last, selection)
+            if (first := last) == self.count:
+                return
+
+    def _dense(self, first: int, last: int, selection: Selection) -> Floats:
+        starts = self._matrix.indptr[first : last + 1]
+        entries = slice(starts[0], starts[-1])
+        columns, sizes = self._matrix.indices[entries], starts[1:] - starts[:-1]
+        if columns.min(initial=0) < 0 or columns.max(initial=-1) >= self.width:
+            raise InputError("the sparse matrix is damaged: a column's index is out of range")
+        if sizes.min(initial=0) < 0 or sizes.sum() != len(columns):
+            raise InputError("the sparse matrix is damaged: its rows do not fit its entries")
+        places = selection.places.take(columns)
+        kept = np.flatnonzero(places >= 0)
+        rows = np.arange(last - first).repeat(sizes)[kept]
+        block = np.full((last - first, selection.size), self._absent, self._dtype)
+        # Of two entries for one cell the later one stays, as in the libraries.
+        block[rows, places[kept]] = self._matrix.data[entries][kept]
+        return block
