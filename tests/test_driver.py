@@ -64,6 +64,7 @@ def trained():
     x, y = data()
     table = lightgbm.Dataset(x, y, categorical_feature=[0, 1])
     yield lightgbm.train({"verbose": -1, "min_data_per_group": 5}, table, 60)
+    yield lightgbm.train({"verbose": -1, "linear_tree": True}, lightgbm.Dataset(x, y), 5)
     yield xgboost.XGBClassifier(n_estimators=20).fit(x, classes(y, 3))
     yield RandomForestClassifier(7, random_state=0).fit(x, classes(y, 4))
 

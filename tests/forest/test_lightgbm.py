@@ -231,8 +231,6 @@ def test_damage(pattern, replacement, cause, tmp_path):
 
 
 def test_what_is_refused(tmp_path):
-    with pytest.raises(UnsupportedError, match="linear trees"):
-        forest.load(train(*data(), linear_tree=True))
     with pytest.raises(InputError, match="not a fitted model"):
         forest.load(lightgbm.LGBMRanker())
     (tmp_path / "dump").write_text(json.dumps(train(*data()).dump_model()))

@@ -13,7 +13,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import scipy.sparse
 from click.testing import CliRunner
 from support.forest import data, each_way, same_bits
 
@@ -102,7 +101,6 @@ def test_one_request(model):
             "'c': it holds datetime",
         ),
         (lambda m: m.predict(FRAME.astype({"kind": "category"})), InputError, "has no labels"),
-        (lambda m: m.predict(scipy.sparse.csr_array(X)), TypeError, "sparse"),
         (lambda m: m.predict([[10**400] * 7]), InputError, "too large"),
         (lambda m: m.predict("rows.csv"), TypeError, "not str"),
         (lambda m: m.predict(X, iterations=16), InputError, "only 15"),

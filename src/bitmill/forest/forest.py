@@ -3,6 +3,8 @@
 import os
 import sys
 from collections.abc import Mapping
+from copy import copy
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,14 +16,18 @@ from bitmill.arguments import whole_number
 from bitmill.errors import FormatError, InputError, option
 from bitmill.forest.compiled import RUNNABLE_TABLES, Compiled, Way
 from bitmill.forest.compiler import compile_spec
+from bitmill.forest.compiler.narrowing import narrowed
 from bitmill.forest.inputs import Arranger, Rows
+from bitmill.forest.leaves import leaf_numbers
 from bitmill.forest.links import finish, needs_finishing
-from bitmill.forest.spec import Flag, Floats, Label, Output
+from bitmill.forest.sparse import SparseArranger, is_sparse
+from bitmill.forest.spec import U32, Flag, Floats, Label, Output
 from bitmill.image.file import image_bytes, write_image
 from bitmill.pickles import restore
 
 _ROWS_OF_ONE_THREAD = 32  # by default, a call with at most this many rows uses one thread
 _BOOLEANS = (int, np.bool_)
+_DENSE = np.ndarray
 
 Iterations = int | Literal["best"] | None
 
@@ -38,8 +44,8 @@ class Forest:
     >>> model.predict([[1, 0]]).tolist()
     [2.0]
 
-    `X` is a NumPy matrix, or a pandas, Polars or Arrow frame, whose columns are matched by name.
-    Each call returns an array of shape (rows,) or (rows, outputs) in the model's own precision.
+    `X` is a NumPy or SciPy matrix, or a pandas, Polars or Arrow frame, whose columns are matched
+    by name. Scores have the shape (rows,) or (rows, outputs), and the model's own precision.
     Three options are common to the methods that predict:
 
     - `raw` returns the scores before the link function. Otherwise classifiers give probabilities.
@@ -88,10 +94,12 @@ class Forest:
         [1.0, 3.0]
 
         Raises:
-            TypeError: `X` is not a dense matrix or a frame, or an option has the wrong type.
+            TypeError: `X` is not a matrix or a frame, or an option has the wrong type.
             InputError: The columns do not match the model's features, a value cannot be used, or
                 the model does not have the `iterations` that are asked for.
         """
+        if type(X) is not _DENSE and is_sparse(X):
+            return self._score_sparse({}, X, None, raw, threads, iterations)
         return self._score(self._arranger.rows(X), None, raw, threads, iterations)
 
     def predict_groups(
@@ -113,6 +121,9 @@ class Forest:
             InputError: A size is negative, the sizes do not add up to the number of rows, or as for
                 `predict`.
         """
+        if is_sparse(X):
+            ends = _group_ends(group_sizes, X.shape[0])
+            return self._score_sparse({}, X, ends, raw, threads, iterations)
         rows = self._arranger.rows(X)
         ends = _group_ends(group_sizes, len(rows[0]))
         return self._score(rows, ends, raw, threads, iterations)
@@ -136,12 +147,11 @@ class Forest:
             InputError: `group_size` is not a positive divisor of the number of rows, or as for
                 `predict`.
         """
+        if is_sparse(X):
+            ends = _even_ends(group_size, X.shape[0])
+            return self._score_sparse({}, X, ends, raw, threads, iterations)
         rows = self._arranger.rows(X)
-        count, size = len(rows[0]), whole_number("group_size", group_size, least=1)
-        if count % size:
-            raise InputError(f"{count:,} rows cannot be divided into groups of {size:,}")
-        ends = np.arange(size, count + 1, size, dtype=np.uint64) if count else None
-        return self._score(rows, ends, raw, threads, iterations)
+        return self._score(rows, _even_ends(group_size, len(rows[0])), raw, threads, iterations)
 
     def predict_candidates(
         self,
@@ -166,8 +176,71 @@ class Forest:
             InputError: The context has an unknown feature, a feature is given twice, or as for
                 `predict`.
         """
+        if is_sparse(candidates):
+            return self._score_sparse(context, candidates, None, raw, threads, iterations)
         rows = self._arranger.candidates(context, candidates)
         return self._score(rows, None, raw, threads, iterations)
+
+    def predict_leaves(
+        self, X: Any, *, threads: int | None = None, iterations: Iterations = None
+    ) -> NDArray[np.int32]:
+        """Find each row's leaf in each tree, numbered as the model's library numbers them.
+
+        The result has the shape (rows, trees). scikit-learn counts all of a tree's nodes:
+
+        >>> model.predict_leaves([[0, 0], [1, 1]]).tolist()
+        [[2], [6]]
+
+        Raises:
+            TypeError: As for `predict`.
+            InputError: As for `predict`.
+        """
+        if not is_sparse(X):
+            return self._find_leaves(self._arranger.rows(X), threads, iterations)
+        model, arranger = self._for_sparse_rows
+        blocks = arranger.blocks({}, X)
+        return np.concatenate([model._find_leaves(rows, threads, iterations) for _, rows in blocks])
+
+    def _find_leaves(
+        self, rows: Rows, threads: int | None, iterations: Iterations
+    ) -> NDArray[np.int32]:
+        count = len(rows[0])
+        is_small = threads is None and count <= _ROWS_OF_ONE_THREAD
+        threads = 1 if is_small else runtime.thread_count(threads)
+        trees = self._usual_tree_count if iterations is None else self._tree_count(iterations)
+        leaves = np.empty(count * trees, np.uint32)
+        self._scorer.find_leaves(leaves, self._leaf_numbers, *rows, trees, threads)
+        return leaves.view(np.int32).reshape(count, trees)
+
+    @cached_property
+    def _leaf_numbers(self) -> U32:
+        return leaf_numbers(self._compiled.spec)
+
+    @cached_property
+    def _for_sparse_rows(self) -> tuple["Forest", SparseArranger]:
+        """A model that takes only the features that this one uses, and what arranges its rows."""
+        spec = self._compiled.spec
+        if spec.features.labels_in_matrices and spec.features.labels:
+            return copy(self), SparseArranger(spec, self._arranger, None)
+        used, tables = narrowed(self._compiled.tables)
+        model = Forest(self._compiled._replace(tables=tables), self._way)
+        return model, SparseArranger(spec, self._arranger, used)
+
+    def _score_sparse(
+        self,
+        context: Mapping[Any, Any],
+        X: Any,
+        group_ends: NDArray[np.uint64] | None,
+        raw: bool,
+        threads: int | None,
+        iterations: Iterations,
+    ) -> Floats:
+        model, arranger = self._for_sparse_rows
+        scores = []
+        for first, rows in arranger.blocks(context, X):
+            ends = None if group_ends is None else _ends_within(group_ends, first, len(rows[0]))
+            scores.append(model._score(rows, ends, raw, threads, iterations))
+        return np.concatenate(scores)
 
     def _score(
         self,
@@ -308,6 +381,19 @@ def _describe_iterations(output: Output) -> str:
         best = f'iterations="best" stops after {output.recorded_best:,}'
         return f"{rounds:,} of {rounds:,}; the model records a best iteration, and {best}"
     return f"{rounds:,} of {rounds:,}"
+
+
+def _even_ends(group_size: int, row_count: int) -> NDArray[np.uint64] | None:
+    size = whole_number("group_size", group_size, least=1)
+    if row_count % size:
+        raise InputError(f"{row_count:,} rows cannot be divided into groups of {size:,}")
+    return np.arange(size, row_count + 1, size, dtype=np.uint64) if row_count else None
+
+
+def _ends_within(ends: NDArray[np.uint64], first: int, count: int) -> NDArray[np.uint64]:
+    """The ends of the groups in a block of rows, counted from its first row."""
+    low, high = ends.searchsorted(np.array([first, first + count], np.uint64))
+    return np.append(ends[low:high] - np.uint64(first), np.uint64(count))
 
 
 def _group_ends(group_sizes: ArrayLike, row_count: int) -> NDArray[np.uint64]:

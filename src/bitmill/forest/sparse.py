@@ -1,13 +1,14 @@
 """Turns SciPy's sparse matrices into dense blocks of the columns that a model reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitmill.errors import InputError, UnsupportedError
-from bitmill.forest.spec import Floats, Spec
+from bitmill.forest.inputs import Arranger, Rows
+from bitmill.forest.spec import U32, Floats, Spec
 
 _BLOCK_CELLS = 2**21  # the most cells of a dense block, and the most entries that go into one
 
@@ -38,6 +39,33 @@ class Selection(NamedTuple):
         return Selection(places, len(columns))
 
 
+class SparseArranger:
+    """Arranges rows for a scorer that takes only the `used` features, or all if that is None."""
+
+    def __init__(self, spec: Spec, arranger: Arranger, used: U32 | None) -> None:
+        self._spec, self._arranger, self._used = spec, arranger, used
+        self._usual = Selection.of(np.arange(0) if used is None else used, spec.features.count)
+
+    def blocks(self, context: Mapping[Any, Any], X: Any) -> Iterator[tuple[int, Rows]]:
+        """Yield the index of each block's first row, and its rows. There is at least one block."""
+        matrix = SparseRows(X, self._spec)
+        selection, places, shared = self._usual, None, None
+        if not isinstance(context, dict) or context or matrix.width != self._spec.features.count:
+            _, places, shared = self._arranger.candidates(context, np.empty((0, matrix.width)))
+        if self._used is None:
+            for first, block in matrix.blocks(Selection.of(np.arange(matrix.width), matrix.width)):
+                yield first, self._arranger.candidates(context, block)
+            return
+        if places is not None:
+            places = places[self._used]
+            is_own = places < matrix.width
+            selection = Selection.of(places[is_own], matrix.width)
+            places[is_own] = np.arange(selection.size)
+            places[~is_own] -= matrix.width - selection.size
+        for first, block in matrix.blocks(selection):
+            yield first, (block, places, shared)
+
+
 class SparseRows:
     def __init__(self, X: Any, spec: Spec) -> None:
         if spec.reference not in _ABSENT:
@@ -55,7 +83,6 @@ class SparseRows:
         self._dtype = np.float32 if rounds or X.dtype == np.float32 else np.float64
 
     def blocks(self, selection: Selection) -> Iterator[tuple[int, Floats]]:
-        """Yield the index of each block's first row, and the block. There is at least one."""
         starts, first = self._matrix.indptr, 0
         most_rows = max(_BLOCK_CELLS // max(selection.size, 1), 1)
         while True:
