@@ -384,6 +384,17 @@ class _Scorer:
 
         `places` gives each feature's column of `matrix`. Higher numbers continue into `shared`.
         """
+    def find_leaves(
+        self,
+        reached: _U32,
+        numbers: _U32,
+        matrix: NDArray[np.floating[Any]],
+        places: _U32 | None,
+        shared: NDArray[np.float64] | None,
+        tree_count: int,
+        threads: int,
+    ) -> None:
+        """Write the leaf that each row reaches in each tree, as its item of `numbers`."""
     @property
     def form(self) -> str:
         """The form of the nodes that the kernels read: "symmetric", "narrow" or "wide"."""
@@ -419,6 +430,9 @@ class CategorySets:
         /,
     ) -> None:
         """Write each code's exceptions into `to_slots` and `to_words`, from `starts[code]` on."""
+
+def hash_labels(labels: list[object], hashes: NDArray[np.float64], /) -> bool:
+    """Write CatBoost's hash of each str, bytes or int, and -1 for others. True if there is no -1."""
 
 def exp(values: NDArray[np.float64], /) -> None:
     """Apply the C library's `exp` to each value, in place."""
