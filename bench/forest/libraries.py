@@ -34,7 +34,7 @@ def bitmill(model: Model) -> list[Call]:
     from bitmill import forest
 
     predict = forest.load(model.path).predict
-    return _calls(lambda x: predict(x, raw=True, threads=1), Model(model.path))
+    return _calls(lambda x: predict(x, raw=True, threads=1), model)
 
 
 def lightgbm(model: Model) -> list[Call]:
