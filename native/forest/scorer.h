@@ -56,7 +56,7 @@ class Scorer {
     if (counters_.lookups.empty() || first == last) return run_trees(request, first, last);
     const auto columns = counter_columns_.borrow_or_make(&counters_);
     const Rows& rows = columns->add_to(request.rows, first, last);
-    run_trees({rows, request.tree_count, request.way, request.scores}, first, last);
+    run_trees({rows, request.tree_count, request.way, request.scores, request.leaves}, first, last);
   }
 
   void run_trees(const Request<Sum>& request, size_t first, size_t last) const {

@@ -24,7 +24,7 @@ Forest::Forest(Bytes image, const std::string& instruction_set) {
     const u64 leaf_width = spec["trees"]["leaf_width"].number();
     divisor_ = std::max<size_t>(tree_count_ * leaf_width / output_count(), 1);
   }
-  if (output["average"].string() == "scaled") scale_ = tables.real("scale");
+  if (!output["scale"].is_null()) scale_ = tables.real("scale");
   if (!output["offset"].is_null()) offsets_ = file.array<double>(output["offset"]);
   check_table(offsets_.empty() || offsets_.size() == output_count(), "offset");
 }

@@ -13,6 +13,7 @@ from bitmill.errors import FormatError
 
 # Increase one only after `make latest` passes with that release. Patch releases count as tested.
 NEWEST_TESTED = {
+    "CatBoost": (1, 2),
     "LightGBM": (4, 7),
     "scikit-learn": (1, 10),
     "Treelite": (4, 8),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from msgspec import UNSET
 
 from bitmill import _native
 from bitmill.forest import libm
@@ -18,13 +19,16 @@ def _is_averaged(output: Output, raw: bool) -> bool:
 
 def needs_finishing(output: Output, *, raw: bool) -> bool:
     is_linked = not raw and output.link is not Link.IDENTITY
-    return is_linked or _is_averaged(output, raw) or output.offset is not None
+    is_moved = output.scale is not UNSET or output.offset is not None
+    return is_linked or is_moved or _is_averaged(output, raw)
 
 
 def finish(sums: Floats, output: Output, trees_per_output: int, *, raw: bool) -> Floats:
-    """Average, offset and link the sums, which have one row per input row and are overwritten."""
+    """Average, scale, offset and link the sums, which are by row and output, and overwritten."""
     if _is_averaged(output, raw):
         sums /= max(trees_per_output, 1)
+    if output.scale is not UNSET:
+        sums *= output.scale
     if output.offset is not None:
         sums += output.offset
     if raw or output.link is Link.IDENTITY:
@@ -64,6 +68,9 @@ def _linked(raw: Floats, output: Output) -> Floats:
         case Link.SOFTPLUS_GAPS:
             raw[:, 1:] = LEAST_GAP + _softplus(raw[:, 1:])
             return raw.cumsum(axis=1)
+        case Link.MEAN_AND_VARIANCE:
+            raw[:, 1:] = exp(2 * raw[:, 1:])
+            return raw
         case Link.IDENTITY:
             return raw
 

@@ -37,8 +37,8 @@ def load(
     [20.0]
 
     Args:
-        source: A model file of LightGBM (text), XGBoost (JSON or UBJSON) or Treelite, or a saved
-            image. It can also be a fitted model of LightGBM, XGBoost, scikit-learn or Treelite.
+        source: A model file of LightGBM (text), XGBoost (JSON or UBJSON), CatBoost (.cbm) or
+            Treelite, or a saved image. It can also be a fitted model of those or of scikit-learn.
         max_rank_table_bytes: Refuse a model whose rank tables would be larger.
 
     Raises:

@@ -12,6 +12,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from numpy.typing import NDArray
 
 from bitmill.errors import FormatError, LimitError
+from bitmill.forest.counters import Counters
 from bitmill.image.spec_codec import check_array
 
 MAX_FEATURES = 2**20
@@ -82,7 +83,7 @@ class Labels(Struct, frozen=True):
     rivals: tuple[Count, ...] = ()  # other features that they may belong to
 
 
-class Features(Struct, frozen=True):
+class Features(Struct, frozen=True, omit_defaults=True):
     count: Count
     names: tuple[str, ...] | None = None
     stand_in: str = ""  # the prefix of the library's default names, as in "f0"
@@ -96,6 +97,7 @@ class Features(Struct, frozen=True):
     reads_categories_as_values: bool = False  # a feature without labels takes a categorical column
     refuses_new_labels: bool = False  # if not, labels unseen in training count as missing
     coded: tuple[Count, ...] = ()  # categorical without labels, so a pandas column gives its codes
+    hashed: tuple[Count, ...] = ()  # always given as labels, whose hashes only the counters read
 
 
 class Link(StrEnum):
@@ -111,6 +113,7 @@ class Link(StrEnum):
     STEP = "step"
     SORTED = "sorted"  # a row's outputs are put in ascending order
     SOFTPLUS_GAPS = "softplus gaps"  # each output exceeds the one before by a softplus
+    MEAN_AND_VARIANCE = "mean and variance"  # the second output is the log of a deviation
 
 
 class Average(StrEnum):
@@ -122,7 +125,7 @@ class Average(StrEnum):
 class Output(Struct, frozen=True, eq=False):
     """How leaves become scores.
 
-    They are added to `start`, and the sum is averaged, offset, and passed through the link.
+    They are added to `start`, and the sum is averaged, scaled, offset, and passed through the link.
     """
 
     start: Floats  # by output
@@ -134,6 +137,7 @@ class Output(Struct, frozen=True, eq=False):
     offset: NDArray[np.float64] | None = None
     best_iteration: Count | None = None  # if set, only this many iterations are used by default
     recorded_best: Count | None = None  # a best iteration that counts only when it is asked for
+    scale: float | UnsetType = UNSET
 
 
 class Spec(Struct, frozen=True, eq=False):
@@ -142,11 +146,12 @@ class Spec(Struct, frozen=True, eq=False):
     trees: Trees
     output: Output
     doubts: tuple[str, ...] = ()  # reasons to fear that the reader missed something; see drift.py
+    counters: Counters | UnsetType = UNSET
 
     @property
     def is_extended(self) -> bool:
         """Whether it has parts that the first release would ignore, and so must refuse."""
-        return self.trees.linear is not UNSET
+        return any(p is not UNSET for p in (self.trees.linear, self.counters, self.output.scale))
 
     def __post_init__(self) -> None:
         """Check the shapes only. The compiler checks the trees' structure as it walks them."""
@@ -161,8 +166,11 @@ class Spec(Struct, frozen=True, eq=False):
             )
         if any(max([e.feature or 0, *e.rivals]) >= features.count for e in features.labels):
             raise FormatError("there are labels for a feature that the model lacks")
-        if max(features.coded, default=0) >= features.count:
+        if max(features.coded + features.hashed, default=0) >= features.count:
             raise FormatError("a feature is out of range")
+        if self.counters is not UNSET:
+            self.counters.check(features.count)
+            check_counts(features.count + self.counters.column_count, len(output.start))
 
         precision = np.float32 if trees.values.dtype == np.float32 else np.float64
         leaves, sets = (np.count_nonzero(trees.has(f)) for f in (Flag.LEAF, Flag.CATEGORICAL))

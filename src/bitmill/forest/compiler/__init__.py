@@ -1,8 +1,10 @@
 """Compiles a Spec to an Image. Each module names the C++ file that reads its tables."""
 
 import numpy as np
+from msgspec import UNSET
 
 from bitmill.forest.compiled import TABLES_VERSION, Compiled
+from bitmill.forest.compiler.counters import compile_counters
 from bitmill.forest.compiler.layout import lay_out
 from bitmill.forest.compiler.linear import compile_linear
 from bitmill.forest.compiler.rank_tables import compile_ranks
@@ -15,7 +17,8 @@ _BLOCK_BYTES = 8 * 2**20
 def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True) -> Compiled:
     """Compile a forest. Tests turn `packing` off, so that each category set takes a whole slot."""
     trees, features = spec.trees, spec.features
-    layout = lay_out(trees, features.count)
+    column_count = features.count + (spec.counters.column_count if spec.counters else 0)
+    layout = lay_out(trees, column_count)
     is_leaf = trees.has(Flag.LEAF)
     splits = layout.order[~is_leaf[layout.order]]
     ranks = compile_ranks(trees, splits, max_rank_table_bytes, packing=packing)
@@ -35,7 +38,7 @@ def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True)
         {
             "ranks": ranks.tables,
             "reading": {
-                "column_count": features.count,
+                "column_count": column_count,
                 "rounds_to_float": features.rounds_to_float,
                 "least_category": float(features.least_category),
                 "least_missing": float(features.missing_range[0]),
@@ -48,12 +51,15 @@ def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True)
                 "leaf_count": int(np.count_nonzero(is_leaf)),
                 "leaf_width": trees.leaf_width,
             },
+            "counters": compile_counters(spec.counters) if spec.counters else {},
             "values": trees.values,
             "linear": compile_linear(trees),
             "start": spec.output.start,
             "block_rows": _block_rows(ranks.slot_count),
         }
     )
+    if spec.output.scale is not UNSET:
+        image.add({"scale": float(spec.output.scale)})  # for saved/forest.h
     return Compiled(spec, image.arrays, TABLES_VERSION)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from bitmill.errors import FormatError, UnsupportedError
 from bitmill.files.byte_order import to_plain_utf8
 from bitmill.files.model_files import refuse_pointer
-from bitmill.forest.formats import lightgbm, sklearn, treelite, xgboost
+from bitmill.forest.formats import catboost, lightgbm, sklearn, treelite, xgboost
 from bitmill.forest.spec import Spec
 
 _REFUSED = {
@@ -18,9 +18,17 @@ _REFUSED = {
     rb'\s*\{\s*"name"\s*:\s*"tree"': "this is LightGBM's dump_model; write it with save_model",
     rb'\s*(\[\s*\{\s*"nodeid"|booster\[0\])': "this is XGBoost's dump_model; use save_model",
 }
+_CATBOOST_EXPORTS = {
+    rb'\s*\{\s*"(ctr_data|features_info|model_info)"': "JSON",
+    rb"\x08.\x12\x08CatBoost": "ONNX",
+    rb"(?s)<\?xml.{,999}CatBoost": "PMML",
+    rb"(?s).{,9999}(class catboost_model|struct CatboostModel|CatboostCPPExport)": "source code",
+}
 
 
 def read_file(data: bytes) -> Spec:
+    if data.startswith(catboost.MAGIC):
+        return catboost.read_cbm(data)
     if re.match(rb"\{[LlIUi]", data):
         return xgboost.read_ubjson(data)
     if re.match(rb"(?s)[\x03-\x09]\0\0\0.\0\0\0.\0\0\0", data):  # three parts of a version
@@ -28,6 +36,7 @@ def read_file(data: bytes) -> Spec:
     for signature, cause in _REFUSED.items():
         if re.match(signature, data):
             raise UnsupportedError(cause)
+    _refuse_catboost_export(data)
     data = to_plain_utf8(data).lstrip()
     if re.match(rb"tree\s", data):
         return lightgbm.read_text(data)
@@ -38,8 +47,16 @@ def read_file(data: bytes) -> Spec:
         raise FormatError("the file is empty")
     raise FormatError(
         f"the format is unknown (the file begins {data[:24]!r}); expected a model of LightGBM, "
-        "XGBoost or Treelite, or a compiled image"
+        "XGBoost, CatBoost or Treelite, or a compiled image"
     )
+
+
+def _refuse_catboost_export(data: bytes) -> None:
+    for signature, kind in _CATBOOST_EXPORTS.items():
+        if re.match(signature, data):
+            raise UnsupportedError(
+                f"CatBoost's export as {kind} is not supported; save the model with format=\"cbm\""
+            )
 
 
 def read_object(model: Any) -> Spec:
@@ -48,11 +65,11 @@ def read_object(model: Any) -> Spec:
     scikit-learn is tried last, since LightGBM's and XGBoost's estimators derive from its classes.
     """
     libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
-    for reader in (lightgbm, xgboost, treelite, sklearn):
+    for reader in (catboost, lightgbm, xgboost, treelite, sklearn):
         if reader.__name__.rpartition(".")[2] in libraries:
             spec: Spec = reader.read_object(model)
             return spec
     raise TypeError(
-        "source must be a path, or a model of LightGBM, XGBoost, scikit-learn or Treelite, not "
-        f"{type(model).__name__}"
+        "source must be a path, or a model of LightGBM, XGBoost, CatBoost, scikit-learn or Treelite, "
+        f"not {type(model).__name__}"
     )
