@@ -200,9 +200,19 @@ def test_records_get_a_hint(name, content, kind):
     assert f"{name} looks like {kind}" in done.stderr if kind else not done.stderr
 
 
+def test_corpus_and_train_say_when_the_field_has_no_effect():
+    write(Path("a.txt"), "ab ab")
+    write(Path("a.jsonl"), json_lines(["ab ab"]))
+    for command in ("corpus -t ../tok --eos none", "train --vocab-size 257"):
+        for number, given in enumerate(["a.txt --field text", "a.txt", "a.jsonl --field text"]):
+            done = CliRunner().invoke(commands, f"{command} {given} -o {command[0]}{number}/")
+            assert (done.exit_code, "--field had no effect" in done.stderr) == (0, number == 0)
+
+
 def test_a_table_that_passes_for_plain_text_is_not_read_as_that():
-    content = write(Path("a"), "A title\n\nid, text\n1, ab\n").read_bytes()
-    for argument in ("a", "-"):
+    content = write(Path("a"), "A title\n\ntext\nab\n").read_bytes()
+    write(Path("a.txt"), content)
+    for argument in ("a", "a.txt", "-"):
         with pytest.raises(InputError, match="looks like plain text"):
             run(f"encode {argument} --field text", content)
         assert run(f"encode {argument} --field text --input-format csv", content).stdout == "256\n"

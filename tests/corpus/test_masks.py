@@ -1,5 +1,6 @@
 """Corpora of conversations with kept fields: what is stored, by any runner, after any kill."""
 
+import csv
 import gzip
 import json
 import os
@@ -175,3 +176,41 @@ def test_stored_sidecars(kind):
     ]
     for n in range(3):
         assert opened.loss_mask(n).tolist() == [False] * (18 + n) + [True] * 9
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".parquet", ".csv"])
+def test_tools_are_found_as_the_messages_are(model, suffix, tmp_path):
+    turns, tools = [say("user", "q"), say("assistant", "a")], [{"name": "f"}]
+    right = bitmill.load(model).encode_chat(turns, tools, trust=["assistant"])
+    forms = [
+        ("messages", {"Messages": turns, "Tools": tools}),
+        ("body.messages", {"body": {"messages": turns, "tools": tools}}),
+        ("body.messages", {"body": {"messages": turns}, "tools": tools}),
+        ("body.messages", {"body.messages": turns, "body.tools": tools}),
+    ]
+    for number, (field, saved) in enumerate(forms):
+        path = write(tmp_path / f"{number}{suffix}", as_lines([saved]))
+        if suffix == ".parquet":
+            pa.parquet.write_table(pa.Table.from_pylist([saved]), path)
+        elif suffix == ".csv":
+            with path.open("w") as file:
+                csv.writer(file).writerows([saved, map(json.dumps, saved.values())])
+        corpus.build(model, path, tmp_path / str(number), chat=field)
+        assert corpus.open(tmp_path / str(number))[0].tolist() == right
+
+
+@pytest.mark.parametrize("keep", [(), "id"])
+def test_a_number_that_python_cannot_read_makes_a_bad_record(model, keep, tmp_path):
+    lines = as_lines(map(record, range(2))).replace(b'"id": 0', b'"id": ' + b"9" * 5000)
+    path = write(tmp_path / "a.jsonl", lines)
+    corpus.build(model, path, tmp_path / "out", chat="messages", keep=keep, on_bad_record="skip")
+    assert [each["line"] for each in rejects(tmp_path / "out")] == [1]
+    assert corpus.open(tmp_path / "out").source(0).line == 2
+
+
+def test_a_date_that_python_cannot_hold_makes_a_bad_record(tmp_path):
+    table = pa.table({"text": ["a", "b"], "day": pa.array([2**31 - 1, 1], pa.date32())})
+    pa.parquet.write_table(table, path := tmp_path / "a.parquet")
+    corpus.build(tokenizer(), path, tmp_path / "out", eos=None, keep="day", on_bad_record="skip")
+    assert [each["line"] for each in rejects(tmp_path / "out")] == [1]
+    assert corpus.open(tmp_path / "out").fields(0) == {"day": "1970-01-02"}

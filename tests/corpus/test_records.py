@@ -55,6 +55,36 @@ def test_a_table_without_a_suffix_whose_header_is_damaged(content, tmp_path):
     assert built(path, tmp_path / "out", input_format="text") == right_ids([content])
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        ',text\n0,"a\nb"\n1,c\n',
+        'A title\n\nid, text\n0, "a\nb"\n1, c\n',
+        'sep=;\nrow id;Text ;\n0;"a\nb";\n1;c;\n',
+    ],
+)
+def test_an_untidy_table_without_a_suffix(content, tmp_path):
+    assert built(write(tmp_path / "part", content), tmp_path / "out") == right_ids(["a\nb", "c"])
+
+
+def test_prose_that_lists_the_field_is_no_table(tmp_path):
+    prose = "It takes\nimages, text, and sound\nand gives back\none, two, or three\nof them.\n"
+    assert built(write(tmp_path / "guide", prose), tmp_path / "out") == right_ids([prose])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("text\na\nb\n", "one column"),
+        ('[{"text": "a"}, {"text": "b"}]', "JSON array"),
+        ('[\n  {\n    "text": "a"\n  }\n]\n', "JSON array"),
+    ],
+)
+def test_records_without_a_suffix_do_not_pass_for_one_text(content, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        built(write(tmp_path / "part", content), tmp_path / "out")
+
+
 def unquoted(texts):
     return "id\ttext\n" + "".join(f"{n}\t{text}\n" for n, text in enumerate(texts))
 

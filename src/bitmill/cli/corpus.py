@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 import bitmill
 from bitmill.cli.corpus_show import show
-from bitmill.cli.input_report import report_inputs
+from bitmill.cli.input_report import note_unused_field, report_inputs
 from bitmill.cli.options import Count, layout_options, source_options, threads_option
 from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, write_lines
 
@@ -160,6 +160,7 @@ def _build(
     summary = bitmill.corpus.build(
         tokenizer, inputs, out, eos=_token(eos, True), bos=_token(bos_token, bos), **options
     )
+    note_unused_field(summary.files)
     if as_json:
         write_json(dataclasses.asdict(summary))
     else:

@@ -2,6 +2,10 @@
 
 from collections.abc import Mapping
 
+import click
+from click.core import ParameterSource
+
+from bitmill.cli.notes import note
 from bitmill.cli.terminal import counted
 
 _KINDS = {
@@ -14,6 +18,16 @@ _KINDS = {
 _MOST_NAMED = 20
 # There may be thousands of files that are left out for these reasons.
 _LISTED_LAST = ("hidden", "bookkeeping", "temporary", "checksums")
+
+
+def note_unused_field(files: Mapping[str, int]) -> None:
+    """The library refuses any other field for plain text, but cannot tell that "text" was given."""
+    source = click.get_current_context().get_parameter_source("field")
+    if source is ParameterSource.COMMANDLINE and set(files) == {"text"}:
+        note(
+            "--field had no effect, since the input was read as plain text; if it is not, name its "
+            "format with --input-format"
+        )
 
 
 def report_inputs(files: Mapping[str, int], left_out: Mapping[str, str]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import bitmill
-from bitmill.cli.input_report import report_inputs
+from bitmill.cli.input_report import note_unused_field, report_inputs
 from bitmill.cli.options import Count, bad_record_option, layout_options, threads_option
 from bitmill.cli.reading.remarks import Remarks
 from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, write_lines
@@ -73,6 +73,7 @@ def train(inputs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> N
         tok.save_json(out)
     seconds = time.perf_counter() - started
     files: dict[str, int] = dict(selection.kinds.most_common())
+    note_unused_field(files)
     if as_json:
         facts = {"out": str(path), "vocab_size": tok.vocab_size, "seconds": seconds}
         rejected = {"rejected": remarks.skipped} if options["on_bad_record"] == "skip" else {}

@@ -1,7 +1,5 @@
 """Encodes blocks of records that hold conversations."""
 
-import json
-
 import msgspec
 import numpy as np
 
@@ -10,7 +8,8 @@ from bitmill.corpus.conversations import Conversation, ConversationEncoder
 from bitmill.corpus.encoding import DocumentEncoder
 from bitmill.corpus.manifest import Options
 from bitmill.documents.blocks import Bad, Texts
-from bitmill.documents.records import BESIDE_MESSAGES, value_of
+from bitmill.documents.records import beside_messages, parse_record, value_of
+from bitmill.errors import InputError
 from bitmill.tokenizer.tokenizer import Tokenizer
 
 
@@ -22,10 +21,14 @@ class ChatEncoder(DocumentEncoder):
         self._conversations, self._field = ConversationEncoder(tokenizer), options.layout.field
 
     def _batch_of(self, texts: Texts) -> tuple[Batch, list[Bad]]:
-        conversations = [
-            self._conversation(*record, texts.from_table) for record in texts.records()
-        ]
-        ids, starts, mask, bad = self._conversations.encode(conversations)
+        conversations, bad = [], []
+        for line, text in texts.records():
+            try:
+                conversations.append(self._conversation(line, text, texts.from_table))
+            except InputError as error:
+                bad.append(Bad(line, error.args[0], text))
+        ids, starts, mask, refused = self._conversations.encode(conversations)
+        bad += refused
         lines = np.setdiff1d(texts.line_array(), [each.line for each in bad])
         batch = Batch(ids.astype(self.dtype), starts, lines, texts.kept_on(lines), mask)
         return batch, sorted(texts.bad + bad, key=lambda each: each.line)
@@ -34,6 +37,6 @@ class ChatEncoder(DocumentEncoder):
         try:
             record = msgspec.json.decode(text)
         except msgspec.DecodeError:  # it is faster, but refuses NaN and lone surrogates
-            record = json.loads(text)
-        tools, variables = map(record.get, BESIDE_MESSAGES)
-        return Conversation(line, value_of(record, self._field), tools, variables, from_table)
+            record = parse_record(text.decode())
+        beside = beside_messages(record, self._field)
+        return Conversation(line, value_of(record, self._field), **beside, from_table=from_table)

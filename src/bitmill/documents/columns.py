@@ -21,7 +21,7 @@ class Columns:
         # Text is read from Arrow's buffers if it has a path, and all else as Python objects.
         self._path = None if layout.chat else _path_to_text(schema, layout.field)
         own, _ = outermost(layout.field, schema.names)
-        fields = [*layout.keep, *(records.BESIDE_MESSAGES if layout.chat else ())]
+        fields = records.other_fields(layout)
         objects = [
             outermost(f, schema.names)[0] for f in fields if outer_spellings_of(f, schema.names)
         ]
@@ -94,10 +94,21 @@ def _python_values(column: Any) -> list[Any]:
 
     if types.is_timestamp(column.type):  # `datetime` has no nanoseconds, and ends with year 9999
         return [text and text.replace(" ", "T") for text in column.cast("string").to_pylist()]
-    values: list[Any] = column.to_pylist()
+    try:
+        values: list[Any] = column.to_pylist()
+    except (OverflowError, ValueError):
+        values = list(map(_python_value, column))
     if types.is_map(column.type):
-        return [None if pairs is None else dict(pairs) for pairs in values]
+        return [dict(pairs) if isinstance(pairs, list) else pairs for pairs in values]
     return values
+
+
+def _python_value(scalar: Any) -> Any:
+    """A value that Python cannot hold, such as an infinite date, stays and makes a bad record."""
+    try:
+        return scalar.as_py()
+    except (OverflowError, ValueError):
+        return scalar
 
 
 def _parse_text(column: Any, field: str, first_row: int) -> Texts:

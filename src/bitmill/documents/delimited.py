@@ -1,5 +1,6 @@
 """Reads documents from the column of a CSV or TSV that its header names."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -58,6 +59,24 @@ def read_csv(chunks: Chunks, layout: Layout, suffix: str) -> Iterator[Block]:
     yield Unparsed(size, partial(columns.parse, rows, bad))
 
 
+def reads_as_table(lines: list[bytes], field: str, *, is_cut: bool) -> bool:
+    """Whether a file's first lines have a header with the field, and rows that mostly fit it."""
+    delimiters, outer = delimiters_for_text(""), re.escape(field.partition(".")[0])
+    cell = f'[\n{delimiters}][ "]*{outer}[ "]*[\n.{delimiters}]'.encode()
+    if not re.search(cell, b"\n".join([b"", *lines[:MAX_HEADER_LINE]]), re.IGNORECASE):
+        return False  # which is much faster to find out, for a folder of small texts
+    top = [line.decode(_BYTES) + "\n" for line in lines]
+    try:
+        header = _find_header(top[:MAX_HEADER_LINE], field, delimiters, "csv")
+        rows = _PARSER.reader(top[header.line :], header.dialect, strict=False)
+        fits = [len(cells) == len(header.names) for cells in rows]
+    except (InputError, _PARSER.Error):
+        return False
+    if is_cut:
+        fits = fits[:-1] or fits
+    return len(header.names) > 1 and 4 * sum(fits) >= 3 * len(fits) > 0
+
+
 class _Columns:
     """The columns that a layout needs. `text` is the index of the one with its field."""
 
@@ -65,7 +84,7 @@ class _Columns:
         own, inner = outermost(layout.field, names)
         self._layout, self.text = layout, names.index(own)
         self._is_json = layout.chat or inner is not None
-        fields = [*layout.keep, *(records.BESIDE_MESSAGES if layout.chat else ())]
+        fields = records.other_fields(layout)
         needed = [outermost(each, names)[0] for each in fields if outer_spellings_of(each, names)]
         self._indexes = {name: names.index(name) for name in [own, *needed]}
 

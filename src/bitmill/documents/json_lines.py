@@ -25,6 +25,8 @@ from bitmill.errors import InputError
 from bitmill.files.chunks import Chunks
 
 _ESCAPED_LETTER = re.compile(rb"\\u00[4-7]")
+_MOST_DIGITS = 4300  # that `json` reads in an integer
+_LONG_NUMBER = re.compile(rb"(?<!\d)\d{%d}\d" % _MOST_DIGITS)
 
 
 def read_json_lines(chunks: Chunks, layout: Layout) -> Iterator[Block]:
@@ -114,6 +116,9 @@ def _with_kept(texts: Texts, lines: bytes, keep: Sequence[str]) -> Texts:
     template = f"{{{','.join(members)}}}".encode()
     rows = zip(*(_values(lines, name) for name in keep), strict=True)
     kept = {line: template % row for line, row in enumerate(rows, 1) if all(row)}
+    for line in [line for line, fields in kept.items() if len(fields) > _MOST_DIGITS]:
+        if _LONG_NUMBER.search(kept[line]):
+            del kept[line]
     split = cache(partial(lines.split, b"\n"))
 
     def find(line: int) -> bytes:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from itertools import chain, islice
 
+from bitmill.documents.delimited import reads_as_table
 from bitmill.documents.fields import outer_spellings_of
 from bitmill.documents.layout import FIRST_RULES, Kind, Layout
 from bitmill.errors import InputError, option
@@ -20,6 +21,7 @@ _SUFFIXES: dict[str, Kind] = {
 }
 _FIRST_LINE_IS_OBJECT = re.compile(rb'\s*\{\s*"[^\n]*(\}\s*\n|\Z)')
 _OBJECT_BEGINS = re.compile(rb'\s*\{\s*"[^"]*"\s*:')
+_ARRAY_BEGINS = re.compile(rb'\s*\[\s*\{\s*"[^"]*"\s*:')
 _HEADER = re.compile(rb'("?\w+"?[,;\t])+"?\w+"?')
 _CELL_BORDER = re.compile(rb"\S\t|^[\w.-]+,(?=\S)")
 _MAY_BE_TABLE = re.compile(r"(\.\d+)?$|\.[ct]sv")  # a suffix
@@ -86,15 +88,30 @@ def _kind_of_lines(lines: list[bytes], name: str, layout: Layout) -> Kind:
         names = re.findall(r"\w+", lines[0].decode())
         if outer_spellings_of(layout.field, names):
             return "csv"
-    if _MAY_BE_TABLE.match(suffix_of(name)) and _look_like_rows(lines[1:]):
+    if not _MAY_BE_TABLE.match(suffix_of(name)):
+        return "text"
+    if _ARRAY_BEGINS.match(b"".join(lines[:3])):
         raise InputError(
-            "this looks like a table, but its first line does not name the field "
-            f"{layout.field!r}; name its format with "
-            + option("input_format")
+            "this looks like a JSON array; save it as JSON Lines, or if it is plain text, name its "
+            "format with " + option("input_format")
+        )
+    if reads_as_table(lines, layout.field, is_cut=len(lines) == _SAMPLE_LINES):
+        return "csv"
+    _refuse_if_table(lines, layout.field)
+    return "text"
+
+
+def _refuse_if_table(lines: list[bytes], field: str) -> None:
+    remedy = "; name its format with " + option("input_format")
+    if len(lines) > 1 and lines[0].strip(b'" ') == field.encode():
+        raise InputError("this may be plain text, or a table with one column" + remedy)
+    if _look_like_rows(lines[1:]):
+        raise InputError(
+            f"this looks like a table, but its first line does not name the field {field!r}"
+            + remedy
             + ", or its field with "
             + option("field")
         )
-    return "text"
 
 
 def _look_like_rows(lines: list[bytes]) -> bool:

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -16,7 +18,7 @@ from bitmill.errors import InputError, Message
 
 Fields = Mapping[str, Any]
 
-BESIDE_MESSAGES = "tools", "chat_template_kwargs"  # what else a conversation's record may have
+_BESIDE_MESSAGES = "tools", "chat_template_kwargs"  # what else a conversation's record may have
 
 _TYPES = {
     type(None): "null",
@@ -103,11 +105,36 @@ def messages_of(record: Fields, field: str) -> Sequence[Any]:
     return messages
 
 
+@cache
+def _paths_beside(field: str) -> list[tuple[str, str]]:
+    """Each name that may be beside the messages, with a path to it. The nearest comes last."""
+    parent, dot, _ = field.rpartition(".")
+    prefixes = dict.fromkeys(["", parent + dot])
+    return [(name, prefix + name) for prefix in prefixes for name in _BESIDE_MESSAGES]
+
+
+def other_fields(layout: Layout) -> list[str]:
+    """The fields that are read if a record has them."""
+    beside = _paths_beside(layout.field) if layout.chat else []
+    return [*layout.keep, *(path for _, path in beside)]
+
+
+def beside_messages(record: Fields, field: str) -> dict[str, Any]:
+    """The tools and the template's variables, from beside the messages or from the record's top."""
+    found, names = {}, [str(name).lower() for name in record]
+    for name, path in _paths_beside(field):
+        if name in names or name != path:  # most records have none, and an exception is slow
+            with suppress(MissingFieldError):
+                if (value := value_of(record, path)) is not None:
+                    found[name] = value
+    return found
+
+
 def text_for(record: Fields, layout: Layout) -> bytes:
     """The record's text, or as JSON what a conversation needs of the record."""
     if not layout.chat:
         return text_of(record, layout.field)
-    beside = {name: record[name] for name in BESIDE_MESSAGES if name in record}
+    beside = beside_messages(record, layout.field)
     return _to_json(beside | {layout.field: messages_of(record, layout.field)})
 
 

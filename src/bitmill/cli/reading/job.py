@@ -159,19 +159,15 @@ class ReadingJob(Inputs):
             everything += inputs
         if everything:
             reader.try_out(everything)
-            if all(not kind_by_name(x.name) and reader.kind_of(x) == "text" for x in everything):
+            if self.field and all(reader.kind_of(each) == "text" for each in everything):
                 self._check_kind(layout, "text")
         return groups
 
     def _check_kind(self, layout: Layout, kind: Kind) -> None:
-        """Check a kind that only the content has shown. An untidy CSV may pass for plain text."""
+        """Also refuse `--field text` for plain text, which a layout takes for its default."""
         from bitmill.documents.trial import check_kinds
 
-        if (
-            self.field
-            and kind == "text"
-            and not (self.lines or self.separator or self.input_format)
-        ):
+        if self.field and kind == "text":
             raise InputError(
                 "the input looks like plain text, which has no fields; if it is not, name its "
                 "format with --input-format"
