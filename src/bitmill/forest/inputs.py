@@ -1,8 +1,7 @@
 """Matches the columns of the caller's matrices and frames to a model's features."""
 
-import operator
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,24 +19,25 @@ from bitmill.forest.columns import (
     to_numbers,
 )
 from bitmill.forest.label_columns import LabelColumns, could_hold
-from bitmill.forest.spec import U32, Features, Floats, Labels
+from bitmill.forest.names import Names, check_width
+from bitmill.forest.plans import Hashed, Plans, Rows
+from bitmill.forest.spec import Features, Labels
+
+__all__ = ["Arranger", "Rows"]
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-_MOST_NAMES_SHOWN = 8
-
-
-# A matrix; each feature's index into its columns and then the shared values; and those values.
-# It is a plain tuple, since making a named one would take a twentieth of a small request's time.
-Rows = tuple[Floats, U32 | None, NDArray[np.float64] | None]
 
 
 class Arranger:
-    def __init__(self, features: Features) -> None:
-        self._features = features
-        self._indices = {name: index for index, name in enumerate(features.names or ())}
-        self._label_columns = LabelColumns(features.labels, self._name)
+    def __init__(self, features: Features, hashed: Hashed | None = None) -> None:
+        self._features, self._hashed = features, hashed or {}
+        self._names = Names(features)
+        self._label_columns = LabelColumns(features.labels, self._names.shown)
+        self._plans = Plans(features, self._names, self._label_columns, self._hashed)
         self._coded = frozenset(features.coded)
-        self._takes_matrices_as_is = not (features.labels_in_matrices and features.labels)
+        self._takes_matrices_as_is = not (
+            hashed or (features.labels_in_matrices and features.labels)
+        )
 
     def rows(self, X: Any) -> Rows:
         is_plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2
@@ -46,7 +46,11 @@ class Arranger:
         return self.candidates({}, X)
 
     def candidates(self, context: Mapping[Any, Any], X: Any) -> Rows:
-        shared = self._shared(context)
+        return self._plans.rows(context, X) or self.column_by_column(context, X)
+
+    def column_by_column(self, context: Mapping[Any, Any], X: Any) -> Rows:
+        """The general way, which takes any input and raises all the errors."""
+        shared = self._names.shared(context)
         own = [feature for feature in range(self._features.count) if feature not in shared]
         frame = frame_of(X)
         matrix = None if frame else self._matrix(X, len(own), bool(shared))
@@ -68,7 +72,7 @@ class Arranger:
             return matrix, None, None
         values = [
             value
-            if _is_plain(value) and feature not in labels
+            if _is_plain(value) and feature not in labels and feature not in self._hashed
             else self._numbers(feature, Column.of_one(value), labels.get(feature))[0]
             for feature, value in shared.items()
         ]
@@ -83,23 +87,7 @@ class Arranger:
         for feature, labels in self._labels_for(columns, {}, None).items():
             codes, values = self._label_columns.codes(labels), columns[feature].values.tolist()
             if unseen := Counter(v for v in values if not (is_missing(v) or v in codes)):
-                yield self._name(feature), unseen
-
-    def _shared(self, context: Mapping[Any, Any]) -> dict[int, Any]:
-        if not hasattr(context, "items"):
-            raise TypeError(
-                "context must map feature names or indices to values, "
-                f"but it is a {type(context).__name__}"
-            )
-        shared = {}
-        for key, value in context.items():
-            feature = self.index(key) if isinstance(key, str | tuple) else operator.index(key)
-            if feature is None or not 0 <= feature < self._features.count:
-                raise InputError(f"the context has {key!r}, which is not a feature of the model")
-            if feature in shared:
-                raise InputError(f"the context has {self._name(feature)} twice")
-            shared[feature] = value
-        return shared
+                yield self._names.shown(feature), unseen
 
     def _matrix(self, X: Any, width: int, has_context: bool) -> NDArray[Any]:
         if hasattr(X, "toarray"):
@@ -122,7 +110,7 @@ class Arranger:
                 f"the rows have shape {matrix.shape}, and need two dimensions; "
                 "write one row as [row]"
             )
-        self._check_width(matrix.shape[1], width, has_context)
+        check_width(matrix.shape[1], width, has_context)
         if matrix.dtype.kind in "OU" or not self._takes_matrices_as_is:
             return np.asarray(X, object)
         if matrix.dtype in _FLOATS and matrix.flags.aligned:
@@ -130,38 +118,9 @@ class Arranger:
         rounds = self._features.rounds_integers and matrix.dtype.kind != "f"
         return matrix.astype(np.float32 if rounds else np.float64)
 
-    def _check_width(self, found: int, width: int, has_context: bool) -> None:
-        if found != width:
-            besides = " besides the context" if has_context else ""
-            raise InputError(
-                f"the rows have {found:,} columns, and the model has {width:,} features{besides}"
-            )
-
     def _matched(self, frame: Frame, own: list[int], shared: dict[int, Any]) -> dict[int, Column]:
-        """Find the frame's column for each feature in `own`.
-
-        A model without names takes the columns in order, unless they have its library's default
-        names, such as `f0`.
-        """
-        places: dict[int, int] = {}
-        for place, name in enumerate(frame.names):
-            if (feature := self.index(name)) in places:
-                raise InputError(f"there are two columns for {self._name(feature)}")
-            if feature is not None:
-                places[feature] = place
-        if twice := places.keys() & shared.keys():
-            raise InputError(
-                f"{self._listed(sorted(twice))} is in the context and in the candidates"
-            )
-        if absent := [feature for feature in own if feature not in places]:
-            if self._features.names is not None:
-                others = ", ".join(f"{name!r:.40}" for name in frame.names[:20]) or "none"
-                if len(frame.names) > 20:
-                    others += ", ..."
-                raise InputError(f"there is no column {self._listed(absent)}; there are {others}")
-            self._check_width(len(frame.names), len(own), bool(shared))
-            places = {feature: place for place, feature in enumerate(own)}
-        return dict(zip(own, frame.columns([places[feature] for feature in own]), strict=True))
+        places = self._names.places(frame.names, own, shared)
+        return dict(zip(own, frame.columns(places), strict=True))
 
     def _labels_for(
         self, columns: dict[int, Column], shared: dict[int, Any], named: set[int | None] | None
@@ -197,36 +156,18 @@ class Arranger:
     def _numbers(self, feature: int, column: Column, labels: Labels | None) -> NDArray[Any]:
         if self._features.reads_categories_as_values:
             column = column._replace(is_categorical=False)
-        if labels is None and column.is_plain:
+        if labels is None and column.is_plain and feature not in self._hashed:
             return column.values
-        with blaming(f"column {self._name(feature)}"):
+        with blaming(f"column {self._names.shown(feature)}"):
+            if hashes := self._hashed.get(feature):
+                return hashes(column.values.tolist())
             if labels is None:
                 return own_codes(column) if feature in self._coded else to_numbers(column)
             codes = self._label_columns.codes(labels)
             return to_codes(column, labels, codes, strict=self._features.refuses_new_labels)
 
     def index(self, name: Name) -> int | None:
-        """The feature that a column of this name is for, if any.
-
-        LightGBM writes each space in a name as an underscore, and takes the levels of a MultiIndex
-        as Python prints their tuple. XGBoost joins them with spaces.
-        """
-        if isinstance(name, tuple):
-            feature = self.index(str(name))
-            return self.index(" ".join(map(str, name))) if feature is None else feature
-        if self._features.names is not None:
-            return self._indices.get(name if name in self._indices else name.replace(" ", "_"))
-        digits = name.removeprefix(self._features.stand_in)
-        is_stand_in = digits != name and digits.isdecimal() and len(digits) < 9
-        return int(digits) if is_stand_in and int(digits) < self._features.count else None
-
-    def _name(self, feature: int) -> str:
-        return repr(self._features.names[feature]) if self._features.names else str(feature)
-
-    def _listed(self, features: Sequence[int]) -> str:
-        more = len(features) - _MOST_NAMES_SHOWN
-        shown = ", ".join(map(self._name, features[:_MOST_NAMES_SHOWN]))
-        return f"{shown} and {more} more" if more > 0 else shown
+        return self._names.index(name)
 
 
 def _length(columns: dict[int, Column], frame: Frame | None) -> int:
