@@ -20,6 +20,7 @@ import pytest
 import sentencepiece
 import xgboost
 from support import added, config, families, load, rank_file, seeded, splits
+from support.catboost_models import cbm, with_counters
 from support.forest import data
 from support.gguf import BYTES, write
 
@@ -34,7 +35,7 @@ _SYNTAX = r"""
     {2} {1,3} {,9} {99999} \h \R \Q \E (?# \0 \cA ß
 """
 TEXT = "ab  aB <s>é中 12\n'S ▁ " + "a" * 70
-FOREST_KINDS = ["lightgbm", "xgboost-json", "xgboost-ubjson"]
+FOREST_KINDS = ["catboost", "catboost-lossguide", "lightgbm", "xgboost-json", "xgboost-ubjson"]
 COPIES = 4  # of a file for each seed, so that even the `brief` profile meets both outcomes
 
 

@@ -50,6 +50,7 @@ Counters::Counters(const Image& tables, size_t all_columns) : feature_count(all_
                             [&](u32 at) { return lookup.first_key <= at && at <= lookup.last_key; }),
                 "buckets");
   }
+  check_table(next_bucket == buckets.size(), "lookups");
   check_table(std::ranges::all_of(parts, [&](u32 term) { return term < terms.size(); }), "parts");
   for (const Term& term : terms) {
     check_table(term.feature < feature_count && term.kind <= Kind::kEquals, "terms");

@@ -58,7 +58,7 @@ def categorical(name="usual"):
 
 def near(ours, theirs):
     """CatBoost's `exp` is an approximation."""
-    np.testing.assert_allclose(ours, theirs, rtol=1e-9, strict=True)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-300, strict=True)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

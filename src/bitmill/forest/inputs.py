@@ -18,9 +18,10 @@ from bitmill.forest.columns import (
     to_codes,
     to_numbers,
 )
+from bitmill.forest.hashed_labels import hashes
 from bitmill.forest.label_columns import LabelColumns, could_hold
 from bitmill.forest.names import Names, check_width
-from bitmill.forest.plans import Hashed, Plans, Rows
+from bitmill.forest.plans import Plans, Rows
 from bitmill.forest.spec import Features, Labels
 
 __all__ = ["Arranger", "Rows"]
@@ -29,14 +30,14 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 class Arranger:
-    def __init__(self, features: Features, hashed: Hashed | None = None) -> None:
-        self._features, self._hashed = features, hashed or {}
+    def __init__(self, features: Features) -> None:
+        self._features, self._hashed = features, dict.fromkeys(features.hashed, hashes)
         self._names = Names(features)
         self._label_columns = LabelColumns(features.labels, self._names.shown)
         self._plans = Plans(features, self._names, self._label_columns, self._hashed)
         self._coded = frozenset(features.coded)
         self._takes_matrices_as_is = not (
-            hashed or (features.labels_in_matrices and features.labels)
+            features.hashed or (features.labels_in_matrices and features.labels)
         )
 
     def rows(self, X: Any) -> Rows:
@@ -159,7 +160,7 @@ class Arranger:
         if labels is None and column.is_plain and feature not in self._hashed:
             return column.values
         with blaming(f"column {self._names.shown(feature)}"):
-            if hashes := self._hashed.get(feature):
+            if feature in self._hashed:
                 return hashes(column.values.tolist())
             if labels is None:
                 return own_codes(column) if feature in self._coded else to_numbers(column)
