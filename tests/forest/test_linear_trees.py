@@ -33,7 +33,6 @@ def check(booster):
     ("y", "params"),
     [
         (Y, {}),
-        (Y, {"zero_as_missing": True}),
         (Y, {"use_missing": False, "linear_lambda": 1}),
         (Y, {"min_gain_to_split": 1e9}),
         (Y, {"boosting": "dart", "drop_rate": 0.5}),

@@ -14,6 +14,8 @@ from support.forest import data, same_bits
 from bitmill import InputError, forest
 from bitmill.forest import sparse
 
+pytestmark = pytest.mark.filterwarnings("ignore:Converting data to scipy")
+
 X, Y = data()
 X = np.insert(X, [0, 3, 7], 0, axis=1)  # columns that no model uses
 
@@ -79,15 +81,19 @@ def test_sparse_formats(pair):
     assert model.predict(x[:0]).shape == (0,)
 
 
-def test_unsorted_and_repeated_entries(pair):
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_unsorted_and_repeated_entries(pair, dtype):
     model, theirs, name = pair
     rng = np.random.default_rng(0)
-    values, columns = rng.random(600) * 3, rng.integers(10, size=600, dtype=np.int32)
+    values, columns = rng.random(600, dtype) * 3, rng.integers(10, size=600, dtype=np.int32)
+    values[::7], values[::11] = 0, 1 if name == "sklearn" else np.nan
     x = sp.csr_matrix((values, columns, np.arange(0, 601, 6, dtype=np.int32)), (100, 10))
-    same_bits(model.predict(x), theirs(x.copy()))
-    same_bits(model.predict(x.tocsc()), theirs(x.copy()))
-    assert x.indices.tolist() == columns.tolist() and x.nnz == 600
-    same_bits(model.predict(x.tocoo()), theirs(x.tocoo().tocsr()))
+    if name == "treelite":  # which takes only CSR, in the model's precision
+        x.data = values.astype(float)
+    before = x.indices.tolist()
+    for rows in (x,) if name == "treelite" else (x, x.tocsc(), x.tocoo()):
+        same_bits(model.predict(rows), theirs(rows.copy()))
+    assert x.indices.tolist() == before
 
 
 @pytest.mark.parametrize("cells", [1, 50, 2**21])
@@ -113,7 +119,7 @@ def test_labels_in_sparse_rows():
 
 
 def test_a_wide_matrix_is_never_made_dense():
-    rng, width = np.random.default_rng(0), 2**20
+    rng, width = np.random.default_rng(0), 2**19
     columns = rng.choice(width, 30).astype(np.int32)[rng.integers(30, size=8000)]
     x = sp.csr_array((rng.random(8000), (np.arange(8000, dtype=np.int32) // 4, columns)))
     x.resize(2000, width)

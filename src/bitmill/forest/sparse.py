@@ -1,6 +1,7 @@
 """Turns SciPy's sparse matrices into dense blocks of the columns that a model reads."""
 
 from collections.abc import Iterator, Mapping
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +23,25 @@ _ABSENT = {
 }
 
 
+class _Repeats(Enum):
+    """What counts of several entries for one cell."""
+
+    FIRST = auto()
+    LAST = auto()
+    LAST_NOT_MISSING = auto()
+    SUM = auto()
+
+    @staticmethod
+    def of(reference: str, X: Any) -> "_Repeats":
+        if reference == "CatBoost" or (reference == "scikit-learn" and X.dtype != np.float32):
+            return _Repeats.SUM
+        if reference == "XGBoost":
+            return _Repeats.LAST_NOT_MISSING
+        return _Repeats.FIRST if (reference, X.format) == ("LightGBM", "csc") else _Repeats.LAST
+
+
 def is_sparse(X: Any) -> bool:
-    return hasattr(X, "tocsr")
+    return hasattr(type(X), "tocsr")
 
 
 class Selection(NamedTuple):
@@ -77,7 +95,13 @@ class SparseRows:
             )
         if X.dtype.kind not in "biuf":
             raise TypeError(f"the rows must be a matrix of real numbers, not of {X.dtype}")
-        self._matrix, self._absent = X.tocsr(), _ABSENT[spec.reference]
+        self._absent, self._repeats = _ABSENT[spec.reference], _Repeats.of(spec.reference, X)
+        self._missing = spec.features.missing_range[0]
+        self._matrix = X.tocsr()
+        if self._repeats is _Repeats.SUM and not self._matrix.has_canonical_format:
+            precision = np.float32 if spec.features.rounds_to_float else X.dtype
+            self._matrix = self._matrix.copy().astype(precision, copy=False)
+            self._matrix.sum_duplicates()
         self.count, self.width = X.shape
         rounds = spec.features.rounds_integers and X.dtype.kind != "f"
         self._dtype = np.float32 if rounds or X.dtype == np.float32 else np.float64
@@ -103,8 +127,14 @@ class SparseRows:
             raise InputError("the sparse matrix is damaged: its rows do not fit its entries")
         places = selection.places.take(columns)
         kept = np.flatnonzero(places >= 0)
+        values = self._matrix.data[entries]
+        if self._repeats is _Repeats.FIRST:
+            kept = kept[::-1]
+        elif self._repeats is _Repeats.LAST_NOT_MISSING:
+            with np.errstate(over="ignore"):
+                rounded = values[kept].astype(np.float32)
+            kept = kept[~np.isnan(rounded) & (rounded != self._missing)]
         rows = np.arange(last - first).repeat(sizes)[kept]
         block = np.full((last - first, selection.size), self._absent, self._dtype)
-        # Of two entries for one cell the later one stays, as in the libraries.
-        block[rows, places[kept]] = self._matrix.data[entries][kept]
+        block[rows, places[kept]] = values[kept]  # of two for one cell, the later stays
         return block
