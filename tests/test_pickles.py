@@ -71,6 +71,11 @@ def test_models_of_the_first_release(name):
     assert compiled_of(copy.copy(model)).tables is compiled_of(model).tables
 
 
+@pytest.mark.parametrize("path", sorted(STORED.glob("pickle-2-*")), ids=lambda path: path.name)
+def test_forests_with_tables_of_version_2(path):
+    check_model(pickle.loads(lzma.decompress(path.read_bytes())), EXPECTED[path.name])
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_their_tables_are_compiled_again_once_they_are_outdated(name, monkeypatch):
     module, compiled = (tokenizer_module if name == "tokenizer" else forest_module), []

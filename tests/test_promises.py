@@ -56,6 +56,8 @@ def test_tokenizer_images(path, image):
 def test_forest_images(path, image):
     model, right = bitmill.forest.load(image), expected(path)
     assert model.predict(np.array(right["rows"], float), raw=True).tolist() == right["raw"]
+    if "leaves" in right:
+        assert model.predict_leaves(np.array(right["rows"], float)).tolist() == right["leaves"]
 
 
 @stored("corpus-*")

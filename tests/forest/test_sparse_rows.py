@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import catboost
 import lightgbm
 import numpy as np
 import pytest
@@ -116,6 +117,19 @@ def test_labels_in_sparse_rows():
     x = np.nan_to_num(X) * 3
     source = ensemble.HistGradientBoostingRegressor(max_iter=3, categorical_features=[2]).fit(x, Y)
     same_bits(forest.load(source).predict(sp.csr_array(x)), source.predict(x))
+
+
+@pytest.mark.parametrize("categories", [None, [1, 2]])
+def test_sparse_rows_of_catboost(categories):
+    x, rows = np.nan_to_num(X * 3).astype(int), (entries(missing=False) * 3).astype(int)
+    source = catboost.CatBoostRegressor(
+        5, depth=3, verbose=0, thread_count=1, allow_writing_files=False, cat_features=categories
+    )
+    model = forest.load(source.fit(x, Y))
+    assert bool(model._compiled.spec.counters) == bool(categories)
+    for each in (rows, rows.tocsc()) if categories else (rows, entries(), entries().tocsc()):
+        same_bits(model.predict(each), source.predict(each))
+        np.testing.assert_array_equal(model.predict_leaves(each), source.calc_leaf_indexes(each))
 
 
 def test_a_wide_matrix_is_never_made_dense():

@@ -20,7 +20,7 @@ from bitmill.forest.compiler.narrowing import narrowed
 from bitmill.forest.inputs import Arranger, Rows
 from bitmill.forest.leaves import leaf_numbers
 from bitmill.forest.links import finish, needs_finishing
-from bitmill.forest.sparse import SparseArranger, is_sparse
+from bitmill.forest.sparse import SparseArranger, is_sparse, takes_labels
 from bitmill.forest.spec import U32, Flag, Floats, Label, Output
 from bitmill.image.file import image_bytes, write_image
 from bitmill.pickles import restore
@@ -218,9 +218,9 @@ class Forest:
 
     @cached_property
     def _for_sparse_rows(self) -> tuple["Forest", SparseArranger]:
-        """A model that takes only the features that this one uses, and what arranges its rows."""
+        """A model that takes only the used features, if it can, and what arranges its rows."""
         spec = self._compiled.spec
-        if spec.features.labels_in_matrices and spec.features.labels:
+        if spec.counters or takes_labels(spec.features):
             return copy(self), SparseArranger(spec, self._arranger, None)
         used, tables = narrowed(self._compiled.tables)
         model = Forest(self._compiled._replace(tables=tables), self._way)

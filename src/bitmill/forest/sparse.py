@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bitmill.errors import InputError, UnsupportedError
 from bitmill.forest.inputs import Arranger, Rows
-from bitmill.forest.spec import U32, Floats, Spec
+from bitmill.forest.spec import U32, Features, Floats, Spec
 
 _BLOCK_CELLS = 2**21  # the most cells of a dense block, and the most entries that go into one
 
@@ -42,6 +42,11 @@ class _Repeats(Enum):
 
 def is_sparse(X: Any) -> bool:
     return hasattr(type(X), "tocsr")
+
+
+def takes_labels(features: Features) -> bool:
+    """Whether a matrix holds labels, which only an Arranger can read."""
+    return bool(features.hashed or (features.labels_in_matrices and features.labels))
 
 
 class Selection(NamedTuple):
@@ -105,6 +110,8 @@ class SparseRows:
         self.count, self.width = X.shape
         rounds = spec.features.rounds_integers and X.dtype.kind != "f"
         self._dtype = np.float32 if rounds or X.dtype == np.float32 else np.float64
+        if takes_labels(spec.features) and self._absent == 0:
+            self._dtype = X.dtype  # the label 1 is not the label 1.0
 
     def blocks(self, selection: Selection) -> Iterator[tuple[int, Floats]]:
         starts, first = self._matrix.indptr, 0
