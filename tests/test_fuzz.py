@@ -175,12 +175,17 @@ def forest_files():
     boosted = xgboost.train({"max_depth": 2}, xgboost.DMatrix(x, y, **types), 2)
     text = light.model_to_string().partition("\nparameters:")[0].encode()
     as_json, as_ubjson = (bytes(boosted.save_raw(kind)) for kind in ("json", "ubj"))
-    return {"lightgbm": text, "xgboost-json": as_json, "xgboost-ubjson": as_ubjson}
+    symmetric, lossguide = (
+        cbm(with_counters(iterations=4, grow_policy=policy))
+        for policy in ("SymmetricTree", "Lossguide")
+    )
+    return {"catboost": symmetric, "catboost-lossguide": lossguide, "lightgbm": text, "xgboost-json": as_json, "xgboost-ubjson": as_ubjson}
 
 
 def score(path):
     model = bitmill.forest.load(path)
-    model.predict(np.resize(data()[0], (40, min(model.feature_count, 99))))
+    rows = np.resize(data()[0], (40, min(model.feature_count, 99)))
+    model.predict(np.nan_to_num(rows).astype(int) if model._compiled.spec.features.hashed else rows)
     model.describe()
 
 

@@ -9,6 +9,7 @@ import pandas
 import polars
 import pyarrow
 import pytest
+import scipy.sparse
 from msgspec.structs import replace
 from support.catboost_models import CATEGORIES, cbm, fitted, labelled, raw, with_counters
 from support.forest import agrees, classes, data, each_way, hard_rows, same_bits
@@ -31,7 +32,7 @@ SHAPES = {
     "ignored features": {"ignored_features": [0, 6]},
 }
 ALL_COUNTERS = [
-    "Borders:TargetBorderCount=3:Prior=0.3/2",
+    "Borders:TargetBorderCount=3:Prior=0.3",
     "Buckets:TargetBorderCount=2",
     "BinarizedTargetMeanValue:TargetBorderCount=4",
     "Counter:Prior=0.5",
@@ -194,7 +195,7 @@ def test_labels_of_each_length_and_type():
 @pytest.mark.parametrize("label", [1.0, np.nan, None, 2**64, pandas.NA, "\ud800"], ids=ascii)
 def test_what_catboost_refuses_as_a_label(label):
     rows = [[0.5, "città 1", "new", 0.5, 0], [0.5, "città 1", "new", 0.5, label]]
-    with pytest.raises((catboost.CatBoostError, TypeError, OverflowError, UnicodeError)):
+    with pytest.raises((catboost.CatBoostError, TypeError, OverflowError, SystemError)):
         raw(categorical(), rows)
     with pytest.raises(bitmill.InputError, match=r"'shop'.*row 1 holds.*strings or integers"):
         forest.load(categorical()).predict(rows)
@@ -226,6 +227,14 @@ def test_each_form_of_rows():
     ):
         same_bits(model.predict(rows), expected)
     assert model.predict(NEW_ROWS[:0]).shape == (0,)
+
+
+def test_sparse_rows():
+    whole = np.random.default_rng(0).integers(4, size=(200, 5))
+    target = whole[:, 1] * whole[:, 3] % 3 + whole[:, 4]
+    for categories in ([], [1, 3]):
+        theirs, rows = fitted(whole, target, cat_features=categories), scipy.sparse.csr_matrix(whole)
+        same_bits(forest.load(theirs).predict(rows), raw(theirs, rows))
 
 
 def test_candidates():
