@@ -36,7 +36,7 @@ MODELS = {
     ),
     "XGBoost, numeric": Recipe("xgboost", 500, {"max_depth": 8}),
     "LightGBM, shallow": Recipe("lightgbm", 500, {"max_depth": 4, "num_leaves": 16}),
-    "LightGBM, deep": Recipe("lightgbm", 100, {"num_leaves": 1000}),
+    "LightGBM, deep": Recipe("lightgbm", 40, {"num_leaves": 1000}),
     "CatBoost, numeric": Recipe("catboost", 500, {"depth": 6}),
     "CatBoost, categorical": Recipe("catboost", 500, {"depth": 6}, _CATEGORIES),
 }
