@@ -21,8 +21,8 @@ def libraries(args: argparse.Namespace) -> None:
         for name in args.models
     )
     printed = print_table(rows, Timings.cell)
-    if any(result.inexact for _, results in printed for result in results.values()):
-        print("† Its scores are close to the training library's, but not equal.")
+    if args.details or any("†" in each.cell() for _, row in printed for each in row.values()):
+        print("† marks a peer whose scores are close to the training library's, but not equal.")
     for peer in args.peers:
         if others := {MODELS[name].trainer for name in args.models} - PEERS[peer]:
             print(f"{peer.replace('_', ' ')} takes no model of {' or '.join(sorted(others))}.")
