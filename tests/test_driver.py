@@ -9,10 +9,12 @@ import pytest
 import xgboost
 from sklearn.ensemble import RandomForestClassifier
 from support import config, documents, load, real_file, splits
+from support.catboost_models import CATEGORIES, labelled, raw, with_counters
 from support.forest import AWKWARD, classes, data, hard_rows
 from support.gguf import hard_text
 
 from bitmill import forest
+from bitmill.forest.hashed_labels import hashes
 
 TOKENIZERS = [
     *((name, "tokenizer.json") for name in ("gpt2", "qwen", "deepseek-v3", "mistral-v1")),
@@ -78,6 +80,15 @@ def test_forests(drive):
         lines = ("\n".join(" ".join(map(repr, row)) for row in g.tolist()) for g in groups)
         scores = np.array(drive(model, "score", "\n\n".join(lines)).split(), float)
         assert scores.tolist() == model.predict(rows, raw=True).ravel().tolist()
+
+
+def test_a_forest_with_counters(drive):
+    theirs, frame = with_counters(), labelled(seed=1, cities=15)[0]
+    theirs.set_scale_and_bias(0.3, 2.0)
+    rows = frame.assign(**{name: hashes(frame[name].tolist()) for name in CATEGORIES})
+    lines = "\n".join(" ".join(map(repr, row)) for row in rows.to_numpy().tolist())
+    scores = drive(forest.load(theirs), "score", lines).split()
+    assert list(map(float, scores)) == raw(theirs, frame).tolist()
 
 
 def test_refusals(drive, tmp_path):

@@ -3,21 +3,28 @@
 namespace bitmill::forest {
 namespace {
 
-u64 mix_term(u64 key, i32 term) {
-  constexpr u64 kFactor = 0x4906ba494954cb65;
-  return kFactor * (key + kFactor * static_cast<u64>(term));
-}
+// CatBoost takes a term t into a key k as F * (k + F * t). Terms are kept times F * F.
+constexpr u64 kKeyFactor = 0x4906ba494954cb65, kTermFactor = kKeyFactor * kKeyFactor;
 
-i32 read_term(const Counters::Term& term, double value) {
+u64 mix_term(u64 key, u64 term) { return key * kKeyFactor + term; }
+
+void read_term(Counters::Term term, std::span<const double> values, u64* to) {
+  const auto test = [&](auto passes) {
+    std::ranges::transform(values, to, [&](double value) { return -u64{passes(value)} & kTermFactor; });
+  };
   switch (term.kind) {
     case Counters::Kind::kHash:
-      return value >= 0 && value < 0x1p32 ? static_cast<i32>(static_cast<u32>(value)) : INT32_MAX;
+      for (const double value : values) {
+        const u32 hash = value >= 0 && value < 0x1p32 ? static_cast<u32>(value) : 0;
+        *to++ = static_cast<u64>(static_cast<i32>(hash)) * kTermFactor;
+      }
+      return;
     case Counters::Kind::kIsAbove:
-      return static_cast<float>(value) > term.operand;
+      return test([=](float value) { return value > term.operand; });
     case Counters::Kind::kIsAboveOrMissing:
-      return !(static_cast<float>(value) <= term.operand);
-    default:
-      return value == term.operand;
+      return test([=](float value) { return !(value <= term.operand); });
+    case Counters::Kind::kEquals:
+      return test([=](double value) { return value == term.operand; });
   }
 }
 
@@ -70,6 +77,8 @@ CounterColumns::CounterColumns(const Counters* counters)
 // A lookup whose terms do not vary is made once, and its columns point into its table.
 const Rows& CounterColumns::add_to(const Rows& rows, size_t first, size_t last) {
   const size_t count = last - first;
+  rows_.count = rows.count;
+  rows_.group_ends = rows.group_ends;
   read_terms(rows, first, count);
   size_t varying_columns = 0;
   for (size_t i = 0; i < counters_.lookups.size(); ++i) {
@@ -80,7 +89,7 @@ const Rows& CounterColumns::add_to(const Rows& rows, size_t first, size_t last) 
       key = mix_term(key, terms_.data()[term * count]);
       varies |= term_varies_[term];
     }
-    prefetch(counters_.bucket(lookup, key));
+    prefetch(counters_.table(lookup).bucket(key));
     first_keys_[i] = key;
     lookup_varies_[i] = varies;
     varying_columns += varies * lookup.width;
@@ -99,56 +108,71 @@ const Rows& CounterColumns::add_to(const Rows& rows, size_t first, size_t last) 
       }
     } else {
       const u64 key = first_keys_[i];
-      const float* row = counters_.find(lookup, key, *counters_.bucket(lookup, key));
+      const Counters::Table table = counters_.table(lookup);
+ const float* row = table.find(key, *table.bucket(key));
       prefetch(row);
       for (size_t at = 0; at < lookup.width; ++at)
         *column++ = {reinterpret_cast<const u8*>(row + at), 0, false};
     }
   }
-  rows_.count = rows.count;
-  rows_.group_ends = rows.group_ends;
   return rows_;
 }
 
+// A feature's terms are neighbours, so it is read once.
 void CounterColumns::read_terms(const Rows& rows, size_t first, size_t count) {
   double* const numbers = numbers_.reuse(count);
-  i32* to = terms_.reuse(counters_.terms.size() * count);
+  u64* to = terms_.reuse(counters_.terms.size() * count);
+  size_t needed = 0;
   for (size_t i = 0; i < counters_.terms.size(); ++i, to += count) {
     const Counters::Term term = counters_.terms[i];
-    const Column& column = rows.columns[term.feature];
-    term_varies_[i] = !column.is_constant(first, count);
-    const size_t needed = term_varies_[i] ? count : 1;
-    column.read(first, needed, numbers);
-    for (size_t row = 0; row < needed; ++row) to[row] = read_term(term, numbers[row]);
+    if (i == 0 || term.feature != counters_.terms[i - 1].feature) {
+      const Column& column = rows.columns[term.feature];
+      needed = column.is_constant(first, count) ? 1 : count;
+      column.read(first, needed, numbers);
+    }
+    term_varies_[i] = needed > 1;
+    read_term(term, {numbers, needed}, to);
   }
 }
 
-// Each step is taken for many rows before the next, so that their misses of the cache overlap.
+const u64* CounterColumns::mix_keys(const Counters::Lookup& lookup, size_t count) {
+  u64* const mixed = keys_.reuse(count);
+  const u64* keys = nullptr;  // of the terms so far
+  for (const u32 term : counters_.parts.subspan(lookup.first_part, lookup.part_count)) {
+    const u64 *const terms = terms_.data() + term * count, only = *terms;
+    if (!keys && term_varies_[term]) {
+      keys = terms;
+      continue;
+    }
+    if (!keys) {
+      std::fill_n(mixed, count, only);
+    } else if (term_varies_[term]) {
+#pragma GCC unroll 4
+      for (size_t row = 0; row < count; ++row) mixed[row] = mix_term(keys[row], terms[row]);
+    } else {
+      for (size_t row = 0; row < count; ++row) mixed[row] = mix_term(keys[row], only);
+    }
+    keys = mixed;
+  }
+  return keys;
+}
+
+// All the buckets are read before any key, so that their misses of the cache overlap.
 void CounterColumns::look_up_each(const Counters::Lookup& lookup, size_t count, float* to,
                                   size_t stride) {
-  constexpr size_t kRun = 128;
-  for (size_t first = 0; first < count; first += kRun) {
-    const size_t size = std::min(kRun, count - first);
-    u64 keys[kRun];
-    std::fill_n(keys, size, 0);
-    for (const u32 term : counters_.parts.subspan(lookup.first_part, lookup.part_count)) {
-      const size_t step = term_varies_[term];
-      const i32* const terms = terms_.data() + term * count + first * step;
-      for (size_t row = 0; row < size; ++row) keys[row] = mix_term(keys[row], terms[row * step]);
-    }
-    u32 starts[kRun];
-    for (size_t row = 0; row < size; ++row) {
-      starts[row] = *counters_.bucket(lookup, keys[row]);
-      prefetch(&counters_.keys[starts[row]]);
-    }
-    const float* found[kRun];
-    for (size_t row = 0; row < size; ++row) {
-      const bool repeats = row > 0 && keys[row] == keys[row - 1];  // as in a group
-      found[row] = repeats ? found[row - 1] : counters_.find(lookup, keys[row], starts[row]);
-    }
-    for (size_t at = 0; at < lookup.width; ++at) {
-      for (size_t row = 0; row < size; ++row) to[at * stride + first + row] = found[row][at];
-    }
+  const Counters::Table table = counters_.table(lookup);
+  const u64* const keys = mix_keys(lookup, count);
+  u32* const starts = starts_.reuse(count);
+#pragma GCC unroll 4
+  for (size_t row = 0; row < count; ++row) starts[row] = *table.bucket(keys[row]);
+  if (table.width == 1) {
+#pragma GCC unroll 2
+    for (size_t row = 0; row < count; ++row) to[row] = *table.find(keys[row], starts[row]);
+    return;
+  }
+  for (size_t row = 0; row < count; ++row) {
+    const float* const found = table.find(keys[row], starts[row]);
+    for (size_t at = 0; at < table.width; ++at) to[at * stride + row] = found[at];
   }
 }
 

@@ -30,15 +30,26 @@ struct Counters {
   // `all_columns` is how many the trees read: the features, and then the looked-up ones.
   Counters(const Image& tables, size_t all_columns);
 
-  const u32* bucket(const Lookup& lookup, u64 key) const {
-    return &buckets[lookup.first_bucket + (key >> (64 - lookup.bucket_bits))];
-  }
+  // One lookup's table. Loops copy it, so that their stores do not make them read it again.
+  struct Table {
+    const u32* buckets;
+    const u64* keys;
+    const float* unseen;  // the last key's row
+    size_t last_key, width, shift;
 
-  // The row of values for a key, given the content of its bucket.
-  const float* find(const Lookup& lookup, u64 key, u32 at) const {
-    while (keys[at] < key) ++at;
-    const size_t row = (keys[at] == key ? at : lookup.last_key) - lookup.first_key;
-    return &values[lookup.first_value + row * lookup.width];
+    const u32* bucket(u64 key) const { return buckets + (key >> shift); }
+
+    // A key's row, given the content of its bucket.
+    const float* find(u64 key, size_t at) const {
+      at += keys[at] < key;  // most searches end here, without a branch to mispredict
+      while (keys[at] < key) [[unlikely]] ++at;
+      return unseen - ((last_key - at) & -size_t{keys[at] == key}) * width;
+    }
+  };
+
+  Table table(const Lookup& lookup) const {
+    const size_t last_row = lookup.last_key - lookup.first_key;
+    return {&buckets[lookup.first_bucket], keys.data(), &values[lookup.first_value + last_row * lookup.width], lookup.last_key, lookup.width, 64 - lookup.bucket_bits};
   }
 
   std::span<const Term> terms;
@@ -60,14 +71,17 @@ class CounterColumns {
 
  private:
   void read_terms(const Rows& rows, size_t first, size_t count);
+  const u64* mix_keys(const Counters::Lookup& lookup, size_t count);
   void look_up_each(const Counters::Lookup& lookup, size_t count, float* to, size_t stride);
 
   const Counters& counters_;
   Rows rows_{};
   Buffer<double> numbers_;
-  Buffer<i32> terms_;  // by term and row; one that does not vary has only its first row
+  Buffer<u64> terms_;  // by term and row; one that does not vary has only its first row
   std::vector<u8> term_varies_, lookup_varies_;
   std::vector<u64> first_keys_;  // by lookup
+  Buffer<u64> keys_;  // by row, for one lookup
+  Buffer<u32> starts_;  // the same
   Buffer<float> values_;         // by column and row
 };
 

@@ -5,6 +5,7 @@
 #include "core/parallel.h"
 #include "core/pool.h"
 #include "forest/counters.h"
+#include "forest/scaling.h"
 #include "forest/worker.h"
 
 namespace bitmill::forest {
@@ -13,7 +14,7 @@ namespace bitmill::forest {
 template <class Sum>
 class Scorer {
  public:
-  Scorer(const Image& image, const std::string& instruction_set) : model_(image, instruction_set), counters_(image.section("counters"), model_.tables.column_count) {}
+  Scorer(const Image& image, const std::string& instruction_set) : model_(image, instruction_set), counters_(image.section("counters"), model_.tables.column_count), scaling_(image.section("scaling"), output_count()) {}
 
   size_t output_count() const { return model_.start.size(); }
   size_t column_count() const { return counters_.feature_count; }
@@ -38,11 +39,12 @@ class Scorer {
  private:
   // The number of rows in a task. Each task repeats the pruning, and must be worth waking a thread.
   size_t task_rows(const Request<Sum>& request, size_t threads) const {
-    constexpr size_t kMostBlocks = 16, kLeastRowsTimesTrees = 1 << 18;
+    const size_t most_blocks = counters_.lookups.empty() ? 16 : 2;  // whose columns stay in cache
+    constexpr size_t kLeastRowsTimesTrees = 1 << 18;
     const size_t block = model_.block_rows;
     const size_t rows = std::max(request.rows.count / std::max<size_t>(threads, 1),
                                  kLeastRowsTimesTrees / (request.tree_count + 1));
-    return std::clamp<size_t>((rows + block - 1) / block, 1, kMostBlocks) * block;
+    return std::clamp<size_t>((rows + block - 1) / block, 1, most_blocks) * block;
   }
 
   // Moves a task's boundary from `row` to the end of its group, if that is near.
@@ -61,6 +63,7 @@ class Scorer {
 
   void run_trees(const Request<Sum>& request, size_t first, size_t last) const {
     const RowsByWay done = workers_.borrow_or_make(&model_)->score(request, first, last);
+    if (request.scores) scaling_.apply(request.scores, first, last);
     for (size_t way = 0; way < done.size(); ++way) {
       if (done[way]) done_[way].fetch_add(done[way], std::memory_order_relaxed);
     }
@@ -68,6 +71,7 @@ class Scorer {
 
   Model<Sum> model_;
   Counters counters_;
+  Scaling scaling_;
   mutable Pool<CounterColumns> counter_columns_;
   mutable Pool<Worker<Sum>> workers_;
   mutable std::array<std::atomic<u64>, std::tuple_size_v<RowsByWay>> done_{};

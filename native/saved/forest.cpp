@@ -24,7 +24,6 @@ Forest::Forest(Bytes image, const std::string& instruction_set) {
     const u64 leaf_width = spec["trees"]["leaf_width"].number();
     divisor_ = std::max<size_t>(tree_count_ * leaf_width / output_count(), 1);
   }
-  if (!output["scale"].is_null()) scale_ = tables.real("scale");
   if (!output["offset"].is_null()) offsets_ = file.array<double>(output["offset"]);
   check_table(offsets_.empty() || offsets_.size() == output_count(), "offset");
 }
@@ -47,7 +46,7 @@ std::vector<double> Forest::score(const forest::Scorer<Sum>& scorer, const fores
   std::vector<Sum> sums(rows.count * output_count());
   scorer.score({rows, tree_count_, forest::Way::kCheapest, sums.data()}, threads, Poll([] {}));
   for (size_t at = 0; at < sums.size(); ++at) {
-    sums[at] = sums[at] / static_cast<Sum>(divisor_) * static_cast<Sum>(scale_);
+    sums[at] /= static_cast<Sum>(divisor_);
     if (!offsets_.empty()) sums[at] += offsets_[at % offsets_.size()];
   }
   return {sums.begin(), sums.end()};

@@ -36,7 +36,6 @@ class Forest {
   std::optional<forest::Scorer<float>> floats_;
   std::optional<forest::Scorer<double>> doubles_;
   size_t tree_count_ = 0, divisor_ = 1;
-  double scale_ = 1;
   std::span<const double> offsets_;  // by output, if there are any
 };
 

@@ -434,6 +434,9 @@ class CategorySets:
 def hash_labels(labels: list[object], hashes: NDArray[np.float64], /) -> bool:
     """Write CatBoost's hash of each str, bytes or int, and -1 for others. True if there is no -1."""
 
+def read_cells(objects: NDArray[np.object_], is_label: bytes, numbers: NDArray[np.float64], /) -> bool:
+    """Convert a matrix's numbers, and hash its columns of labels. False if a cell is unusual."""
+
 def exp(values: NDArray[np.float64], /) -> None:
     """Apply the C library's `exp` to each value, in place."""
 

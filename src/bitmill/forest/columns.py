@@ -107,6 +107,8 @@ def to_numbers(column: Column) -> NDArray[Any]:
         )
     if column.values.dtype.kind not in "OUT":
         raise InputError(f"it holds {column.values.dtype}, and the model needs numbers")
+    if {*map(type, column.values)} == {float}:
+        return column.values.astype(np.float64)
     numbers = np.empty(len(column.values))
     for row, value in enumerate(column.values.tolist()):
         if not (is_missing(value) or isinstance(value, Number | np.bool_)):

@@ -21,6 +21,19 @@ def hashes(labels: list[Any]) -> NDArray[np.float64]:
     )
 
 
+def usual_matrix(X: Any, is_label: bytes) -> NDArray[np.float64] | None:
+    """Convert a matrix or list of rows at once, unless it holds more than plain labels and numbers.
+
+    `is_label` has a byte for each column.
+    """
+    if type(X) is list and all(type(row) in (list, tuple) for row in X):
+        X = np.array(X, object)
+    if type(X) is not np.ndarray or X.dtype != object or X.shape[1:] != (len(is_label),):
+        return None
+    numbers = np.empty(X.shape)
+    return numbers if _native.read_cells(X, is_label, numbers) else None
+
+
 def _plain(label: Any) -> Any:
     if isinstance(label, np.uint64):  # CatBoost takes these beyond 2**63, unlike Python's ints
         return str(label)

@@ -18,7 +18,7 @@ from bitmill.forest.columns import (
     to_codes,
     to_numbers,
 )
-from bitmill.forest.hashed_labels import hashes
+from bitmill.forest.hashed_labels import hashes, usual_matrix
 from bitmill.forest.label_columns import LabelColumns, could_hold
 from bitmill.forest.names import Names, check_width
 from bitmill.forest.plans import Plans, Rows
@@ -35,6 +35,7 @@ class Arranger:
         self._names = Names(features)
         self._label_columns = LabelColumns(features.labels, self._names.shown)
         self._plans = Plans(features, self._names, self._label_columns, self._hashed)
+        self._is_hashed = bytes(f in self._hashed for f in range(features.count if self._hashed else 0))
         self._coded = frozenset(features.coded)
         self._takes_matrices_as_is = not (
             features.hashed or (features.labels_in_matrices and features.labels)
@@ -44,6 +45,8 @@ class Arranger:
         is_plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2
         if is_plain and X.shape[1] == self._features.count and self._takes_matrices_as_is:
             return X, None, None
+        if self._hashed and (matrix := usual_matrix(X, self._is_hashed)) is not None:
+            return matrix, None, None
         return self.candidates({}, X)
 
     def candidates(self, context: Mapping[Any, Any], X: Any) -> Rows:

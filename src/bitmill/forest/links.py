@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from msgspec import UNSET
 
 from bitmill import _native
 from bitmill.forest import libm
@@ -19,16 +18,13 @@ def _is_averaged(output: Output, raw: bool) -> bool:
 
 def needs_finishing(output: Output, *, raw: bool) -> bool:
     is_linked = not raw and output.link is not Link.IDENTITY
-    is_moved = output.scale is not UNSET or output.offset is not None
-    return is_linked or is_moved or _is_averaged(output, raw)
+    return is_linked or _is_averaged(output, raw) or output.offset is not None
 
 
 def finish(sums: Floats, output: Output, trees_per_output: int, *, raw: bool) -> Floats:
-    """Average, scale, offset and link the sums, which are by row and output, and overwritten."""
+    """Average, offset and link the sums, which have one row per input row and are overwritten."""
     if _is_averaged(output, raw):
         sums /= max(trees_per_output, 1)
-    if output.scale is not UNSET:
-        sums *= output.scale
     if output.offset is not None:
         sums += output.offset
     if raw or output.link is Link.IDENTITY:

@@ -122,10 +122,17 @@ class Average(StrEnum):
     UNLESS_RAW = "unless raw"
 
 
+class Scaling(Struct, frozen=True, eq=False):
+    """The kernels multiply each sum by the factor, and then add its output's bias."""
+
+    factor: float
+    biases: NDArray[np.float64]
+
+
 class Output(Struct, frozen=True, eq=False):
     """How leaves become scores.
 
-    They are added to `start`, and the sum is averaged, scaled, offset, and passed through the link.
+    They are added to `start`, and the sum is scaled, averaged, offset, and passed through the link.
     """
 
     start: Floats  # by output
@@ -137,7 +144,7 @@ class Output(Struct, frozen=True, eq=False):
     offset: NDArray[np.float64] | None = None
     best_iteration: Count | None = None  # if set, only this many iterations are used by default
     recorded_best: Count | None = None  # a best iteration that counts only when it is asked for
-    scale: float | UnsetType = UNSET
+    scaling: Scaling | UnsetType = UNSET
 
 
 class Spec(Struct, frozen=True, eq=False):
@@ -151,7 +158,7 @@ class Spec(Struct, frozen=True, eq=False):
     @property
     def is_extended(self) -> bool:
         """Whether it has parts that the first release would ignore, and so must refuse."""
-        return any(p is not UNSET for p in (self.trees.linear, self.counters, self.output.scale))
+        return any(p is not UNSET for p in (self.trees.linear, self.counters, self.output.scaling))
 
     def __post_init__(self) -> None:
         """Check the shapes only. The compiler checks the trees' structure as it walks them."""
@@ -186,6 +193,8 @@ class Spec(Struct, frozen=True, eq=False):
             trees.linear.check(int(leaves), features.count)
         check_array(output.round_ends, np.uint32, below=len(trees.outputs) + 1)
         check_array(output.start, precision)
+        if output.scaling is not UNSET:
+            check_array(output.scaling.biases, np.float64, len(output.start))
         if output.offset is not None:
             check_array(output.offset, np.float64, len(output.start))
         if max(output.best_iteration or 0, output.recorded_best or 0) > len(output.round_ends):

@@ -1,7 +1,6 @@
 """Compiles a Spec to an Image. Each module names the C++ file that reads its tables."""
 
 import numpy as np
-from msgspec import UNSET
 
 from bitmill.forest.compiled import TABLES_VERSION, Compiled
 from bitmill.forest.compiler.counters import compile_counters
@@ -58,8 +57,8 @@ def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True)
             "block_rows": _block_rows(ranks.slot_count),
         }
     )
-    if spec.output.scale is not UNSET:
-        image.add({"scale": float(spec.output.scale)})  # for saved/forest.h
+    if scaling := spec.output.scaling:
+        image.add({"scaling": {"factor": float(scaling.factor), "biases": scaling.biases}})
     return Compiled(spec, image.arrays, TABLES_VERSION)
 
 

@@ -11,7 +11,7 @@ from bitmill.image.tables import Tables
 
 _TERM = np.dtype([("feature", "<u4"), ("kind", "<u4"), ("operand", "<f8")])
 _MOST_ITEMS = 2**30
-_FEW_KEYS = 4096  # a table with fewer gets twice the buckets, so that fewer keys share one
+_FEW_KEYS = 2**16  # a table with fewer gets twice the buckets, so that fewer keys share one
 
 
 def compile_counters(counters: Counters) -> Tables:

@@ -1,6 +1,7 @@
 """Reads CatBoost's .cbm files: a FlatBuffer for the model, then one for each table of counters."""
 
 import json
+import math
 import re
 import tempfile
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ from bitmill.forest.formats.catboost_counters import (
 from bitmill.forest.formats.catboost_trees import Splits, other_tree, symmetric_trees
 from bitmill.forest.formats.flatbuffer import Buffer, Table
 from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join
-from bitmill.forest.spec import Features, Link, Output, Spec, check_counts
+from bitmill.forest.spec import Features, Link, Output, Scaling, Spec, check_counts
 
 MAGIC = b"CBM1"
 
@@ -92,15 +93,13 @@ def read_cbm(data: bytes) -> Spec:
         features, places = _features(model)
         splits, counters = _splits(model, tables, places, features.count)
         classes = json.loads(notes.get(b"class_params") or notes.get(b"multiclass_params", b"{}"))
-        leaves, offset = _leaves(model, classes, features.count)
-        trees = join(_trees(model, splits, leaves), np.float64, len(offset))
-        scale = model.number(Field.SCALE, "<f8", 1)
+        leaves, biases = _leaves(model, classes, features.count)
+        trees = join(_trees(model, splits, leaves), np.float64, len(biases))
         output = Output(
-            start=np.zeros(len(offset)),
+            start=np.zeros(len(biases)),
             round_ends=even_rounds(len(trees.outputs), 1),
-            link=_link(notes, classes, len(offset)),
-            offset=offset if offset.any() else None,
-            scale=UNSET if scale == 1 else scale,
+            link=_link(notes, classes, len(biases)),
+            scaling=_scaling(model.number(Field.SCALE, "<f8", 1), biases),
         )
         return Spec("CatBoost", features, trees, output, doubts, counters)
 
@@ -174,13 +173,13 @@ def _splits(
         one_hot_column(places.categories[feature.number(0, "<i4", -1)], own)
         for feature, own in zip(one_hots, hashes, strict=True)
     ]
-    looked_up += counter_columns([feature.table(0) for feature in counted], tables, places)
+    looked_up += counter_columns(counted, tables, places)
     counters, numbers = join_columns(looked_up) if looked_up else (UNSET, np.zeros(0, int))
 
     operands = [
         *(feature.vector(3, "<f4") for feature in floats),
         *(np.arange(len(own)) for own in hashes),
-        *(feature.vector(1, "<f4") for feature in counted),
+        *(np.arange(len(feature.vector(1, "<f4"))) for feature in counted),
     ]
     sizes = list(map(len, operands))
     own_places = [feature.number(2, "<i4", -1) for feature in floats]
@@ -205,6 +204,14 @@ def _leaves(model: Table, classes: dict[str, Any], feature_count: int) -> tuple[
     all_leaves, all_biases = np.zeros((len(leaves), declared)), np.full(declared, -np.inf)
     all_leaves[:, outputs], all_biases[outputs] = leaves, biases
     return all_leaves, all_biases
+
+
+def _scaling(factor: float, biases: Array) -> Scaling | UnsetType:
+    if not math.isfinite(factor):
+        raise FormatError(f"the model is damaged: its scale is {factor}")
+    if biases.any():
+        return Scaling(factor, biases)
+    return UNSET if factor == 1 else Scaling(factor, np.full_like(biases, -0.0))  # adds nothing
 
 
 def _trees(model: Table, splits: Splits, leaves: Array) -> Iterator[Tree]:

@@ -1,6 +1,7 @@
 """Reads CatBoost's one-hot features and counters (its CTRs), which all become looked-up columns.
 
-A counter's value depends only on its key, so it is worked out here for every key of training.
+A counter's value depends only on its key, so it is worked out here for every key of training. The
+column holds how many of the counter's borders are below that value.
 """
 
 from collections.abc import Sequence
@@ -55,11 +56,12 @@ def one_hot_column(place: int, hashes: Array) -> Column:
 
 
 def counter_columns(
-    counters: Sequence[Table], tables: Sequence[Table], places: Places
+    features: Sequence[Table], tables: Sequence[Table], places: Places
 ) -> list[Column]:
     statistics = {_identity(table.table(0), places): _Statistics(table) for table in tables}
     columns = []
-    for counter in counters:
+    for feature in features:
+        counter, borders = feature.table(0), feature.vector(1, "<f4")
         terms, kind, _ = identity = _identity(counter.table(0), places)
         if identity not in statistics:
             raise FormatError("the model lacks the table of one of its counters")
@@ -69,7 +71,9 @@ def counter_columns(
             for field, default in enumerate([0, 1, 0, 1], start=2)
         )
         ratios = (good.astype(np.float32) + prior) / (total.astype(np.float32) + prior_weight)
-        columns.append(Column(terms, statistics[identity].keys, (ratios + shift) * scale))
+        values = (ratios + shift) * scale
+        ranks = np.where(np.isnan(values), 0, borders.searchsorted(values))
+        columns.append(Column(terms, statistics[identity].keys, ranks))
     return columns
 
 
@@ -141,4 +145,5 @@ def _table(columns: Sequence[Column]) -> tuple[Array, Array]:
         values[:, at] = column.values[-1]
         rows = slice(None) if len(keys) == len(column.keys) else keys.searchsorted(column.keys)
         values[rows, at] = column.values
-    return keys, values
+    is_needed = (values != values[-1]).any(axis=1) | (keys == UNSEEN)  # the others are as if unseen
+    return keys[is_needed], values[is_needed]
