@@ -75,6 +75,7 @@ class HeldImage {
 
 void bind_builders(nb::module_& module);
 void bind_corpus(nb::module_& module);
+void bind_csv(nb::module_& module);
 void bind_decoder(nb::module_& module);
 void bind_encoder(nb::module_& module);
 void bind_forest(nb::module_& module);

@@ -33,6 +33,7 @@ NB_MODULE(_native, module) {
   module.def("instruction_sets", bitmill::instruction_sets);
   bind_builders(module);
   bind_corpus(module);
+  bind_csv(module);
   bind_decoder(module);
   bind_encoder(module);
   bind_forest(module);

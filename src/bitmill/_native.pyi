@@ -108,6 +108,30 @@ def pack_fold(data: _U8, starts: _U32, chosen: _U32, ids: _U32, /) -> tuple[_U32
 def to_lists(ids: _U32, starts: _I64, /) -> list[list[int]]:
     """Return `ids[starts[i]:starts[i + 1]]` as a list for each `i`."""
 
+class CsvBlock:
+    """The rows in whole lines of a CSV, up to one whose quotes are open or faulty.
+
+    Lines are counted from 1, and empty ones give no row.
+    """
+
+    used_bytes: int
+    used_lines: int
+    faulty_line: int  # where text follows a closing quote, or 0
+    def __init__(self, lines: bytes, delimiter: str, skips_spaces: bool, /) -> None: ...
+    def __len__(self) -> int: ...
+    def line(self, row: int, /) -> int:
+        """Return the line on which a row ends."""
+    def row(self, row: int, /) -> list[str]: ...
+    def odd_rows(self, least: int, most: int, first_line: int, /) -> list[int]:
+        """List the rows that may be blank, above `first_line`, or of another number of cells."""
+    def leave_out(self, ascending_rows: NDArray[np.int64], /) -> None: ...
+    def numbers(self, column: int, /) -> tuple[NDArray[np.float64], _U8, int]:
+        """Return each cell's number, its `csv_cells.Kind`, and the union of those kinds."""
+    def texts(
+        self, column: int, rows: NDArray[np.int64] | None = None, /
+    ) -> tuple[list[str], NDArray[np.int64]]:
+        """Return the distinct cells in their order of arrival, and each row's index into them."""
+
 def is_utf8(data: _U8, instruction_set: str, /) -> bool:
     """Return whether the bytes are valid UTF-8."""
 

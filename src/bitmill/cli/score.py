@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import json
-import math
 import sys
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from bitmill.cli.notes import note
 from bitmill.cli.options import threads_option
-from bitmill.cli.terminal import write
-from bitmill.errors import InputError, blaming
-from bitmill.files.whole_files import read_whole, shown_name
+from bitmill.cli.terminal import counted, write
+from bitmill.errors import blaming
+from bitmill.files.whole_files import shown_name
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from bitmill.forest import Forest
+    from bitmill.forest.table_files.blocks import Block
 
-_ROWS_AT_ONCE = 2**16
 
 
 def _iterations(context: click.Context, option: click.Parameter, value: Any) -> Any:
@@ -83,72 +82,45 @@ def score(
     """Score the rows of DATA, a CSV or Parquet file, with the tree ensemble in MODEL.
 
     DATA may be compressed, or - for standard input. One line is written for each row, in order.
-    If the model has several outputs, commas separate them.
+    If the model has several outputs, commas separate them. The file is read in blocks, so it may
+    be larger than memory.
     """
     from bitmill import forest
-    from bitmill.cli.score_model import (
-        note_best_iteration,
-        note_codes,
-        note_unseen_labels,
-        with_label_columns,
-    )
+    from bitmill.cli.score_labels import FileLabels, with_label_columns
+    from bitmill.cli.score_lines import lines_of
+    from bitmill.cli.score_model import note_best_iteration, note_codes
+    from bitmill.forest.table_files.reading import read_blocks
 
     if data == "-" and sys.stdin is None:
         raise click.UsageError("standard input is closed; give a file")
     loaded = forest.load(model, max_rank_table_bytes=max_rank_table_bytes)
     if categorical:
         loaded = with_label_columns(loaded, categorical)
-    content = read_whole(data)
-    with blaming(shown_name(data)):
-        columns = _columns(content, loaded, group_by, decimal)
-        if group_by is None:
-            scores = loaded.predict(columns, **options)
-        else:
-            sizes = _group_sizes(columns, group_by)
-            if loaded.feature_names is None and len(columns) > loaded.feature_count:
-                del columns[group_by]
-            scores = loaded.predict_groups(columns, sizes, **options)
-    note_unseen_labels(loaded, columns)
+    labels, written = FileLabels(loaded), 0
+    try:
+        with blaming(shown_name(data)):
+            for block in read_blocks(data, loaded, group_by, decimal, note):
+                scores = _scores(labels.model_for(block), block, options)
+                labels.count_unseen(block)
+                for lines in lines_of(scores, as_json):
+                    write(lines)
+                written += len(scores)
+    except Exception:
+        if written:
+            note(f"the output is incomplete: scoring stopped after {counted(written, 'row')}")
+        raise
+    labels.note_unseen()
     note_codes(loaded)
     if options["iterations"] is None:
         note_best_iteration(loaded)
 
-    line = _json_line if as_json else _line
-    for first in range(0, len(scores), _ROWS_AT_ONCE):
-        write("".join(map(line, scores[first : first + _ROWS_AT_ONCE].tolist())).encode())
 
-
-def _columns(
-    content: bytes, model: Forest, group_by: str | None, decimal: str | None
-) -> dict[str, Any]:
-    from bitmill.forest.table_files.csv_table import read_csv
-    from bitmill.forest.table_files.parquet_table import is_parquet, read_parquet
-
-    if not is_parquet(content):
-        return read_csv(content, model, group_by, decimal, note)
-    if decimal is not None:
-        raise click.UsageError("--decimal is for CSV, and this is Parquet")
-    return read_parquet(content, model)
-
-
-def _group_sizes(columns: dict[str, Any], name: str) -> NDArray[Any]:
+def _scores(model: Forest, block: Block, options: dict[str, Any]) -> NDArray[Any]:
+    """A group that spans blocks is scored in parts, which changes no score."""
     import numpy as np
 
-    if name not in columns:
-        raise InputError(f"there is no column {name!r} to group by; there are {', '.join(columns)}")
-    keys = np.asarray(columns[name])
-    if keys.dtype == object:
-        keys = np.array(list(map(str, keys)), object)
-    return np.diff(np.flatnonzero(keys[1:] != keys[:-1]) + 1, prepend=0, append=len(keys))
-
-
-def _line(scores: float | list[float]) -> str:
-    return f"{scores}\n" if isinstance(scores, float) else ",".join(map(str, scores)) + "\n"
-
-
-def _json_line(scores: float | list[float]) -> str:
-    """Format a row's scores as JSON, with null for infinity and NaN, which JSON lacks."""
-    finite = [
-        x if math.isfinite(x) else None for x in (scores if isinstance(scores, list) else [scores])
-    ]
-    return json.dumps({"score": finite if isinstance(scores, list) else finite[0]}) + "\n"
+    with blaming(block.place) if block.place else nullcontext():
+        if (keys := block.group_keys) is None:
+            return model.predict(block.columns, **options)
+        sizes = np.diff(np.flatnonzero(keys[1:] != keys[:-1]) + 1, prepend=0, append=len(keys))
+        return model.predict_groups(block.columns, sizes, **options)

@@ -1,51 +1,7 @@
-"""Applies `bitmill score --categorical` to a model, and writes the command's notes about one."""
-
-from collections.abc import Sequence
-from typing import Any
-
-from msgspec.structs import replace
+"""The notes that `bitmill score` writes about a model."""
 
 from bitmill.cli.notes import note
-from bitmill.cli.terminal import counted
-from bitmill.errors import InputError
 from bitmill.forest import Forest
-
-_MOST_LABELS_SHOWN = 3
-
-
-def with_label_columns(model: Forest, names: Sequence[str]) -> Forest:
-    """Return a copy of the model that knows which of its columns were categorical in pandas."""
-    spec = model._compiled.spec
-    if not spec.features.labels_in_order:
-        raise InputError(f"--categorical is for LightGBM, and this is a model of {spec.reference}")
-    features = set()
-    for name in names:
-        if (feature := model._arranger.index(name)) is None:
-            raise InputError(f"--categorical names {name!r}, which is not a feature of the model")
-        features.add(feature)
-    lists = spec.features.labels
-    if len(features) != len(lists):
-        raise InputError(
-            f"--categorical names {counted(len(features), 'column')}, and the model has labels "
-            f"for {len(lists)}; give it once for each"
-        )
-    labels = tuple(
-        replace(each, feature=feature, rivals=())
-        for each, feature in zip(lists, sorted(features), strict=True)
-    )
-    spec = replace(spec, features=replace(spec.features, labels=labels))
-    return Forest(model._compiled._replace(spec=spec))
-
-
-def note_unseen_labels(model: Forest, columns: dict[str, Any]) -> None:
-    for name, unseen in model._arranger.unseen_labels(columns):
-        shown = [f"{label!r:.40}" for label, _ in unseen.most_common(_MOST_LABELS_SHOWN)]
-        if len(unseen) > len(shown):
-            shown.append("...")
-        note(
-            f"column {name}: scored as missing in {counted(unseen.total(), 'row')}, where the "
-            f"label matches none of the model's ({', '.join(shown)})"
-        )
 
 
 def note_codes(model: Forest) -> None:

@@ -29,12 +29,12 @@ class Dialect(NamedTuple):
         return Dialect(delimiter, is_padded, quoting)
 
     @staticmethod
-    def of_text(text: str, delimiter: str) -> "Dialect":
-        """For a file in memory: spaces are padding if one precedes a cell's opening quote.
+    def of_lines(lines: bytes, delimiter: str) -> "Dialect":
+        """For a table of features: spaces are padding if one precedes a cell's opening quote.
 
         Such a file need not have a header, and its names and labels may begin with a space.
         """
-        return Dialect(delimiter, f'{delimiter} "' in text)
+        return Dialect(delimiter, b'"' in lines and f'{delimiter} "'.encode() in lines)
 
 
 class Parser:

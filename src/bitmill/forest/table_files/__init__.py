@@ -1,1 +1,1 @@
-"""Reads the rows to be scored from a CSV or Parquet file, as columns that a Forest accepts."""
+"""Reads the rows to be scored from a CSV or Parquet file, in blocks that a Forest accepts."""
