@@ -4,8 +4,7 @@ import codecs
 import sys
 from pathlib import Path
 
-from bitmill.errors import InputError, blaming
-from bitmill.files.byte_order import refuse_binary, to_plain_utf8
+from bitmill.errors import blaming
 
 _PART_BYTES = 2**22
 
@@ -29,17 +28,6 @@ def read_whole(path: str) -> bytes:
 
     with blaming(shown_name(path)):
         return b"".join(decompress(iter([data]), path, _PART_BYTES).chunks)
-
-
-def as_text(content: bytes) -> str:
-    """Decode a text file, which is UTF-8 unless a byte order mark names another encoding."""
-    content = to_plain_utf8(content)
-    refuse_binary(content)
-    try:
-        return content.decode()
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not UTF-8; save the file as UTF-8") from None
 
 
 def begins_as_utf8(data: bytes) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill.errors import InputError, option
+from bitmill.forest.columns import Column
 from bitmill.forest.table_files.blocks import Tally
 from bitmill.forest.table_files.csv_rows import Rows
 
@@ -41,8 +42,9 @@ class Listed(NamedTuple):
     values: list[Any]
     places: NDArray[np.int64]
 
-    def spelled_out(self) -> NDArray[Any]:
-        return np.array(self.values, object).take(self.places)
+    def column(self) -> Column:
+        values = np.array(self.values, object)
+        return Column(values.take(self.places), listed=(values, self.places))
 
     def tally(self) -> Tally:
         return self.values, np.bincount(self.places).tolist()

@@ -99,7 +99,7 @@ class ColumnReader:
         values = {name: self._columns[name].finish(each) for name, each in read.items()}
         frame: dict[str, Any] = dict.fromkeys(self._names, np.zeros(len(rows.cells)))  # if unused
         for name, each in values.items():
-            frame[name] = each.spelled_out() if isinstance(each, Listed) else each
+            frame[name] = each.column() if isinstance(each, Listed) else each
         keys = None if self._group_by is None else self._cells(self._group_by, rows).texts().places
         place = "" if self._is_first else f"counting rows from line {rows.line(0)}"
         self._is_first = False
