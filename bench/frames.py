@@ -75,7 +75,9 @@ def microseconds(
 
 
 def table_of(frame: pd.DataFrame) -> pa.Table:
-    return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+    """Copy each column, since Polars makes a matrix of adjacent ones at no cost."""
+    rows = pa.array(np.arange(len(frame)))
+    return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata().take(rows)
 
 
 LIBRARIES: dict[str, Callable[[pd.DataFrame], Any]] = {

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -140,12 +140,16 @@ def to_codes(
         codes = {label: code for code, label in enumerate(column.categories)}
     values = column.values.tolist()
     try:
-        found = np.array([codes.get(value, math.nan) for value in values], np.float64)
+        found = np.fromiter(map(codes.get, values, repeat(math.nan)), np.float64, len(values))
     except TypeError as error:
         raise InputError(f"it holds a value that cannot be a label ({error})") from None
 
     are_words = isinstance(labels.values[0], str) if labels.values else None
-    for row in np.flatnonzero(np.isnan(found)).tolist():
+    rows = np.flatnonzero(np.isnan(found)).tolist()
+    harmless = {type(None), *(() if strict or labels.garbled else types_like(labels))}
+    if harmless.issuperset(map(type, map(values.__getitem__, rows))):
+        return found
+    for row in rows:
         if is_missing(value := values[row]):
             continue
         if are_words is not None and are_words != isinstance(value, str):
@@ -164,6 +168,13 @@ def to_codes(
                 "replace it by a missing value"
             )
     return found
+
+
+def types_like(labels: Labels) -> tuple[type, ...]:
+    """The usual types of a label that training did not see."""
+    if not labels.values:
+        return ()
+    return (str,) if isinstance(labels.values[0], str) else (int, float, bool)
 
 
 def _garbled(categories: Sequence[Label]) -> tuple[str, ...]:

@@ -89,6 +89,15 @@ class Arranger:
             if unseen := Counter(v for v in values if not (is_missing(v) or v in codes)):
                 yield self._names.shown(feature), unseen
 
+    def labels_of(self, X: Any) -> dict[int, Labels]:
+        """Return the labels by feature that `rows` would use for a frame."""
+        frame = frame_of(X)
+        if frame is None or not self._features.labels:
+            return {}
+        return self._labels_for(
+            self._matched(frame, list(range(self._features.count)), {}), {}, None
+        )
+
     def _matrix(self, X: Any, width: int, has_context: bool) -> NDArray[Any]:
         if hasattr(X, "toarray"):
             raise TypeError(

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill.errors import InputError
-from bitmill.forest.columns import is_missing
+from bitmill.forest.columns import is_missing, types_like
 from bitmill.forest.label_columns import LabelColumns
 from bitmill.forest.names import Names
 from bitmill.forest.readers import reader_for
@@ -43,12 +43,12 @@ class Plans:
 
     def rows(self, context: Mapping[Any, Any], X: Any) -> Rows | None:
         """Return None if the request needs the general way."""
-        kind = reader_for(type(X))
+        kind = reader_for(X)
         if kind is None or not isinstance(context, dict) or (layout := kind.layout(X)) is None:
             return None
         key = (kind, layout, tuple(context), tuple(map(type, context)))  # as 1 == 1.0
         try:
-            if (plan := self._plans.get(key, False)) is False:
+            if (plan := self._plans.get(key)) is None and key not in self._plans:
                 if len(self._plans) >= _MOST_PLANS:
                     self._plans.clear()
                 plan = self._plans[key] = self._plan(kind, context, X)
@@ -136,9 +136,7 @@ class _Codes(dict[Label, float]):
 
     def __init__(self, labels: Labels, codes: Mapping[Label, int], features: Features) -> None:
         super().__init__({label: float(code) for label, code in codes.items()})
-        self._new_types: tuple[type, ...] = ()
-        if labels.values and not features.refuses_new_labels:
-            self._new_types = (str,) if isinstance(labels.values[0], str) else (int, float, bool)
+        self._new_types = () if features.refuses_new_labels else types_like(labels)
 
     def of(self, labels: list[Any]) -> list[float]:
         try:

@@ -1,6 +1,6 @@
 """Reads whole frames with a few calls of their own library, which is never imported here."""
 
-from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,8 @@ _READERS: dict[tuple[str, str], type[Reader]] = {
 }
 
 
-@lru_cache(64)
-def reader_for(kind: type) -> type[Reader] | None:
+def reader_for(X: Any) -> type[Reader] | None:
     """Subclasses have none, since they may present other values than they store."""
-    if kind is np.ndarray:
+    if (kind := type(X)) is np.ndarray:
         return MatrixReader
     return _READERS.get((kind.__module__.partition(".")[0], kind.__name__))

@@ -87,7 +87,8 @@ def _codes(column: Any, codes: Codes) -> Iterable[float]:
     for chunk in getattr(column, "chunks", [column]):
         if are_few(len(chunk.dictionary), len(chunk)):
             labels = chunk.dictionary.to_pylist()
-            found += codes([i if i is None else labels[i] for i in chunk.indices.to_pylist()])
+            indices = chunk.indices.to_pylist()
+            found.extend(codes([None if i is None else labels[i] for i in indices]))
         else:
-            found += codes(chunk.dictionary_decode().to_pylist())
+            found.extend(codes(chunk.dictionary_decode().to_pylist()))
     return found

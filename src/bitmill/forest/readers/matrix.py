@@ -3,14 +3,15 @@
 from collections.abc import Hashable
 from typing import Any
 
-from bitmill.forest.readers.reader import Parts, Reader, Wanted, part_of
+import numpy as np
+
+from bitmill.forest.readers.reader import Parts, Reader, Wanted
 
 
 class MatrixReader(Reader):
     def __init__(self, X: Any, wanted: Wanted) -> None:
-        self._numeric = [place for place, codes in wanted.items() if not codes]
         self._labelled = {place: codes for place, codes in wanted.items() if codes}
-        self.order = [*self._numeric, *self._labelled]
+        self.order = list(wanted)
 
     @staticmethod
     def layout(X: Any) -> Hashable | None:
@@ -23,5 +24,7 @@ class MatrixReader(Reader):
     def read(self, X: Any) -> Parts:
         if not self._labelled:
             return [X.T]
-        labelled = [codes(X[:, place].tolist()) for place, codes in self._labelled.items()]
-        return [X.T[self._numeric], *part_of(labelled)]
+        columns = X.T.astype(np.float64)
+        for place, codes in self._labelled.items():
+            columns[place] = codes(columns[place].tolist())
+        return [columns]
