@@ -29,7 +29,7 @@ RULES = {
     "rivals": {"labels": (WORDS, Labels(IDS.values, 3, rivals=(2,))), "labels_in_order": True},
     "unplaced": {"labels": (Labels(IDS.values, None, rivals=(2, 3)),), "labels_in_order": True},
     "coded": {"coded": (3,)},
-    "hashed": {},
+    "hashed": {"hashed": (1, 3)},
 }
 LIBRARIES = {
     "Table": lambda table: table,
@@ -91,15 +91,8 @@ VALUES = [0.1, 7, True, None, np.nan, np.float32(0.1), np.int8(1), 2**62 + 1]
 ODD_VALUES = ["x", "new", np.str_("y"), pd.NA, 2**1023, 2**2000, [1], Decimal(7), np.float32("nan")]
 
 
-def lengths(labels):
-    if not all(type(label) in (str, int) for label in labels):
-        raise InputError("it holds something other than labels")
-    return np.array([len(str(label)) for label in labels], float)
-
-
 def arranger_for(rules, names=NAMES):
-    hashed = {1: lengths, 3: lengths} if rules == "hashed" else None
-    return Arranger(Features(len(NAMES), names, "f", **RULES[rules]), hashed)
+    return Arranger(Features(len(NAMES), names, "f", **RULES[rules]))
 
 
 def outcome(arrange, context, X):

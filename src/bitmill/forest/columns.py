@@ -24,9 +24,12 @@ class Column(NamedTuple):
     is_categorical: bool = False
     categories: Sequence[Label] = ()  # in the order of pandas' codes
     codes: NDArray[Any] | None = None  # of a categorical column of pandas, with -1 for missing
+    listed: tuple[NDArray[Any], NDArray[np.int64]] | None = None  # few values, and each row's index
 
     @staticmethod
     def of(series: Any) -> "Column":
+        if isinstance(series, Column):
+            return series
         dtype: Any = series.type if hasattr(series, "to_pylist") else getattr(series, "dtype", None)
         kind = type(dtype).__name__
         is_categorical = kind.startswith(("Categorical", "Enum", "Dictionary"))
@@ -57,6 +60,8 @@ class Column(NamedTuple):
 
     @property
     def holds_labels(self) -> bool:
+        if self.listed:
+            return Column(self.listed[0]).holds_labels
         if self.is_categorical or self.values.dtype.kind in "UT":
             return True
         return self.values.dtype == object and any(isinstance(v, str) for v in self.values)

@@ -1,7 +1,7 @@
 """Matches the columns of the caller's matrices and frames to a model's features."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from bitmill.forest.columns import (
     Frame,
     Name,
     frame_of,
-    is_missing,
     own_codes,
     to_codes,
     to_numbers,
@@ -79,31 +78,14 @@ class Arranger:
         ]
         return matrix, np.argsort([*own, *shared]).astype(np.uint32), np.array(values, float)
 
-    def unseen_labels(self, X: Any) -> Iterator[tuple[str, Counter[Any]]]:
-        """Count the labels that training did not see, in each column of a frame that has any."""
-        frame = frame_of(X)
-        if frame is None or not self._features.labels:
-            return
-        columns = self._matched(frame, list(range(self._features.count)), {})
-        for feature, labels in self._labels_for(columns, {}, None).items():
-            codes, values = self._label_columns.codes(labels), columns[feature].values.tolist()
-            if unseen := Counter(v for v in values if not (is_missing(v) or v in codes)):
-                yield self._names.shown(feature), unseen
-
     def labels_of(self, X: Any) -> dict[int, Labels]:
-        """Return the labels by feature that `rows` would use for a frame."""
+        """Return the labels by feature, as `rows` would assign them for this frame."""
         frame = frame_of(X)
-        if frame is None or not self._features.labels:
-            return {}
-        return self._labels_for(
-            self._matched(frame, list(range(self._features.count)), {}), {}, None
-        )
+        assert frame is not None
+        columns = self._matched(frame, list(range(self._features.count)), {})
+        return self._labels_for(columns, {}, None)
 
     def _matrix(self, X: Any, width: int, has_context: bool) -> NDArray[Any]:
-        if hasattr(X, "toarray"):
-            raise TypeError(
-                "a sparse matrix is not supported, as the libraries differ on its zeros"
-            )
         if isinstance(X, np.ma.MaskedArray):
             X = np.ma.filled(X.astype(np.result_type(X, np.float32)), np.nan)
         try:
@@ -164,6 +146,10 @@ class Arranger:
         return {feature: each for feature, each in known.items() if feature in {*labelled, *named}}
 
     def _numbers(self, feature: int, column: Column, labels: Labels | None) -> NDArray[Any]:
+        if column.listed:
+            distinct, places = column.listed
+            with suppress(InputError):  # it comes again below, with the right row
+                return self._numbers(feature, Column(distinct), labels).take(places)
         if self._features.reads_categories_as_values:
             column = column._replace(is_categorical=False)
         if labels is None and column.is_plain and feature not in self._hashed:
