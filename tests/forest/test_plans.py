@@ -149,8 +149,9 @@ def random_request(rng, rules):
     return context, pa.table(rng.choice([columns | extras, extras | columns]))
 
 
+@pytest.mark.parametrize("count", [60, pytest.param(300, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("rules", RULES)
-def test_random_requests(rules, count=60):
+def test_random_requests(rules, count):
     rng, arranger, planned = random.Random(rules), arranger_for(rules), set()
     for _ in range(count):
         context, table = random_request(rng, rules)
@@ -162,12 +163,6 @@ def test_random_requests(rules, count=60):
             planned.add("matrix")
     assert bool(planned) == (rules != "unplaced")
     assert len(arranger._plans._plans) <= 64
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("rules", RULES)
-def test_more_random_requests(rules):
-    test_random_requests(rules, 300)
 
 
 def usual_table():
