@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -24,9 +24,12 @@ class Column(NamedTuple):
     is_categorical: bool = False
     categories: Sequence[Label] = ()  # in the order of pandas' codes
     codes: NDArray[Any] | None = None  # of a categorical column of pandas, with -1 for missing
+    listed: tuple[NDArray[Any], NDArray[np.int64]] | None = None  # few values, and each row's index
 
     @staticmethod
     def of(series: Any) -> "Column":
+        if isinstance(series, Column):
+            return series
         dtype: Any = series.type if hasattr(series, "to_pylist") else getattr(series, "dtype", None)
         kind = type(dtype).__name__
         is_categorical = kind.startswith(("Categorical", "Enum", "Dictionary"))
@@ -57,6 +60,8 @@ class Column(NamedTuple):
 
     @property
     def holds_labels(self) -> bool:
+        if self.listed:
+            return Column(self.listed[0]).holds_labels
         if self.is_categorical or self.values.dtype.kind in "UT":
             return True
         return self.values.dtype == object and any(isinstance(v, str) for v in self.values)
@@ -142,12 +147,16 @@ def to_codes(
         codes = {label: code for code, label in enumerate(column.categories)}
     values = column.values.tolist()
     try:
-        found = np.array([codes.get(value, math.nan) for value in values], np.float64)
+        found = np.fromiter(map(codes.get, values, repeat(math.nan)), np.float64, len(values))
     except TypeError as error:
         raise InputError(f"it holds a value that cannot be a label ({error})") from None
 
     are_words = isinstance(labels.values[0], str) if labels.values else None
-    for row in np.flatnonzero(np.isnan(found)).tolist():
+    rows = np.flatnonzero(np.isnan(found)).tolist()
+    harmless = {type(None), *(() if strict or labels.garbled else types_like(labels))}
+    if harmless.issuperset(map(type, map(values.__getitem__, rows))):
+        return found
+    for row in rows:
         if is_missing(value := values[row]):
             continue
         if are_words is not None and are_words != isinstance(value, str):
@@ -166,6 +175,13 @@ def to_codes(
                 "replace it by a missing value"
             )
     return found
+
+
+def types_like(labels: Labels) -> tuple[type, ...]:
+    """The usual types of a label that training did not see."""
+    if not labels.values:
+        return ()
+    return (str,) if isinstance(labels.values[0], str) else (int, float, bool)
 
 
 def _garbled(categories: Sequence[Label]) -> tuple[str, ...]:
