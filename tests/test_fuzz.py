@@ -17,6 +17,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import pytest
+import scipy.sparse
 import sentencepiece
 import xgboost
 from support import added, config, families, load, rank_file, seeded, splits
@@ -35,7 +36,14 @@ _SYNTAX = r"""
     {2} {1,3} {,9} {99999} \h \R \Q \E (?# \0 \cA ß
 """
 TEXT = "ab  aB <s>é中 12\n'S ▁ " + "a" * 70
-FOREST_KINDS = ["catboost", "catboost-lossguide", "lightgbm", "xgboost-json", "xgboost-ubjson"]
+FOREST_KINDS = [
+    "catboost",
+    "catboost-lossguide",
+    "lightgbm",
+    "linear",
+    "xgboost-json",
+    "xgboost-ubjson",
+]
 COPIES = 4  # of a file for each seed, so that even the `brief` profile meets both outcomes
 
 
@@ -170,22 +178,35 @@ def test_patterns(outcomes, rng):
 def forest_files():
     x, y = data()
     table = lightgbm.Dataset(x, y, categorical_feature=[0, 1])
-    light = lightgbm.train({"verbose": -1, "num_leaves": 5, "min_data_per_group": 5}, table, 2)
+    params = {"verbose": -1, "num_leaves": 5, "min_data_per_group": 5}
+    light = lightgbm.train(params, table, 2)
+    sloped = lightgbm.train(params | {"linear_tree": True}, lightgbm.Dataset(x, y), 3)
     types = {"feature_types": list("ccqqqqq"), "enable_categorical": True}
     boosted = xgboost.train({"max_depth": 2}, xgboost.DMatrix(x, y, **types), 2)
-    text = light.model_to_string().partition("\nparameters:")[0].encode()
+    text, linear = (
+        b.model_to_string().partition("\nparameters:")[0].encode() for b in (light, sloped)
+    )
     as_json, as_ubjson = (bytes(boosted.save_raw(kind)) for kind in ("json", "ubj"))
     symmetric, lossguide = (
         cbm(with_counters(iterations=4, grow_policy=policy))
         for policy in ("SymmetricTree", "Lossguide")
     )
-    return {"catboost": symmetric, "catboost-lossguide": lossguide, "lightgbm": text, "xgboost-json": as_json, "xgboost-ubjson": as_ubjson}
+    return {
+        "catboost": symmetric,
+        "catboost-lossguide": lossguide,
+        "lightgbm": text,
+        "linear": linear,
+        "xgboost-json": as_json,
+        "xgboost-ubjson": as_ubjson,
+    }
 
 
 def score(path):
     model = bitmill.forest.load(path)
     rows = np.resize(data()[0], (40, min(model.feature_count, 99)))
-    model.predict(np.nan_to_num(rows).astype(int) if model._compiled.spec.features.hashed else rows)
+    rows = np.nan_to_num(rows).astype(int) if model._compiled.spec.features.hashed else rows
+    model.predict(rows)
+    model.predict_leaves(scipy.sparse.csr_array(rows))
     model.describe()
 
 
