@@ -12,7 +12,7 @@ import xgboost
 from sklearn import ensemble
 from support.forest import data, same_bits
 
-from bitmill import InputError, forest
+from bitmill import FormatError, InputError, forest
 from bitmill.forest import sparse
 
 pytestmark = pytest.mark.filterwarnings("ignore:Converting data to scipy")
@@ -158,6 +158,11 @@ def test_sparse_rows_that_cannot_be_used():
         model.predict(x.astype(complex))
     with pytest.raises(TypeError, match="context must map"):
         model.predict_candidates([], x)
+    tables = model._compiled.tables
+    inputs = np.r_[np.uint32(10), tables["ranks.inputs"][1:]]
+    spoilt = tables | {"ranks.inputs": inputs, "reading.column_count": np.uint64([11])}
+    with pytest.raises(FormatError, match="do not fit"):
+        forest.Forest(model._compiled._replace(tables=spoilt)).predict(x)
     for index in (-1, 10):
         x.indices[5] = index
         with pytest.raises(InputError, match="index is out of range"):

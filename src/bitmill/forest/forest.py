@@ -222,7 +222,7 @@ class Forest:
         spec = self._compiled.spec
         if spec.counters or takes_labels(spec.features):
             return copy(self), SparseArranger(spec, self._arranger, None)
-        used, tables = narrowed(self._compiled.tables)
+        used, tables = narrowed(self._compiled.tables, spec.features.count)
         model = Forest(self._compiled._replace(tables=tables), self._way)
         return model, SparseArranger(spec, self._arranger, used)
 

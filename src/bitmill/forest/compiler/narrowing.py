@@ -6,16 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitmill.forest.compiler.rank_tables import Input
+from bitmill.image.spec_codec import check_array
 
 Arrays = dict[str, NDArray[Any]]
 
 
-def narrowed(tables: Arrays) -> tuple[NDArray[np.uint32], Arrays]:
+def narrowed(tables: Arrays, feature_count: int) -> tuple[NDArray[np.uint32], Arrays]:
     """Return the features that are used, in order, and the tables for them. Most are shared."""
-    inputs = tables["ranks.inputs"].reshape(-1, len(Input._fields)).copy()
+    words, width = tables["ranks.inputs"], len(Input._fields)
+    check_array(words, np.uint32, len(words) // width * width)
+    inputs = words.reshape(-1, width).copy()
     of_splits = inputs[:, Input._fields.index("column")]
     of_leaves = tables.get("linear.columns", of_splits[:0])
     used = np.union1d(of_splits, of_leaves)
+    check_array(used, np.uint32, below=feature_count)
     of_splits[:] = used.searchsorted(of_splits)
     changed = {
         "ranks.inputs": inputs.ravel(),
