@@ -55,9 +55,10 @@ def test_tokenizer_images(path, image):
 @stored("forest-*")
 def test_forest_images(path, image):
     model, right = bitmill.forest.load(image), expected(path)
-    assert model.predict(np.array(right["rows"], float), raw=True).tolist() == right["raw"]
+    rows = np.array(right["rows"], right.get("dtype", float))
+    assert model.predict(rows, raw=True).tolist() == right["raw"]
     if "leaves" in right:
-        assert model.predict_leaves(np.array(right["rows"], float)).tolist() == right["leaves"]
+        assert model.predict_leaves(rows).tolist() == right["leaves"]
 
 
 @stored("corpus-*")

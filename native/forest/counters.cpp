@@ -10,7 +10,8 @@ u64 mix_term(u64 key, u64 term) { return key * kKeyFactor + term; }
 
 void read_term(Counters::Term term, std::span<const double> values, u64* to) {
   const auto test = [&](auto passes) {
-    std::ranges::transform(values, to, [&](double value) { return -u64{passes(value)} & kTermFactor; });
+    std::ranges::transform(values, to,
+                           [&](double value) { return -u64{passes(value)} & kTermFactor; });
   };
   switch (term.kind) {
     case Counters::Kind::kHash:
@@ -53,9 +54,10 @@ Counters::Counters(const Image& tables, size_t all_columns) : feature_count(all_
     check_table(lookup.first_bucket == next_bucket && lookup.bucket_bits - 1 < 32, "buckets");
     next_bucket += size_t{1} << lookup.bucket_bits;
     check_table(next_bucket <= buckets.size(), "buckets");
-    check_table(std::all_of(buckets.begin() + lookup.first_bucket, buckets.begin() + next_bucket,
-                            [&](u32 at) { return lookup.first_key <= at && at <= lookup.last_key; }),
-                "buckets");
+    check_table(
+        std::all_of(buckets.begin() + lookup.first_bucket, buckets.begin() + next_bucket,
+                    [&](u32 at) { return lookup.first_key <= at && at <= lookup.last_key; }),
+        "buckets");
   }
   check_table(next_bucket == buckets.size(), "lookups");
   check_table(std::ranges::all_of(parts, [&](u32 term) { return term < terms.size(); }), "parts");
@@ -109,7 +111,7 @@ const Rows& CounterColumns::add_to(const Rows& rows, size_t first, size_t last) 
     } else {
       const u64 key = first_keys_[i];
       const Counters::Table table = counters_.table(lookup);
- const float* row = table.find(key, *table.bucket(key));
+      const float* row = table.find(key, *table.bucket(key));
       prefetch(row);
       for (size_t at = 0; at < lookup.width; ++at)
         *column++ = {reinterpret_cast<const u8*>(row + at), 0, false};

@@ -21,10 +21,10 @@ struct Counters {
   };
 
   struct Lookup {
-    u32 first_part, part_count;    // in `parts`
-    u32 first_key, last_key;       // in `keys`
+    u32 first_part, part_count;     // in `parts`
+    u32 first_key, last_key;        // in `keys`
     u32 first_bucket, bucket_bits;  // in `buckets`
-    u32 first_value, width;        // in `values`
+    u32 first_value, width;         // in `values`
   };
 
   // `all_columns` is how many the trees read: the features, and then the looked-up ones.
@@ -42,14 +42,20 @@ struct Counters {
     // A key's row, given the content of its bucket.
     const float* find(u64 key, size_t at) const {
       at += keys[at] < key;  // most searches end here, without a branch to mispredict
-      while (keys[at] < key) [[unlikely]] ++at;
+      while (keys[at] < key) [[unlikely]]
+        ++at;
       return unseen - ((last_key - at) & -size_t{keys[at] == key}) * width;
     }
   };
 
   Table table(const Lookup& lookup) const {
     const size_t last_row = lookup.last_key - lookup.first_key;
-    return {&buckets[lookup.first_bucket], keys.data(), &values[lookup.first_value + last_row * lookup.width], lookup.last_key, lookup.width, 64 - lookup.bucket_bits};
+    return {&buckets[lookup.first_bucket],
+            keys.data(),
+            &values[lookup.first_value + last_row * lookup.width],
+            lookup.last_key,
+            lookup.width,
+            64 - lookup.bucket_bits};
   }
 
   std::span<const Term> terms;
@@ -80,8 +86,8 @@ class CounterColumns {
   Buffer<u64> terms_;  // by term and row; one that does not vary has only its first row
   std::vector<u8> term_varies_, lookup_varies_;
   std::vector<u64> first_keys_;  // by lookup
-  Buffer<u64> keys_;  // by row, for one lookup
-  Buffer<u32> starts_;  // the same
+  Buffer<u64> keys_;             // by row, for one lookup
+  Buffer<u32> starts_;           // the same
   Buffer<float> values_;         // by column and row
 };
 

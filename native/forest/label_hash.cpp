@@ -53,14 +53,15 @@ class CityHash {
   Lane half(size_t at, u64 seed) const {
     const u64 one = seed + word(at), two = one + word(at + 8), three = two + word(at + 16);
     const u64 last = word(at + 24);
-    return {three + last,
-            std::rotr(one + last, 52) + std::rotr(one, 37) + std::rotr(two, 7) + std::rotr(three, 31)};
+    return {three + last, std::rotr(one + last, 52) + std::rotr(one, 37) + std::rotr(two, 7) +
+                              std::rotr(three, 31)};
   }
 
   u64 of_two_halves() const {
     const Lane front = half(0, (size_ + from_end(16)) * kPrimes[0]);
     const Lane back = half(size_ - 32, word(16));
-    const u64 both = fold((front.sum + back.mix) * kPrimes[2] + (back.sum + front.mix) * kPrimes[0]);
+    const u64 both =
+        fold((front.sum + back.mix) * kPrimes[2] + (back.sum + front.mix) * kPrimes[0]);
     return fold(both * kPrimes[0] + front.mix) * kPrimes[2];
   }
 

@@ -14,7 +14,10 @@ namespace bitmill::forest {
 template <class Sum>
 class Scorer {
  public:
-  Scorer(const Image& image, const std::string& instruction_set) : model_(image, instruction_set), counters_(image.section("counters"), model_.tables.column_count), scaling_(image.section("scaling"), output_count()) {}
+  Scorer(const Image& image, const std::string& instruction_set)
+      : model_(image, instruction_set),
+        counters_(image.section("counters"), model_.tables.column_count),
+        scaling_(image.section("scaling"), output_count()) {}
 
   size_t output_count() const { return model_.start.size(); }
   size_t column_count() const { return counters_.feature_count; }
@@ -39,7 +42,7 @@ class Scorer {
  private:
   // The number of rows in a task. Each task repeats the pruning, and must be worth waking a thread.
   size_t task_rows(const Request<Sum>& request, size_t threads) const {
-    const size_t most_blocks = counters_.lookups.empty() ? 16 : 2;  // whose columns stay in cache
+    const size_t most_blocks = counters_.lookups.empty() ? 16 : 4;  // whose columns stay in cache
     constexpr size_t kLeastRowsTimesTrees = 1 << 18;
     const size_t block = model_.block_rows;
     const size_t rows = std::max(request.rows.count / std::max<size_t>(threads, 1),

@@ -37,7 +37,8 @@ bool hash_labels(const nb::list& labels, nb::handle hashes) {
     throw nb::value_error("the hashes do not fit the labels");
   bool are_all_hashed = true;
   double* next = static_cast<double*>(to.buf);
-  for (const nb::handle label : labels) are_all_hashed &= (*next++ = hash_of_object(label.ptr())) >= 0;
+  for (const nb::handle label : labels)
+    are_all_hashed &= (*next++ = hash_of_object(label.ptr())) >= 0;
   return are_all_hashed;
 }
 

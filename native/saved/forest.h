@@ -22,8 +22,8 @@ class Forest {
   }
 
   // Returns the raw scores, row by row, as `predict_groups(raw=True)` does. `values` is a row-major
-  // matrix, with NaN for missing values and codes for categories, which for CatBoost are the labels' `forest::hash_label`. `group_ends` has the index after
-  // each group's last row.
+  // matrix, with NaN for missing values and codes for categories, which for CatBoost are the
+  // labels' `forest::hash_label`. `group_ends` has the index after each group's last row.
   std::vector<double> score(std::span<const double> values, std::span<const u64> group_ends,
                             size_t threads = 1) const;
 

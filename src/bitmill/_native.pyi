@@ -456,9 +456,11 @@ class CategorySets:
         """Write each code's exceptions into `to_slots` and `to_words`, from `starts[code]` on."""
 
 def hash_labels(labels: list[object], hashes: NDArray[np.float64], /) -> bool:
-    """Write CatBoost's hash of each str, bytes or int, and -1 for others. True if there is no -1."""
+    """Write CatBoost's hash of each str, bytes or int, and -1 for others. False if any is -1."""
 
-def read_cells(objects: NDArray[np.object_], is_label: bytes, numbers: NDArray[np.float64], /) -> bool:
+def read_cells(
+    objects: NDArray[np.object_], is_label: bytes, numbers: NDArray[np.float64], /
+) -> bool:
     """Convert a matrix's numbers, and hash its columns of labels. False if a cell is unusual."""
 
 def exp(values: NDArray[np.float64], /) -> None:

@@ -10,12 +10,14 @@ import polars
 import pyarrow
 import pytest
 import scipy.sparse
+from click.testing import CliRunner
 from msgspec.structs import replace
 from support.catboost_models import CATEGORIES, cbm, fitted, labelled, raw, with_counters
 from support.forest import agrees, classes, data, each_way, hard_rows, same_bits
 
 import bitmill
 from bitmill import forest
+from bitmill.cli import commands
 from bitmill.forest import drift
 from bitmill.forest.counters import Term
 from tools.forests import flights
@@ -201,6 +203,18 @@ def test_what_catboost_refuses_as_a_label(label):
         forest.load(categorical()).predict(rows)
 
 
+@pytest.mark.parametrize("name", ["city", "shop"])
+def test_a_frame_that_lacks_a_label(name):
+    model, sound = forest.load(categorical()), pyarrow.table(NEW_ROWS)
+    holed = pyarrow.array([*sound[name].to_pylist()[:-1], None])
+    for column in (holed, holed.dictionary_encode()):
+        table = sound.set_column(sound.column_names.index(name), name, column)
+        nullable = table.to_pandas(types_mapper=pandas.ArrowDtype)
+        for rows in (table, table.to_pandas(), nullable, polars.from_arrow(table)):
+            with pytest.raises(bitmill.InputError, match=f"'{name}'.*strings or integers"):
+                model.predict(rows)
+
+
 def test_a_matrix_of_floats_has_no_labels():
     model = forest.load(categorical())
     with pytest.raises(bitmill.InputError, match="strings or integers"):
@@ -219,6 +233,7 @@ def test_each_form_of_rows():
         NEW_ROWS.to_numpy(),
         NEW_ROWS.to_numpy().tolist(),
         NEW_ROWS.to_dict("list"),
+        NEW_ROWS.convert_dtypes(),
         as_categories,
         polars.from_pandas(NEW_ROWS),
         polars.from_pandas(NEW_ROWS).cast({"city": polars.Categorical}),
@@ -233,7 +248,10 @@ def test_sparse_rows():
     whole = np.random.default_rng(0).integers(4, size=(200, 5))
     target = whole[:, 1] * whole[:, 3] % 3 + whole[:, 4]
     for categories in ([], [1, 3]):
-        theirs, rows = fitted(whole, target, cat_features=categories), scipy.sparse.csr_matrix(whole)
+        theirs, rows = (
+            fitted(whole, target, cat_features=categories),
+            scipy.sparse.csr_matrix(whole),
+        )
         same_bits(forest.load(theirs).predict(rows), raw(theirs, rows))
 
 
@@ -246,6 +264,20 @@ def test_candidates():
     same_bits(model.predict_candidates(by_index, rest.to_numpy()), expected)
     with pytest.raises(bitmill.InputError, match=r"'shop'.*strings or integers"):
         model.predict_candidates(context | {"shop": -1000.0}, rest)
+
+
+def test_the_command_takes_cells_as_they_are_written(tmp_path):
+    cities = np.array(["007", "7", "7.0", "NA", "", "a,b"])
+    codes = np.arange(len(FRAME)) % len(cities)
+    rows = FRAME.assign(city=cities[codes])
+    theirs = fitted(rows, TARGET + 9 * codes, cat_features=CATEGORIES, one_hot_max_size=6)
+    (tmp_path / "model").write_bytes(cbm(theirs))
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    rows.to_parquet(tmp_path / "rows.parquet")
+    for name in ("rows.csv", "rows.parquet"):
+        paths = [str(tmp_path / each) for each in ("model", name)]
+        printed = CliRunner().invoke(commands, ["score", *paths]).stdout
+        assert list(map(float, printed.split())) == raw(theirs, rows).tolist()
 
 
 def test_a_model_without_names_takes_columns_in_order():

@@ -11,8 +11,14 @@ namespace ways {
 inline void bin_numbers(std::span<const double> thresholds, const double* values, size_t count,
                         forest::NumericSlots to) {
   u32 below[forest::kMaxBlockRows];
-  if (!simd::count_below(thresholds, values, count, below))
+  if (thresholds.size() <= 8) {  // too few to search
+    std::fill_n(below, count, 0);
+    for (const double threshold : thresholds) {
+      for (size_t row = 0; row < count; ++row) below[row] += threshold < values[row];
+    }
+  } else if (!simd::count_below(thresholds, values, count, below)) {
     forest::count_below(thresholds, values, count, below);
+  }
 
   const u32 threshold_count = thresholds.size();
   for (u32 side = 0; side < 2; ++side) {

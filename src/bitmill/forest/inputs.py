@@ -34,7 +34,9 @@ class Arranger:
         self._names = Names(features)
         self._label_columns = LabelColumns(features.labels, self._names.shown)
         self._plans = Plans(features, self._names, self._label_columns, self._hashed)
-        self._is_hashed = bytes(f in self._hashed for f in range(features.count if self._hashed else 0))
+        self._is_hashed = bytes(
+            f in self._hashed for f in range(features.count if self._hashed else 0)
+        )
         self._coded = frozenset(features.coded)
         self._takes_matrices_as_is = not (
             features.hashed or (features.labels_in_matrices and features.labels)

@@ -55,7 +55,7 @@ def _refuse_catboost_export(data: bytes) -> None:
     for signature, kind in _CATBOOST_EXPORTS.items():
         if re.match(signature, data):
             raise UnsupportedError(
-                f"CatBoost's export as {kind} is not supported; save the model with format=\"cbm\""
+                f'CatBoost\'s export as {kind} is not supported; save the model with format="cbm"'
             )
 
 
@@ -70,6 +70,6 @@ def read_object(model: Any) -> Spec:
             spec: Spec = reader.read_object(model)
             return spec
     raise TypeError(
-        "source must be a path, or a model of LightGBM, XGBoost, CatBoost, scikit-learn or Treelite, "
-        f"not {type(model).__name__}"
+        "source must be a path, or a model of LightGBM, XGBoost, CatBoost, scikit-learn or "
+        f"Treelite, not {type(model).__name__}"
     )

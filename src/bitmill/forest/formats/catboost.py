@@ -223,7 +223,9 @@ def _trees(model: Table, splits: Splits, leaves: Array) -> Iterator[Tree]:
     steps = model.vector(Field.STEPS, "<u4").view("<u2").reshape(-1, 2)
     if not len(steps):
         return symmetric_trees(splits, [numbers[span] for span in spans], leaves)
-    ends = model.vector(Field.LEAF_OF_NODE, "<u4").astype(int) // model.number(Field.DIMENSION, "<i4")
+    ends = model.vector(Field.LEAF_OF_NODE, "<u4").astype(int) // model.number(
+        Field.DIMENSION, "<i4"
+    )
     return (other_tree(splits, numbers[span], steps[span], ends[span], leaves) for span in spans)
 
 

@@ -120,7 +120,9 @@ def join_columns(columns: Sequence[Column]) -> tuple[Counters, Array]:
     groups: dict[Terms, list[int]] = {}
     for number, column in enumerate(columns):
         groups.setdefault(column.terms, []).append(number)
-    keys, values = zip(*(_table([columns[n] for n in group]) for group in groups.values()), strict=True)
+    keys, values = zip(
+        *(_table([columns[n] for n in group]) for group in groups.values()), strict=True
+    )
     terms = np.array([term for each in groups for term in each], np.float64).reshape(-1, 3)
     counters = Counters(
         term_counts=np.array(list(map(len, groups)), np.uint32),

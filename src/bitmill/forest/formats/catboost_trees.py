@@ -55,7 +55,7 @@ def symmetric_trees(splits: Splits, numbers: list[Array], leaves: Array) -> Iter
 
 
 def other_tree(splits: Splits, numbers: Array, steps: Array, ends: Array, leaves: Array) -> Tree:
-    """Each node has a step to each child. A step of 0 ends the walk, at the node's item of `ends`."""
+    """Each node has a step to each child. One of 0 leads to the node's own leaf, in `ends`."""
     forks, is_end = steps.any(axis=1), ~steps.all(axis=1)
     first, last = ends[is_end].min(), ends[is_end].max()
     if last - first >= len(steps):
