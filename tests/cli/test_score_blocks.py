@@ -158,6 +158,31 @@ def test_rows_that_suit_another_column_of_labels_than_the_first_did():
     assert "incomplete" in done.stderr
 
 
+def train_catboost(X, labelled):
+    catboost = pytest.importorskip("catboost")
+    model = catboost.CatBoostRegressor(8, depth=3, thread_count=1, allow_writing_files=False)
+    model.fit(X, Y, cat_features=labelled, verbose=False).save_model("model")
+    return model
+
+
+def test_catboost_takes_any_cell_as_a_label():
+    kinds = np.array(["007", "7", "NA", ""], object)[CODES[0]]
+    frame = FRAME.assign(kind=kinds, shop=FRAME.shop.astype(int))
+    model = train_catboost(frame, ["kind", "shop"])
+    frame.loc[::7, "kind"] = "new, é"
+    for content in (frame.to_csv(), frame.to_csv(sep=";", decimal=","), frame.to_parquet()):
+        same_bits(scores(content), model.predict(frame))
+
+
+def test_catboost_without_names():
+    frame = FRAME.astype({"kind": str, "shop": int})
+    model = train_catboost(frame.to_numpy(), [1, 2])
+    same_bits(scores(frame.to_csv(index=False, header=False)), model.predict(frame.to_numpy()))
+    same_bits(scores(frame.to_csv(index=False)), model.predict(frame.to_numpy()))
+    train_catboost(np.array(list("abcd"))[CODES.T], [0, 1])
+    assert "line 1 was taken as the header" in run("a,b\nc,d\n").stderr
+
+
 @pytest.mark.measures_memory
 def test_memory_does_not_grow_with_the_file(monkeypatch):
     monkeypatch.setattr(reading, "BLOCK_BYTES", 2**14)

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from bitmill.forest.table_files.blocks import Block
 
 
-
 def _iterations(context: click.Context, option: click.Parameter, value: Any) -> Any:
     if value is None or value == "best":
         return value

@@ -106,8 +106,8 @@ class FileLabels:
         return frame
 
     def count_unseen(self, block: Block) -> None:
-        features = self._chosen or [each.feature for each in self._features.labels]
-        for feature, known in zip(features, self._known, strict=True):
+        assigned = [each.feature for each in self._settled._compiled.spec.features.labels]
+        for feature, known in zip(assigned, self._known, strict=True):
             assert feature is not None
             unseen = self._unseen[feature]
             for value, count in zip(*block.tally(block.names[feature]), strict=True):

@@ -104,5 +104,3 @@ def column_names(start: Start, model: Forest) -> list[str]:
         if count > 1 and (name in exact or not own):
             raise InputError(f"line {start.row.line} has two columns named {name!r}")
     return names
-
-

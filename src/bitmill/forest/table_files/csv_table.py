@@ -32,6 +32,9 @@ def read_csv(
     check_utf8(head, 0)
     start = find_start(head, model)
     names = column_names(start, model)
+    is_all_labels = len(model._compiled.spec.features.hashed) == model.feature_count
+    if is_all_labels and start.is_header and not model.feature_names:
+        note(f"line {start.row.line} was taken as the header, though it could be a row of labels")
     reader = ColumnReader(names, model, group_by, DecimalSeparator(decimal, start.delimiter))
     row_count = blank_count = first_blank = 0
     for rows in split_rows(chunks, start.delimiter):
