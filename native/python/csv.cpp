@@ -173,6 +173,7 @@ void bind_csv(nb::module_& module) {
       .def_ro("used_bytes", &CsvBlock::used_bytes)
       .def_ro("used_lines", &CsvBlock::used_lines)
       .def_ro("faulty_line", &CsvBlock::faulty_line)
+      .def_ro("has_padded_quote", &CsvBlock::has_padded_quote)
       .def("__len__", [](const CsvBlock& block) { return block.rows.size(); })
       .def("line", [](const CsvBlock& block, size_t row) { return row_at(block, row).line; })
       .def("row", row_texts)

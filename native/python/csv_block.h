@@ -47,14 +47,20 @@ class CsvBlock {
   Buffer<Row> rows;
   size_t used_bytes = 0, used_lines = 0;  // of the complete rows
   size_t faulty_line = 0;                 // where text follows a closing quote, or 0
+  bool has_padded_quote = false;          // spaces stand between a delimiter and a quote
 
  private:
   static bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
   // Returns the row's line end, or null if it has none. Adds the line ends within it to `line`.
   const char* split_row(const char* at, const char* end, u32& line) {
-    for (;; ++at) {
-      while (skips_spaces_ && *at == ' ') ++at;
+    for (const char* first = at;; ++at) {
+      if (*at == ' ') {
+        const char* text = at;
+        while (*text == ' ') ++text;
+        has_padded_quote |= *text == '"' && at != first;
+        if (skips_spaces_) at = text;
+      }
       at = *at == '"' ? copy_quoted(at + 1, end, line) : copy_plain(at, end);
       if (!at) return nullptr;
       starts_.push(to_ - text_.data());

@@ -117,6 +117,7 @@ class CsvBlock:
     used_bytes: int
     used_lines: int
     faulty_line: int  # where text follows a closing quote, or 0
+    has_padded_quote: bool  # spaces stand between a delimiter and a quote
     def __init__(self, lines: bytes, delimiter: str, skips_spaces: bool, /) -> None: ...
     def __len__(self) -> int: ...
     def line(self, row: int, /) -> int:

@@ -130,6 +130,10 @@ def test_what_only_a_late_block_shows():
     same_bits(scores(HEADER + PLAIN + '-0.5, "b", 25\n' + PLAIN + "1.234, b,25\n"), expected)
 
 
+def test_a_space_and_a_quote_within_a_cell_are_not_padding():
+    assert run(HEADER + "1, b,11\n" + PLAIN + '1,"a, ",11').exception is None
+
+
 def test_notes_count_over_all_blocks():
     done = run(HEADER + "1,new,11\n,,\n" + PLAIN + "1,7,12\n" * 300 + ",,\n")
     blank, words, numbers = done.stderr.splitlines()
@@ -172,6 +176,9 @@ def test_catboost_takes_any_cell_as_a_label():
     frame.loc[::7, "kind"] = "new, é"
     for content in (frame.to_csv(), frame.to_csv(sep=";", decimal=","), frame.to_parquet()):
         same_bits(scores(content), model.predict(frame))
+    same_bits(scores(frame.to_csv(sep="|").replace("|", "| ")), model.predict(frame))
+    with pytest.warns(UserWarning, match="'kind' has labels that begin or end with a space"):
+        same_bits(scores(HEADER + "1,7 ,11"), model.predict([[1, "7 ", 11]]))
 
 
 def test_catboost_without_names():

@@ -1,5 +1,6 @@
 """Reads the columns of a CSV's blocks, each as the model needs it, and alike in every block."""
 
+import warnings
 from functools import partial
 from typing import Any
 
@@ -44,7 +45,7 @@ class _Column:
 
     def read(self, cells: Cells) -> Listed | Numbers:
         if self._is_hashed:
-            return cells.texts()
+            return _as_they_stand(cells)
         if self._awaited:
             self._adopt(set(cells.texts().values))
         if self._labels:
@@ -72,6 +73,14 @@ class _Column:
 
     def _reader(self) -> LabelReader:
         return LabelReader([label for each in self._lists for label in each.values])
+
+
+def _as_they_stand(cells: Cells) -> Listed:
+    texts = cells.texts()
+    if list(map(str.strip, texts.values)) != texts.values:
+        message = f"column {cells.name!r} has labels that begin or end with a space, which was kept"
+        warnings.warn(message, stacklevel=1)
+    return texts
 
 
 def _has_words(labels: Labels) -> bool:

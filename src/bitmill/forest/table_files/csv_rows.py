@@ -6,7 +6,6 @@ from typing import NamedTuple
 from bitmill import _native
 from bitmill.errors import InputError, LimitError
 from bitmill.files.chunks import Chunks
-from bitmill.files.csv_dialect import Dialect
 
 MAX_ROW_BYTES = 2**27
 
@@ -43,14 +42,15 @@ def check_utf8(lines: bytes, lines_before: int) -> None:
         raise InputError(f"line {line} is not UTF-8; save the file as UTF-8") from None
 
 
-def split_rows(chunks: Chunks, delimiter: str) -> Iterator[Rows]:
+def split_rows(chunks: Chunks, delimiter: str, skips_spaces: bool) -> Iterator[Rows]:
     """Split chunks of whole lines. A row with a line end in quotes may span several."""
-    rest, lines_before, skips_spaces = b"", 0, False
+    rest, lines_before = b"", 0
     for chunk in chunks:
         lines = rest + chunk
         check_utf8(lines, lines_before)
-        skips_spaces = skips_spaces or Dialect.of_lines(chunk, delimiter).skips_spaces
         cells = _native.CsvBlock(lines, delimiter, skips_spaces)
+        if cells.has_padded_quote and not skips_spaces:
+            cells = _native.CsvBlock(lines, delimiter, skips_spaces := True)
         if cells.faulty_line:
             raise _invalid(lines_before + cells.faulty_line, "text follows a closing quote")
         yield Rows(cells, lines_before, skips_spaces)

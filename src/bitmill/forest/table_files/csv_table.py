@@ -37,7 +37,7 @@ def read_csv(
         note(f"line {start.row.line} was taken as the header, though it could be a row of labels")
     reader = ColumnReader(names, model, group_by, DecimalSeparator(decimal, start.delimiter))
     row_count = blank_count = first_blank = 0
-    for rows in split_rows(chunks, start.delimiter):
+    for rows in split_rows(chunks, start.delimiter, _is_padded(start, model)):
         if blank := _keep_data_rows(rows, start, names):
             blank_count, first_blank = blank_count + len(blank), first_blank or blank[0]
         if len(rows.cells):
@@ -47,6 +47,18 @@ def read_csv(
         yield reader.block(rows)  # so that its columns are still checked
     if blank_count:
         note(f"left out {blank_count:,} rows without any value, the first on line {first_blank}")
+
+
+def _is_padded(start: Start, model: Forest) -> bool:
+    """Whether a space follows each delimiter of the first row, and is no part of a label or name.
+
+    This is only for hashed labels. Where a model lists its labels, the list settles the matter.
+    """
+    return (
+        bool(model._compiled.spec.features.hashed)
+        and {cell[:1] for cell in start.row.cells[1:]} == {" "}
+        and set(model.feature_names or ()).isdisjoint(start.row.cells[1:])
+    )
 
 
 def _keep_data_rows(rows: Rows, start: Start, names: list[str]) -> list[int]:
