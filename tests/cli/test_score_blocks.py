@@ -182,7 +182,7 @@ def test_catboost_takes_any_cell_as_a_label():
 
 
 def test_catboost_without_names():
-    frame = FRAME.astype({"kind": str, "shop": int})
+    frame = FRAME.assign(kind=np.array(list("abcd"))[CODES[0]], shop=CODES[1])
     model = train_catboost(frame.to_numpy(), [1, 2])
     same_bits(scores(frame.to_csv(index=False, header=False)), model.predict(frame.to_numpy()))
     same_bits(scores(frame.to_csv(index=False)), model.predict(frame.to_numpy()))
