@@ -130,6 +130,10 @@ def test_what_only_a_late_block_shows():
     same_bits(scores(HEADER + PLAIN + '-0.5, "b", 25\n' + PLAIN + "1.234, b,25\n"), expected)
 
 
+def test_a_space_and_a_quote_within_a_cell_are_not_padding():
+    assert run(HEADER + "1, b,11\n" + PLAIN + '1,"a, ",11').exception is None
+
+
 def test_notes_count_over_all_blocks():
     done = run(HEADER + "1,new,11\n,,\n" + PLAIN + "1,7,12\n" * 300 + ",,\n")
     blank, words, numbers = done.stderr.splitlines()
@@ -156,6 +160,34 @@ def test_rows_that_suit_another_column_of_labels_than_the_first_did():
     done = run("a,b\n" + "x,\n" * 500 + ",\n" * 900 + ",x\n" * 300)
     assert "--categorical" in str(done.exception)
     assert "incomplete" in done.stderr
+
+
+def train_catboost(X, labelled):
+    catboost = pytest.importorskip("catboost")
+    model = catboost.CatBoostRegressor(8, depth=3, thread_count=1, allow_writing_files=False)
+    model.fit(X, Y, cat_features=labelled, verbose=False).save_model("model")
+    return model
+
+
+def test_catboost_takes_any_cell_as_a_label():
+    kinds = np.array(["007", "7", "NA", ""], object)[CODES[0]]
+    frame = FRAME.assign(kind=kinds, shop=FRAME.shop.astype(int))
+    model = train_catboost(frame, ["kind", "shop"])
+    frame.loc[::7, "kind"] = "new, é"
+    for content in (frame.to_csv(), frame.to_csv(sep=";", decimal=","), frame.to_parquet()):
+        same_bits(scores(content), model.predict(frame))
+    same_bits(scores(frame.to_csv(sep="|").replace("|", "| ")), model.predict(frame))
+    with pytest.warns(UserWarning, match="'kind' has labels that begin or end with a space"):
+        same_bits(scores(HEADER + "1,7 ,11"), model.predict([[1, "7 ", 11]]))
+
+
+def test_catboost_without_names():
+    frame = FRAME.assign(kind=np.array(list("abcd"))[CODES[0]], shop=CODES[1])
+    model = train_catboost(frame.to_numpy(), [1, 2])
+    same_bits(scores(frame.to_csv(index=False, header=False)), model.predict(frame.to_numpy()))
+    same_bits(scores(frame.to_csv(index=False)), model.predict(frame.to_numpy()))
+    train_catboost(np.array(list("abcd"))[CODES.T], [0, 1])
+    assert "line 1 was taken as the header" in run("a,b\nc,d\n").stderr
 
 
 @pytest.mark.measures_memory
