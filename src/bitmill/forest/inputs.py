@@ -1,7 +1,7 @@
 """Matches the columns of the caller's matrices and frames to a model's features."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,11 @@ from bitmill.forest.columns import (
     Frame,
     Name,
     frame_of,
-    is_missing,
     own_codes,
     to_codes,
     to_numbers,
 )
-from bitmill.forest.hashed_labels import hashes
+from bitmill.forest.hashed_labels import hashes, usual_matrix
 from bitmill.forest.label_columns import LabelColumns, could_hold
 from bitmill.forest.names import Names, check_width
 from bitmill.forest.plans import Plans, Rows
@@ -35,6 +34,9 @@ class Arranger:
         self._names = Names(features)
         self._label_columns = LabelColumns(features.labels, self._names.shown)
         self._plans = Plans(features, self._names, self._label_columns, self._hashed)
+        self._is_hashed = bytes(
+            f in self._hashed for f in range(features.count if self._hashed else 0)
+        )
         self._coded = frozenset(features.coded)
         self._takes_matrices_as_is = not (
             features.hashed or (features.labels_in_matrices and features.labels)
@@ -44,6 +46,8 @@ class Arranger:
         is_plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2
         if is_plain and X.shape[1] == self._features.count and self._takes_matrices_as_is:
             return X, None, None
+        if self._hashed and (matrix := usual_matrix(X, self._is_hashed)) is not None:
+            return matrix, None, None
         return self.candidates({}, X)
 
     def candidates(self, context: Mapping[Any, Any], X: Any) -> Rows:
@@ -79,22 +83,14 @@ class Arranger:
         ]
         return matrix, np.argsort([*own, *shared]).astype(np.uint32), np.array(values, float)
 
-    def unseen_labels(self, X: Any) -> Iterator[tuple[str, Counter[Any]]]:
-        """Count the labels that training did not see, in each column of a frame that has any."""
+    def labels_of(self, X: Any) -> dict[int, Labels]:
+        """Return the labels by feature, as `rows` would assign them for this frame."""
         frame = frame_of(X)
-        if frame is None or not self._features.labels:
-            return
+        assert frame is not None
         columns = self._matched(frame, list(range(self._features.count)), {})
-        for feature, labels in self._labels_for(columns, {}, None).items():
-            codes, values = self._label_columns.codes(labels), columns[feature].values.tolist()
-            if unseen := Counter(v for v in values if not (is_missing(v) or v in codes)):
-                yield self._names.shown(feature), unseen
+        return self._labels_for(columns, {}, None)
 
     def _matrix(self, X: Any, width: int, has_context: bool) -> NDArray[Any]:
-        if hasattr(X, "toarray"):
-            raise TypeError(
-                "a sparse matrix is not supported, as the libraries differ on its zeros"
-            )
         if isinstance(X, np.ma.MaskedArray):
             X = np.ma.filled(X.astype(np.result_type(X, np.float32)), np.nan)
         try:
@@ -155,6 +151,10 @@ class Arranger:
         return {feature: each for feature, each in known.items() if feature in {*labelled, *named}}
 
     def _numbers(self, feature: int, column: Column, labels: Labels | None) -> NDArray[Any]:
+        if column.listed:
+            distinct, places = column.listed
+            with suppress(InputError):  # it comes again below, with the right row
+                return self._numbers(feature, Column(distinct), labels).take(places)
         if self._features.reads_categories_as_values:
             column = column._replace(is_categorical=False)
         if labels is None and column.is_plain and feature not in self._hashed:
