@@ -120,6 +120,7 @@ def ways() -> Table:
     cases = {
         name: (forest.load(trained(recipe)), lambda w: requests(held_out(), w, SHARED))
         for name, recipe in MODELS.items()
+        if not recipe.hashed
     }
     yield ["model", "way", *map(str, widths)]
     for name, (model, inputs) in (

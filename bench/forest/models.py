@@ -28,6 +28,11 @@ class Recipe(NamedTuple):
     options: dict[str, Any]
     categories: Sequence[int] = ()
 
+    @property
+    def hashed(self) -> list[int]:
+        """The columns whose ids cannot be given as floats."""
+        return list(self.categories) if self.trainer == "catboost" else []
+
 
 _CATEGORIES = range(len(NUMBERS), len(FEATURES))
 MODELS = {

@@ -62,7 +62,7 @@ def turns(rounds: int) -> Iterator[tuple[str, Turn]]:
 def race(recipe: Recipe, rivals: Iterable[str], rounds: int, limit: int) -> dict[str, Timings]:
     """Time bitmill, the trainer, and the rivals that compile the model within `limit` seconds."""
     path, own = trained(recipe), ("bitmill", recipe.trainer)
-    model = Model(str(path), list(recipe.categories) if recipe.trainer == "catboost" else [])
+    model = Model(str(path), recipe.hashed)
     results = {shape: Timings() for shape in SHAPES}
 
     def leave_out(library: str, reason: str, shapes: list[str]) -> None:
