@@ -29,7 +29,7 @@ def compile_counters(counters: Counters) -> Tables:
         first + _bucket_starts(counters.keys[first : first + size], count)
         for first, size, count in np.stack([first_keys, sizes, bits], axis=1).tolist()
     ]
-    lookups = [
+    lookups: list[NDArray[Any]] = [
         *(_firsts(counters.term_counts), counters.term_counts),
         *(first_keys, first_keys + sizes - 1),
         *(_firsts(1 << bits), bits),
@@ -51,4 +51,4 @@ def _bucket_starts(keys: NDArray[np.uint64], bits: int) -> NDArray[np.uint32]:
 
 
 def _firsts(sizes: NDArray[Any]) -> NDArray[np.int64]:
-    return sizes.cumsum(dtype=np.int64) - sizes.astype(np.int64)
+    return np.append(0, sizes.cumsum(dtype=np.int64))[:-1]
