@@ -51,8 +51,9 @@ Bins::Bins(const RankTables& tables, size_t capacity, BinNumbers* bin_numbers)
 
 inline void Bins::read(const Input& input, const Rows& rows, size_t first, size_t count,
                        double* to) const {
-  rows.columns[input.column].read(first, count, to);
-  if (tables_.rounds_to_float) {
+  const Column& column = rows.columns[input.column];
+  column.read(first, count, to);
+  if (tables_.rounds_to_float && column.is_double) {
     for (size_t row = 0; row < count; ++row) to[row] = static_cast<float>(to[row]);
   }
   if (input.has_missing_range) {

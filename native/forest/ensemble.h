@@ -10,7 +10,7 @@ namespace bitmill::forest {
 struct Ensemble {
   Ensemble(const Image& image, const RankTables& tables, size_t output_count)
       : trees(image, tables, output_count),
-        symmetric(SymmetricTrees::of(trees)),
+        symmetric(SymmetricTrees::of(trees, tables.numeric_end)),
         narrow(symmetric ? std::nullopt
                          : NarrowTrees::of(trees, tables.numeric_end, tables.slot_count())) {}
 

@@ -13,9 +13,8 @@ struct Column {
   bool is_double;
 
   void read(size_t first, size_t count, double* to) const {
-    const u8* at = row(first);
-    for (size_t i = 0; i < count; ++i, at += stride)
-      to[i] = is_double ? load<double>(at) : load<float>(at);
+    if (is_double) return read_as<double>(first, count, to);
+    read_as<float>(first, count, to);
   }
 
   // Bits are compared, so that NaN equals NaN.
@@ -25,6 +24,17 @@ struct Column {
 
  private:
   const u8* row(size_t index) const { return data + static_cast<std::ptrdiff_t>(index) * stride; }
+
+  template <class T>
+  void read_as(size_t first, size_t count, double* __restrict to) const {
+    const u8* const from = row(first);
+    const std::ptrdiff_t step = stride, size = count;
+    if (step == sizeof(T)) {  // this loop is vectorized
+      for (size_t i = 0; i < count; ++i) to[i] = load<T>(from + i * sizeof(T));
+    } else {
+      for (std::ptrdiff_t i = 0; i < size; ++i) to[i] = load<T>(from + i * step);
+    }
+  }
 
   template <class Bits>
   bool repeats(size_t first, size_t count) const {

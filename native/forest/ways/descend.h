@@ -89,7 +89,16 @@ void descend_listed(const Reader nodes, const Words words, Lane* lanes, size_t c
       lane.node = split.child(lane.node, words(split.slot, lane.index));
       if constexpr (!std::is_same_v<Words, BlockWords>) nodes.fetch(lane.node);
     }
-    count = retire(nodes, lanes, count, [&](Lane lane, u32 leaf) { leaves[lane.index] = leaf; });
+    if (!have_ended(nodes, lanes, count, 3)) continue;
+    size_t kept = 0;
+#pragma GCC unroll 4
+    for (const Lane lane : std::span(lanes, count)) {
+      const Split<u32> split = nodes[lane.node];
+      leaves[lane.index] = split.bound;
+      lanes[kept] = lane;
+      kept += !split.is_leaf();
+    }
+    count = kept;
   }
 }
 
@@ -123,6 +132,35 @@ void descend_symmetric(const SymmetricTrees& trees, TreeRange range, const Words
   }
 }
 
+inline void descend_symmetric_bytes(const SymmetricTrees& trees, TreeRange range, const Bins& bins,
+                                    u32* __restrict leaves) {
+  using Tests = SymmetricTrees::ByteTests;
+  constexpr size_t kTrees = 64;
+  const Tests& tests = *trees.bytes;
+  u8 tables[Tests::kMostTables * Tests::kTableSize]{};
+  for (size_t i = 0; i < tests.slots.size(); ++i) tables[i] = bins.bytes()[tests.slots[i]];
+
+  for (size_t tree = range.first; tree < range.first + range.count;
+       tree += kTrees, leaves += kTrees) {
+    u8 positions[kTrees]{};
+    for (size_t at = tree; at < trees.depth * trees.stride; at += trees.stride) {
+      u8 bytes[kTrees]{};
+      const u8* table = tables;
+      for (size_t from = at; from < tests.places.size(); from += tests.bounds.size()) {
+        simd::Block block(&tests.places[from]);
+        block.translate(std::exchange(table, table + Tests::kTableSize), 0);
+        u8 found[kTrees];
+        block.store(found);
+        for (size_t i = 0; i < kTrees; ++i) bytes[i] |= found[i];
+      }
+      const i8* const bounds = &tests.bounds[at];
+      for (size_t i = 0; i < kTrees; ++i)
+        positions[i] += positions[i] + (static_cast<i8>(bytes[i]) > bounds[i]);
+    }
+    for (size_t i = 0; i < kTrees; ++i) leaves[i] = trees.leaf(tree + i, positions[i]);
+  }
+}
+
 template <class Words>
 void descend_trees(const Ensemble& ensemble, TreeRange range, const Bins& bins, const Words& words,
                    u32* leaves) {
@@ -137,6 +175,8 @@ void descend_trees(const Ensemble& ensemble, TreeRange range, const Bins& bins, 
 }
 
 inline void descend_row(const Ensemble& ensemble, TreeRange range, const Bins& bins, u32* leaves) {
+  if (simd::kHasVectors && ensemble.symmetric && ensemble.symmetric->bytes)
+    return descend_symmetric_bytes(*ensemble.symmetric, range, bins, leaves);
   if (kIndices > 1 && bins.slot_count() <= simd::SmallTable::kSize && bins.has_short_words())
     return descend_trees(ensemble, range, bins, FewWords{simd::SmallTable(bins.words())}, leaves);
   descend_trees(ensemble, range, bins, RowWords{bins.words()}, leaves);

@@ -34,16 +34,21 @@ template <class Item, class Step, class Fork>
   return next - items;
 }
 
+// Whether about this many eighths of the items have reached a leaf, to judge by a sample.
+template <class Reader, class Item>
+[[gnu::always_inline]] inline bool have_ended(const Reader& nodes, const Item* items, size_t count,
+                                              size_t eighths) {
+  size_t ended = 0;
+  for (size_t i = 0; i < 8; ++i) ended += nodes[items[i * count / 8].node].is_leaf();
+  return ended >= eighths;
+}
+
 // Once most items have reached a leaf, calls `end(item, leaf)` for those, and removes them. So a
 // deep tree costs the others few steps. Returns how many items remain.
 template <class Reader, class Item, class End>
 [[gnu::always_inline]] inline size_t retire(const Reader& nodes, Item* items, size_t count,
                                             End end) {
-  constexpr size_t kSamples = 8;
-  size_t ended = 0;
-  for (size_t i = 0; i < kSamples; ++i) ended += nodes[items[i * count / kSamples].node].is_leaf();
-  if (2 * ended <= kSamples) return count;
-
+  if (!have_ended(nodes, items, count, 5)) return count;
   size_t kept = 0;
   for (const Item item : std::span(items, count)) {
     if (const auto split = nodes[item.node]; split.is_leaf()) {
