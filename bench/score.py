@@ -1,9 +1,11 @@
 """Times `bitmill score` against `pandas.read_csv`: `python -m bench.score`.
 
 Each run is a fresh process, whose imports are not timed. The two take turns, and the best run
-counts. The model has one small tree, so the command's time is that of reading and writing.
+counts. The model has one small tree, so the command's time is that of reading and writing. It
+reads on one thread, and pandas 3.1 on several, so pandas is timed on one core and on all.
 """
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -29,7 +31,9 @@ FILES = {  # columns of numbers, their decimals, columns of labels, and quoting
 
 
 def main() -> None:
-    print_header(["CSV", "MB", "bitmill score", "read_csv", "time", "peak MB", "read_csv's"])
+    print_header(
+        ["CSV", "MB", "bitmill score", "read_csv", "on all cores", "peak MB", "read_csv's"]
+    )
     missed = []
     with TemporaryDirectory() as folder:
         model, data = Path(folder, "model.txt"), Path(folder, "data.csv")
@@ -41,16 +45,19 @@ def main() -> None:
                     [measure(sys.executable, "bench.score", 1, job, model, data) for job in JOBS]
                     for _ in range(TURNS)
                 ]
-                ours, theirs = map(min, zip(*turns, strict=True))
+                ours, theirs, threaded = map(min, zip(*turns, strict=True))
                 if ours.result != theirs.result:
                     sys.exit(f"{name}: {ours.result} scores for {theirs.result} rows")
                 ratio = ours.seconds / theirs.seconds
-                seconds = [f"{cost.seconds:.2f} s" for cost in (ours, theirs)]
+                seconds = [f"{ours.seconds:.2f} s"] + [
+                    f"{cost.seconds:.2f} s ({ours.seconds / cost.seconds:.1f}x)"
+                    for cost in (theirs, threaded)
+                ]
                 peaks = [f"{cost.megabytes:.0f}" for cost in (ours, theirs)]
-                print_row([name, str(megabytes), *seconds, f"{ratio:.2f}x", *peaks])
+                print_row([name, str(megabytes), *seconds, *peaks])
                 if ratio > TARGET:
                     missed.append(f"{name} ({megabytes} MB)")
-    print(f"\nOver {TARGET} times pandas' time: {'; '.join(missed) or 'none'}")
+    print(f"\nOver {TARGET} times pandas' time on one core: {'; '.join(missed) or 'none'}")
 
 
 def _sample(model: Path, numbers: int, decimals: int | None, labels: int, quoting: int) -> bytes:
@@ -90,7 +97,16 @@ def _pandas(model: str, data: str) -> None:
     report(lambda: pd.read_csv(data), len)
 
 
-JOBS: dict[str, Callable[..., Any]] = {"bitmill": _bitmill, "pandas": _pandas}
+def _pandas_on_one_core(model: str, data: str) -> None:
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    _pandas(model, data)
+
+
+JOBS: dict[str, Callable[..., Any]] = {
+    "bitmill": _bitmill,
+    "one-core": _pandas_on_one_core,
+    "pandas": _pandas,
+}
 
 if __name__ == "__main__":
     if sys.argv[1:]:

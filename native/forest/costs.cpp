@@ -101,8 +101,8 @@ Costs::Choice Costs::for_group(size_t rows, double varying) const {
   // Where a level has b branches, n rows make about 1 / (1/b + 1/n) parties.
   const double blocks = (rows + kMaxDividedRows - 1) / kMaxDividedRows, n = rows / blocks;
   const double parties = length * (n + 1) * std::log((n + leaves) / (n + 1)) / growth;
-  const double dividing =
-      blocks * parties * prices_.party + rows * prices_.addition * (leaf_width_ + kRecording);
+  const double dividing = blocks * parties * prices_.party * step_ / prices_.byte_step +
+                          rows * prices_.addition * (leaf_width_ + kRecording);
   return cheapest({{Way::kPrune, pruning}, {Way::kDivide, is_symmetric_ ? INFINITY : dividing}});
 }
 

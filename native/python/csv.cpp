@@ -24,6 +24,17 @@ bool round_exactly(std::string_view text, double& value) {
 #endif
 }
 
+// If there are eight digits at `at`, appends them to `digits`.
+bool take_eight_digits(const char* at, u64& digits) {
+  constexpr u64 kOnes = 0x0101010101010101;
+  u64 word = load<u64>(reinterpret_cast<const u8*>(at)) ^ kOnes * '0';
+  if ((word | (word + kOnes * (0x80 - 10))) & kOnes * 0x80) return false;
+  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+  digits = digits * 100'000'000 + static_cast<u32>(word * 10'000 + (word >> 32));
+  return true;
+}
+
 // Reads a decimal number between any spaces. An empty cell is NaN.
 CellKind read_number(std::string_view cell, double& value) {
   static constexpr double kExactPowers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,
@@ -38,11 +49,13 @@ CellKind read_number(std::string_view cell, double& value) {
   u64 digits = 0;
   const auto read_digits = [&] {
     const char* first = at;
+    for (; end - at >= 8 && take_eight_digits(at, digits);) at += 8;
     for (; at < end && static_cast<u8>(*at - '0') < 10; ++at) digits = digits * 10 + (*at - '0');
     return at - first;
   };
-  const double sign = *at == '-' ? -1 : 1;
-  at += *at == '-' || *at == '+';
+  const bool is_negative = *at == '-';
+  const double sign = 1 - 2 * is_negative;
+  at += is_negative | (*at == '+');
   const std::string_view number(at, end);
   const size_t whole = read_digits();
   const CellKind kind = at == end    ? kNoSeparator
@@ -76,7 +89,7 @@ nb::tuple column_numbers(const CsvBlock& block, size_t column) {
   kinds.room(count), kinds.advance(count);
   int seen = 0;
   for (size_t row = 0; row < count; ++row)
-    seen |= kinds[row] = read_number(block.cell(block.rows[row], column), values[row]);
+    seen |= kinds[row] = read_number(block.cell_in_turn(row, column), values[row]);
   return nb::make_tuple(to_array(std::move(values)), to_array(std::move(kinds)), seen);
 }
 
@@ -119,7 +132,8 @@ nb::tuple column_texts(const CsvBlock& block, size_t column, std::optional<Array
   const size_t count = rows ? rows->size() : block.rows.size();
   numbers.room(count);
   for (size_t at = 0; at < count; ++at)
-    numbers.push(distinct.number_of(block.cell(row_at(block, rows ? (*rows)(at) : at), column)));
+    numbers.push(distinct.number_of(rows ? block.cell(row_at(block, (*rows)(at)), column)
+                                         : block.cell_in_turn(at, column)));
   nb::list texts;
   for (const std::string_view text : distinct.texts)
     texts.append(nb::str(text.data(), text.size()));

@@ -37,6 +37,18 @@ class CsvBlock {
     return cells(row, column, column + 1);
   }
 
+  // A column's cells lie far apart, so the loop over one asks for those of later rows in time.
+  std::string_view cell_in_turn(size_t row, size_t column) const {
+    constexpr size_t kAhead = 8;
+    if (row + 2 * kAhead < rows.size()) {
+      prefetch(starts_.data() + rows[row + 2 * kAhead].first_cell + column);
+      const std::string_view later = cell(rows[row + kAhead], column);
+      prefetch(later.data());
+      prefetch(later.data() + later.size());
+    }
+    return cell(rows[row], column);
+  }
+
   // The text of a run of cells, with nothing between them.
   std::string_view cells(const Row& row, size_t first, size_t last) const {
     const u32* starts = starts_.data() + row.first_cell;
