@@ -1,7 +1,7 @@
 # Needs Python 3.11 or later, make and a C++20 compiler. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := $(shell find native tests/native -name '*.h' -o -name '*.cpp')
+NATIVE := $(shell find include native tests/native -name '*.[ch]' -o -name '*.cpp')
 CLANG ?= $(firstword $(shell command -v clang++-19) clang++)
 SHARED_OUT := --numprocesses 2 --dist worksteal
 EXTENT := $(if $(CI),,-m "not slow" --hypothesis-profile brief)
@@ -33,12 +33,14 @@ bench: .venv/built .venv/dev
 
 CHECKED := -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 FOR_ARM := -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+	-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
 	-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CXX_FLAGS_RELEASE=-O2 \
 	-DCMAKE_EXE_LINKER_FLAGS=-static -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64
 OVER_SIMDE := -DBITMILL_SIMDE=ON -DCMAKE_CXX_FLAGS_RELEASE=-O1
 MEMORY_CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
 THREAD_CHECKS := -fsanitize=thread -DBITMILL_THREAD_SANITIZER
-with_clang = -DCMAKE_CXX_COMPILER=$(CLANG) "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only $(1)"
+with_clang = -DCMAKE_C_COMPILER=$(subst clang++,clang,$(CLANG)) -DCMAKE_CXX_COMPILER=$(CLANG) \
+	$(foreach language,C CXX,"-DCMAKE_$(language)_FLAGS_RELEASE=-O1 -gline-tables-only $(1)")
 # $(call cmake,FOLDER,OPTIONS,TARGETS)
 cmake = cmake -G Ninja -B build/$(1) $(CHECKED) $(2) && cmake --build build/$(1) --target $(3)
 
@@ -127,6 +129,8 @@ build/%/installed: tests/%/requirements.txt pyproject.toml
 $(UV):
 	$(PYTHON) -m venv build/uv
 	build/uv/bin/pip install --quiet uv
+
+include $(wildcard tools/make/*.mk)
 
 clean:
 	rm -rf .venv build dist

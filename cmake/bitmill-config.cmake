@@ -1,0 +1,2 @@
+# Defines bitmill::bitmill, which is the shared library, and bitmill::static.
+include("${CMAKE_CURRENT_LIST_DIR}/bitmill-targets.cmake")
