@@ -20,12 +20,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many")
 
 find_package(Threads REQUIRED)
 
-set(warnings -Wall -Wextra)
-if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
-  # Kernels join conditions without branching, and libstdc++ 12 deprecates what its own sort uses.
-  list(APPEND warnings -Wno-bitwise-instead-of-logical -Wno-deprecated-declarations)
-endif()
-add_compile_options(-ffp-contract=off)  # a fused multiply and add would round otherwise
+include(cmake/systems.cmake)
 
 # The engine knows nothing of Python.
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS native/core/*.cpp native/corpus/*.cpp

@@ -54,7 +54,11 @@ std::vector<Place> plan_tasks(std::span<const Text> texts, size_t work, const Se
 class Collector {
  public:
   Collector(std::span<const Place> places, EncodedBatch& batch)
-      : places_(places), batch_(batch), waiting_(places.size()) {}
+      : places_(places), batch_(batch), waiting_(places.size()) {
+#ifdef __MINGW32__
+    const std::lock_guard first_use(storage_);  // MinGW makes the lock now, which must not race
+#endif
+  }
 
   // The task has written the ends of its texts relative to its own first id. This makes them
   // absolute.

@@ -9,21 +9,9 @@
 namespace bitmill {
 
 #ifdef BITMILL_HAS_AVX2
-// The builtin also asks XGETBV whether the system saves the registers.
-inline bool runs_avx2() {
-  // Every CPU with these also has POPCNT and LZCNT.
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-         __builtin_cpu_supports("bmi2");
-}
-
-inline bool runs_avx512() {
-#ifdef BITMILL_HAS_SIMDE
-  return runs_avx2();
-#else
-  return runs_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-#endif
-}
+// Whether the CPU has the set, and the system saves its registers.
+bool runs_avx2();
+bool runs_avx512();
 #endif
 
 // The instruction sets that this build has kernels for and this CPU runs, widest first.
