@@ -4,12 +4,16 @@
 #include <windows.h>
 #else
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #endif
 
 #include <algorithm>
 #include <new>
+#include <thread>
+
+#include "core/cpus.h"
 
 #ifdef BITMILL_THREAD_SANITIZER
 extern "C" void AnnotateBenignRaceSized(const char*, int, const volatile void*, size_t,
@@ -62,6 +66,13 @@ bool on_fork(void (*before)(), void (*in_child)()) {
 }
 
 #endif
+
+size_t usable_cpus() {
+#ifdef __linux__
+  if (cpu_set_t cpus; sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
+#endif
+  return std::max(std::thread::hardware_concurrency(), 1u);
+}
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
