@@ -1,13 +1,13 @@
 # Needs Python 3.11 or later, make and a C++20 compiler. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := $(shell find include native tests/native -name '*.[ch]' -o -name '*.cpp')
+NATIVE := $(shell find examples include native tests/native -name '*.[ch]' -o -name '*.cpp')
 CLANG ?= $(firstword $(shell command -v clang++-19) clang++)
 SHARED_OUT := --numprocesses 2 --dist worksteal
 EXTENT := $(if $(CI),,-m "not slow" --hypothesis-profile brief)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint format bench drivers sanitized fuzzer lowest latest clean
+.PHONY: demo test lint format bench drivers sanitized lowest latest clean
 .PHONY: integrations servers
 
 demo: .venv/built
@@ -57,7 +57,7 @@ drivers: .venv/built .venv/dev $(DRIVERS:%=driver-%)
 		$(foreach name,$(DRIVERS),--driver "$(RUN_$(name))") $(ARGS)
 
 driver-%: .venv/tools
-	$(call cmake,$*,$(BUILD_$*),bitmill-driver primitives)
+	$(call cmake,$*,$(BUILD_$*),bitmill-driver primitives sharing)
 
 # The tests under AddressSanitizer and UBSan. They have an environment of their own, which sees this
 # build first and then the packages of .venv, but not its editable install.
@@ -79,9 +79,6 @@ sanitized: .venv/dev
 	$(SANITIZED)/bin/python -m pytest $(SHARED_OUT) --capture sys --hypothesis-profile brief \
 		-m "not measures_memory" \
 		$(or $(ARGS),$(KERNEL_TESTS:%=tests/%.py) -k "$(strip $(NOT_EXHAUSTIVE))")
-
-fuzzer: .venv/tools
-	$(call cmake,fuzzer,$(call with_clang,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link),fuzz)
 
 # The tests with other versions of everything, each in an environment and a build of its own.
 UV := build/uv/bin/uv

@@ -1,0 +1,14 @@
+# The C interface.
+.PHONY: c fuzzer fuzz
+
+c: .venv/built .venv/dev
+	$(call cmake,c,,all classes)
+	$(BIN)/pytest $(SHARED_OUT) $(EXTENT) tests/c $(ARGS)
+
+fuzzer: .venv/tools
+	$(call cmake,fuzzer,$(call with_clang,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link),fuzz)
+
+# For each of several small images.
+FUZZ_SECONDS ?= 10
+fuzz: .venv/built .venv/dev fuzzer
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest $(SHARED_OUT) tests/native/test_libfuzzer.py $(ARGS)
