@@ -71,6 +71,7 @@ def instruction_set(request, monkeypatch, _default_environment):
 
 def pytest_addoption(parser):
     parser.addoption("--driver", action="append", default=[], help="[NAME=VALUE] a driver command")
+    parser.addoption("--library", help="the shared libbitmill that tests/c calls")
 
 
 def pytest_generate_tests(metafunc):
@@ -79,4 +80,6 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_ignore_collect(collection_path, config):
+    if collection_path.match("tests/c") and not config.getoption("library"):
+        return True
     return (collection_path.name == "test_driver.py" and not config.getoption("driver")) or None

@@ -1,29 +1,49 @@
 #include "saved/file.h"
 
+#include "saved/checksum.h"
+
 namespace bitmill::saved {
 
-constexpr size_t kHeader = 40, kAlignment = 64, kTail = 256;
+constexpr size_t kTail = 256;
 
-File::File(Bytes bytes, std::string_view kind, u64 tables_version, u64 earlier) {
-  if (bytes.size() < kHeader + kTail || std::memcmp(bytes.data(), "\211bitmill", 8) != 0) {
+void File::check_header(Bytes start, u64 size) {
+  if (start.size() < kHeader || std::memcmp(start.data(), "\211bitmill", 8) != 0) {
     throw FormatError("this is not a bitmill image; make one with `bitmill compile`");
   }
+  if (load<u32>(&start[8]) != 1) {
+    throw VersionError(
+        "the image has a format of a later release; upgrade this library, or run "
+        "`bitmill compile` on the model again");
+  }
+  if (load<u64>(&start[16]) != size || size < kHeader + kTail) {
+    throw FormatError("the image is truncated or damaged; copy or compile it again");
+  }
+}
+
+void File::verify(Bytes bytes) {
+  check_header(bytes, bytes.size());
+  if (!same_bytes(checksum(bytes.subspan(kHeader)), bytes.subspan(24, 16))) {
+    throw FormatError("the image is damaged: its checksum is wrong; copy or compile it again");
+  }
+}
+
+File::File(Bytes bytes, std::string_view kind, u64 tables_version, u64 earlier) {
+  check_header(bytes, bytes.size());
   if (reinterpret_cast<std::uintptr_t>(bytes.data()) % kAlignment) {
     throw InputError("an image's address must be a multiple of 64");
   }
-  if (load<u32>(&bytes[8]) != 1) throw FormatError("the image has a format of a later release");
   const u64 json_size = load<u32>(&bytes[12]), json_end = kHeader + json_size;
   const u64 start = json_end + -json_end % kAlignment;
-  if (load<u64>(&bytes[16]) != bytes.size() || start > bytes.size() - kTail) {
-    throw FormatError("the image is truncated or damaged");
-  }
+  if (start > bytes.size() - kTail) throw FormatError("the image is truncated or damaged");
   sections_ = Json({reinterpret_cast<const char*>(&bytes[kHeader]), json_size});
   arrays_ = bytes.subspan(start, bytes.size() - kTail - start);
   if (!sections_["kind"].string().ends_with(kind)) {  // a forest may be an "extended forest"
     throw FormatError("this is not the image of a " + std::string(kind));
   }
   if (tables_version - sections_["tables_version"].number() > earlier) {
-    throw FormatError("the image has the tables of another release; load and save it in Python");
+    throw VersionError(
+        "the image has the tables of another release; refresh it with "
+        "`bitmill compile OLD --out NEW`");
   }
 }
 

@@ -16,6 +16,23 @@ std::string_view between(std::string_view text, char open, char close) {
   return text.substr(1, text.size() - 2);
 }
 
+// Takes the four digits that follow a backslash and a `u`.
+u32 take_code_unit(std::string_view& rest) {
+  u32 unit = 0;
+  check(rest.size() >= 4 &&
+        std::from_chars(rest.data(), rest.data() + 4, unit, 16).ptr == rest.data() + 4);
+  rest.remove_prefix(4);
+  return unit;
+}
+
+// A lone surrogate is written as if it were a character, so that it equals no valid text.
+void append_code(std::string& to, u32 code) {
+  constexpr u8 kLeads[]{0, 0xC0, 0xE0, 0xF0};
+  const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+  to += static_cast<char>(kLeads[more] | code >> 6 * more);
+  for (int i = more - 1; i >= 0; --i) to += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
+}
+
 }  // namespace
 
 u64 Json::number() const {
@@ -26,6 +43,33 @@ u64 Json::number() const {
 }
 
 std::string_view Json::string() const { return between(text_, '"', '"'); }
+
+std::string Json::text() const {
+  constexpr std::string_view kEscapes = "\"\\/bfnrt", kEscaped = "\"\\/\b\f\n\r\t";
+  std::string_view rest = string();
+  std::string found;
+  for (size_t at; (at = rest.find('\\')) != rest.npos;) {
+    check(at + 1 < rest.size());
+    found += rest.substr(0, at);
+    const char escape = rest[at + 1];
+    rest.remove_prefix(at + 2);
+    if (escape != 'u') {
+      check(kEscapes.find(escape) != kEscapes.npos);
+      found += kEscaped[kEscapes.find(escape)];
+      continue;
+    }
+    u32 code = take_code_unit(rest);
+    if (code >> 10 == 0xD800 >> 10 && rest.starts_with("\\u")) {
+      std::string_view after = rest.substr(2);
+      if (const u32 low = take_code_unit(after); low >> 10 == 0xDC00 >> 10) {
+        code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
+        rest = after;
+      }
+    }
+    append_code(found, code);
+  }
+  return found += rest;
+}
 
 std::vector<Json> Json::items() const { return parts('[', ']'); }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -17,6 +18,7 @@ class Json {
   bool is_true() const { return text_ == "true"; }
   u64 number() const;
   std::string_view string() const;  // escapes are not decoded
+  std::string text() const;         // a string as UTF-8, with its escapes decoded
   std::vector<Json> items() const;
   std::vector<std::pair<std::string_view, Json>> members() const;
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/errors.h"
+
+namespace bitmill::saved {
+
+// The image is sound, but another release made it.
+struct VersionError : FormatError {
+  using FormatError::FormatError;
+};
+
+// The image is sound, but what is asked of it runs only in Python.
+struct UnsupportedError : FormatError {
+  using FormatError::FormatError;
+};
+
+}  // namespace bitmill::saved
