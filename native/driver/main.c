@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <io.h>
 #include <windows.h>
+/* This needs windows.h before it. */
+#include <shellapi.h>
 #endif
 
 static const char usage[] =
@@ -62,24 +64,12 @@ static char* read_input(size_t* size) {
   return input;
 }
 
-static unsigned long long whole_number(const char* word) {
-  if (word[strspn(word, "0123456789")]) fail("expected a whole number");
-  return strtoull(word, NULL, 10);
-}
-
-static size_t thread_count(void) {
-  const char* setting = getenv("BITMILL_THREADS");
-  if (!setting || !*setting) return 0;
-  const unsigned long long count = whole_number(setting);
-  return count < 1 ? 1 : count > 256 ? 256 : (size_t)count;
-}
-
 static void encode(const bitmill_tokenizer* tokenizer) {
   size_t size;
   char* input = read_input(&size);
   const bitmill_text text = {input, size};
   bitmill_batch* batch;
-  check(bitmill_encode_batch(tokenizer, &text, 1, 0, thread_count(), &batch, &error));
+  check(bitmill_encode_batch(tokenizer, &text, 1, 0, 0, &batch, &error));
   const uint32_t* ids = bitmill_batch_ids(batch);
   for (size_t at = 0, count = bitmill_batch_id_count(batch); at < count; ++at) {
     printf(at ? " %lu" : "%lu", (unsigned long)ids[at]);
@@ -95,7 +85,8 @@ static void decode(const bitmill_tokenizer* tokenizer) {
   if (strlen(input) != size) fail("expected a whole number");
   uint32_t* ids = NULL;
   for (char* word = strtok(input, BLANKS "\n"); word; word = strtok(NULL, BLANKS "\n")) {
-    const unsigned long long id = whole_number(word);
+    if (word[strspn(word, "0123456789")]) fail("expected a whole number");
+    const unsigned long long id = strtoull(word, NULL, 10);
     if (id > UINT32_MAX) fail("id %s is not in the vocabulary", word);
     ids = with_room(ids, count, sizeof *ids);
     ids[count++] = (uint32_t)id;
@@ -159,7 +150,7 @@ static void score(const bitmill_forest* forest) {
   const table rows = read_rows(width);
   double* scores = resized(NULL, rows.row_count, outputs * sizeof *scores);
   check(bitmill_score_groups(forest, rows.values, rows.row_count, width, rows.group_sizes,
-                             rows.group_count, BITMILL_RAW, thread_count(), scores, &error));
+                             rows.group_count, BITMILL_RAW, 0, scores, &error));
   for (size_t at = 0; at < rows.row_count * outputs; ++at) {
     printf("%.17g%c", scores[at], (at + 1) % outputs ? ' ' : '\n');
   }

@@ -7,12 +7,21 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <istream>
 #include <memory>
+#include <sstream>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #define CHECK(condition) \
   ((condition) ? void() : (std::fprintf(stderr, "failed: %s\n", #condition), std::abort()))
+
+inline std::string all_of(const std::istream& stream) {
+  std::ostringstream content;
+  content << stream.rdbuf();
+  return content.str();
+}
 
 // One of the two is set, unless the image was refused.
 struct Model {
@@ -35,8 +44,9 @@ struct Model {
 
 class Calls {
  public:
-  Calls(const Model& model, std::string_view input, size_t threads)
-      : input_(input), threads_(threads) {
+  // If `spoilt` is not 0, the argument with that number among those of all calls is made bad.
+  Calls(const Model& model, std::string_view input, size_t threads, size_t spoilt = 0)
+      : input_(input), threads_(threads), until_spoilt_(spoilt) {
     if (model.tokenizer) use(model.tokenizer.get());
     if (model.forest) use(model.forest.get());
   }
@@ -56,9 +66,26 @@ class Calls {
     bitmill_string_free(text);
   }
 
-  bool succeeds(auto function, auto... arguments) {
-    bitmill_error* error;
-    const bitmill_status status = function(arguments..., &error);
+  template <class T>
+  void spoil(T& argument) const {
+    const size_t impossible[]{SIZE_MAX, SIZE_MAX / 2 + 1, SIZE_MAX / 2 + 2};
+    const size_t size = impossible[input_.size() % 3];
+    if constexpr (std::is_pointer_v<T>) {
+      argument = nullptr;
+    } else if constexpr (std::is_integral_v<T>) {
+      argument = static_cast<T>(size);
+    } else {
+      argument = input_.size() % 2 ? bitmill_text{nullptr, 1} : bitmill_text{argument.data, size};
+    }
+  }
+
+  template <class... Parameters>
+  bool succeeds(bitmill_status (*function)(Parameters...), auto... given) {
+    bitmill_error* error = nullptr;
+    std::tuple<Parameters...> arguments(given..., &error);
+    std::apply([&](auto&... each) { ((--until_spoilt_ ? void() : spoil(each)), ...); }, arguments);
+    std::get<bitmill_error**>(arguments) = &error;
+    const bitmill_status status = std::apply(function, arguments);
     CHECK(status == bitmill_error_status(error) && status != BITMILL_ERROR_INTERNAL);
     CHECK(status ? *bitmill_error_message(error) : !error);
     bitmill_error_free(error);
@@ -93,16 +120,19 @@ class Calls {
     for (const auto look_up : {bitmill_id_to_token, bitmill_token_bytes}) {
       if (succeeds(look_up, tokenizer, last, &text) && text) record_and_free(text);
     }
-    for (const auto role : {bitmill_bos_id, bitmill_eos_id, bitmill_pad_id}) record(role(tokenizer));
+    for (const auto role : {bitmill_bos_id, bitmill_eos_id, bitmill_pad_id})
+      record(role(tokenizer));
   }
 
   std::vector<uint32_t> encode(const bitmill_tokenizer* tokenizer) {
-    const uint32_t flags = maybe(BITMILL_NO_ADD_SPECIAL_TOKENS) | maybe(BITMILL_PARSE_SPECIAL_TOKENS);
+    const uint32_t flags =
+        maybe(BITMILL_NO_ADD_SPECIAL_TOKENS) | maybe(BITMILL_PARSE_SPECIAL_TOKENS);
     const bitmill_text texts[]{part(0), {nullptr, 0}, part(input_.rfind(' ') + 1)};
     std::vector<uint32_t> ids;
     bitmill_batch* batch;
     if (succeeds(bitmill_encode, tokenizer, texts[0], flags, &batch)) {
-      ids.assign(bitmill_batch_ids(batch), bitmill_batch_ids(batch) + bitmill_batch_id_count(batch));
+      ids.assign(bitmill_batch_ids(batch),
+                 bitmill_batch_ids(batch) + bitmill_batch_id_count(batch));
       bitmill_batch_free(batch);
     }
     const uint32_t offsets = maybe(BITMILL_OFFSETS);
@@ -117,7 +147,8 @@ class Calls {
     return ids;
   }
 
-  void stream(const bitmill_tokenizer* tokenizer, const std::vector<uint32_t>& ids, uint32_t flags) {
+  void stream(const bitmill_tokenizer* tokenizer, const std::vector<uint32_t>& ids,
+              uint32_t flags) {
     const bitmill_text stops[]{part(input_.size() / 2, 2), part(input_.size() / 3, 5)};
     const size_t prompt = ids.size() / 4, stop_count = input_.size() % 3;
     bitmill_stream* stream;
@@ -149,7 +180,8 @@ class Calls {
 
     const auto score = [&](auto function, auto... rows) {
       if (succeeds(function, forest, rows..., maybe(BITMILL_RAW), threads_, scores.data())) {
-        for (const double value : scores) record(value == value ? std::bit_cast<int64_t>(value) : -1);
+        for (const double value : scores)
+          record(value == value ? std::bit_cast<int64_t>(value) : -1);
       }
     };
     const size_t sizes[]{count / 3, 0, count - count / 3}, shared[]{feature, width / 2};
@@ -161,6 +193,6 @@ class Calls {
   }
 
   std::string_view input_;
-  size_t threads_;
+  size_t threads_, until_spoilt_;
   std::string results_;
 };

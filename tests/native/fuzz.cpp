@@ -1,94 +1,104 @@
-// For libFuzzer, over the saved image that BITMILL_IMAGE names. See docs/contributing.md.
+// For libFuzzer: the C interface, over the image that BITMILL_IMAGE names. See docs/c.md.
 //
-// An input is a count, so many patches of the image, and then a text or some rows. Nothing may
-// crash, and on the sound image all instruction sets must agree.
-#include <cstdlib>
+// An input's first byte chooses what is tried, and its end is a text or some rows.
 #include <fstream>
-#include <memory>
-#include <sstream>
 
-#include "saved/forest.h"
-#include "saved/tokenizer.h"
+#include "calls.h"
+#include "core/simd/instruction_sets.h"
+#include "saved/checksum.h"
 
 namespace {
 
 using namespace bitmill;
 
-class Subject {
- public:
-  // The image has a block of its own size, so that a read beyond it is caught.
-  explicit Subject(const std::string& image)
-      : copy_(static_cast<u8*>(std::aligned_alloc(64, image.size())), std::free) {
-    const Bytes bytes(copy_.get(), image.copy(reinterpret_cast<char*>(copy_.get()), image.size()));
-    for (const std::string& set : instruction_sets()) {
-      if (image.substr(0, 64).find("forest") != std::string::npos) {
-        forests_.push_back(std::make_unique<saved::Forest>(bytes, set));
-      } else {
-        tokenizers_.push_back(std::make_unique<saved::Tokenizer>(bytes, set));
-      }
-    }
+constexpr size_t kJsonSizeAt = 12, kSizeAt = 16, kChecksumAt = 24, kJsonAt = 40;
+
+const std::string image = all_of(std::ifstream(std::getenv("BITMILL_IMAGE"), std::ios::binary));
+
+// Takes a number from the input's start.
+template <class T>
+T take(std::string_view& input) {
+  T value = 0;
+  input.remove_prefix(input.copy(reinterpret_cast<char*>(&value), sizeof value));
+  return value;
+}
+
+Model opened(const std::string& bytes, const std::string& instruction_set) {
+  setenv("BITMILL_SIMD", instruction_set.c_str(), true);
+  return Model(bytes);
+}
+
+const std::vector<Model>& on_each_set() {
+  static const std::vector<Model> models = [] {
+    std::vector<Model> all;
+    for (const std::string& set : instruction_sets()) CHECK(all.emplace_back(opened(image, set)));
+    return all;
+  }();
+  return models;
+}
+
+void compare_sets(std::string_view input) {
+  const Calls first(on_each_set().back(), input, 1);
+  for (const Model& model : on_each_set())
+    CHECK(Calls(model, input, 2).results() == first.results());
+}
+
+void give_a_bad_argument(std::string_view input) {
+  const size_t spoilt = 1 + take<u8>(input);
+  Calls(on_each_set().front(), input, 1, spoilt);
+
+  bitmill_tokenizer* tokenizer;
+  bitmill_forest* forest;
+  const char* const data = spoilt % 2 ? image.data() : nullptr;
+  const size_t size = data ? SIZE_MAX - spoilt : spoilt;
+  CHECK(bitmill_tokenizer_from_memory(data, size, &tokenizer, nullptr) == BITMILL_ERROR_ARGUMENT);
+  CHECK(bitmill_forest_from_memory(data, size, &forest, nullptr) == BITMILL_ERROR_ARGUMENT);
+  CHECK(!tokenizer && !forest);
+}
+
+// Half of the changes are to the header and the JSON, which are small but have most of the sizes.
+std::string damaged(std::string_view& input) {
+  std::string bytes = image;
+  const size_t json_end = kJsonAt + load<u32>(&image[kJsonSizeAt]);
+  const u8 kind = take<u8>(input);
+  for (int change = 0; change <= kind % 4; ++change) {
+    const u32 place = take<u32>(input);
+    const size_t at = place / 2 % (place % 2 ? json_end : bytes.size());
+    const u8 value = take<u8>(input);
+    const bool keeps_a_digit = at < json_end && std::isdigit(u8(bytes[at])) && value >= 0x80;
+    bytes[at] = static_cast<char>(keeps_a_digit ? '0' + value % 10 : value);
   }
+  if (kind >= 0xF0) bytes.resize(take<u32>(input) % bytes.size());
+  return bytes;
+}
 
-  bool sets_agree(std::string_view input) const {
-    std::vector<std::string> results;
-    for (const auto& forest : forests_) results.push_back(scored(*forest, input));
-    for (const auto& tokenizer : tokenizers_) results.push_back(coded(*tokenizer, input));
-    return std::ranges::count(results, results.back()) == std::ssize(results);
+void repair_header(std::string& bytes) {
+  const u64 size = bytes.size();
+  if (size < kJsonAt + 256) return;
+  const auto sum = saved::checksum({reinterpret_cast<const u8*>(&bytes[kJsonAt]), size - kJsonAt});
+  std::memcpy(&bytes[kSizeAt], &size, sizeof size);
+  std::memcpy(&bytes[kChecksumAt], sum.data(), sum.size());
+}
+
+void damage_the_image(std::string_view input, bool is_repaired) {
+  const std::vector<std::string> sets = instruction_sets();
+  std::string bytes = damaged(input);
+  if (is_repaired) repair_header(bytes);
+  const Model model = opened(bytes, sets[input.size() % sets.size()]);
+  // Nothing guards the JSON's size, so it may grow into the padding if the JSON still parses.
+  if (!is_repaired && bytes.substr(std::min(kSizeAt, bytes.size())) != image.substr(kSizeAt)) {
+    CHECK(!model);
   }
-
- private:
-  static std::string scored(const saved::Forest& forest, std::string_view input) {
-    std::vector<double> values(input.size() - input.size() % forest.feature_count());
-    for (size_t at = 0; at < values.size(); ++at) {
-      const i8 byte = static_cast<i8>(input[at]);
-      values[at] = byte % 8 ? byte / 2.0 : std::bit_cast<float>(byte << 24 | 0xFFFFFF);
-    }
-    const u64 rows = values.size() / forest.feature_count(), ends[]{rows / 3, rows};
-    const std::vector<double> scores = forest.score(values, ends);
-    return {reinterpret_cast<const char*>(scores.data()), scores.size() * sizeof(double)};
-  }
-
-  static std::string coded(const saved::Tokenizer& tokenizer, std::string_view text) try {
-    const EncodedBatch batch = tokenizer.encode({&text, 1}, {true, text.size() % 2 == 0});
-    std::vector<i64> ids(batch.ids.view().begin(), batch.ids.view().end());
-    std::string result(reinterpret_cast<const char*>(ids.data()), ids.size() * sizeof(i64));
-    for (size_t at = 1; at < text.size(); at += 2) ids.push_back(load<i16>(&text[at - 1]));
-    return result + tokenizer.decode(ids, {text.size() % 3 == 0, true});
-  } catch (const std::runtime_error& error) {
-    return error.what();
-  }
-
-  std::unique_ptr<u8, void (*)(void*)> copy_;
-  std::vector<std::unique_ptr<saved::Forest>> forests_;
-  std::vector<std::unique_ptr<saved::Tokenizer>> tokenizers_;
-};
-
-std::string read_image() {
-  std::ostringstream content;
-  content << std::ifstream(std::getenv("BITMILL_IMAGE"), std::ios::binary).rdbuf();
-  return content.str();
+  Calls(model, input, 1);
 }
 
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
-  static const std::string image = read_image();
-  static const Subject sound(image);
-  const size_t patches = size && data[0] >= 0x80 ? 1 + data[0] % 4 : 0;
-  if (size <= 5 * patches) return 0;
-  const std::string_view input(reinterpret_cast<const char*>(data) + 1 + 5 * patches,
-                               size - 1 - 5 * patches);
-  if (!patches && !sound.sets_agree(input)) std::abort();
-  if (!patches) return 0;
-
-  std::string patched = image;
-  for (const u8* patch = data + 1; patch < data + 1 + 5 * patches; patch += 5) {
-    patched[load<u32>(patch) % patched.size()] = static_cast<char>(patch[4]);
-  }
-  try {
-    Subject(patched).sets_agree(input);
-  } catch (const std::runtime_error&) {
-    // Refused, as it may be.
-  }
+  std::string_view input(reinterpret_cast<const char*>(data), size);
+  const u8 choice = take<u8>(input) % 8;
+  if (choice < 2) compare_sets(input);
+  if (choice == 2) give_a_bad_argument(input);
+  if (choice > 2) damage_the_image(input, choice > 3);
   return 0;
 }

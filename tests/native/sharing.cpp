@@ -2,16 +2,9 @@
 // input. Each must get what a thread alone gets. `make drivers` runs this under ThreadSanitizer.
 #include <fstream>
 #include <iostream>
-#include <sstream>
 #include <thread>
 
 #include "calls.h"
-
-static std::string all_of(const std::istream& stream) {
-  std::ostringstream content;
-  content << stream.rdbuf();
-  return content.str();
-}
 
 int main(int, char** arguments) {
   const std::string image = all_of(std::ifstream(arguments[1], std::ios::binary));

@@ -1,9 +1,10 @@
 # The C interface.
 .PHONY: c fuzzer fuzz
 
+C_LIBRARY = build/c/libbitmill.$(if $(filter Darwin,$(shell uname)),dylib,so)
 c: .venv/built .venv/dev
 	$(call cmake,c,,all classes)
-	$(BIN)/pytest $(SHARED_OUT) $(EXTENT) tests/c $(ARGS)
+	$(BIN)/pytest $(SHARED_OUT) $(EXTENT) tests/c --library $(C_LIBRARY) $(ARGS)
 
 fuzzer: .venv/tools
 	$(call cmake,fuzzer,$(call with_clang,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link),fuzz)
