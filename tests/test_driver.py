@@ -15,7 +15,6 @@ from support.forest import AWKWARD, classes, data, hard_rows
 from support.gguf import hard_text
 
 from bitmill import forest
-from bitmill.forest.hashed_labels import hashes
 
 TOKENIZERS = [
     *((name, "tokenizer.json") for name in ("gpt2", "qwen", "deepseek-v3", "mistral-v1")),
@@ -126,8 +125,8 @@ def test_threads_share_a_handle(drive):
 def test_a_forest_with_counters(drive):
     theirs, frame = with_counters(), labelled(seed=1, cities=15)[0]
     theirs.set_scale_and_bias(0.3, 2.0)
-    rows = frame.assign(**{name: hashes(frame[name].tolist()) for name in CATEGORIES})
-    lines = "\n".join(" ".join(map(repr, row)) for row in rows.to_numpy().tolist())
+    rows = frame.assign(**{name: "=" + frame[name].astype(str) for name in CATEGORIES})
+    lines = "\n".join(" ".join(map(str, row)) for row in rows.to_numpy().tolist())
     scores = drive(forest.load(theirs), "score", lines).split()
     assert list(map(float, scores)) == raw(theirs, frame).tolist()
 

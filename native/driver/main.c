@@ -19,6 +19,7 @@ static const char usage[] =
     "  encode  UTF-8 text to ids\n"
     "  decode  ids to text\n"
     "  score   a row of numbers a line to raw scores; a blank line ends a group\n"
+    "          (a category whose label is a word may be written =word)\n"
     "\n"
     "BITMILL_SIMD and BITMILL_THREADS choose the instruction set and the number of threads.\n";
 
@@ -110,18 +111,32 @@ static void start_group(table* rows) {
   rows->group_sizes[rows->group_count++] = 0;
 }
 
-/* Returns how many values the line has. */
-static size_t add_values(table* rows, char* line) {
-  const size_t before = rows->value_count;
-  for (char *word = strtok(line, BLANKS), *end; word; word = strtok(NULL, BLANKS)) {
-    rows->values = with_room(rows->values, rows->value_count, sizeof(double));
-    rows->values[rows->value_count++] = strtod(word, &end);
+static double value_of(const char* word, const bitmill_forest* forest, size_t feature) {
+  double value;
+  if (*word == '=') {
+    const bitmill_text label = {word + 1, strlen(word + 1)};
+    check(bitmill_forest_text_label(forest, feature, label, &value, &error));
+  } else {
+    char* end;
+    value = strtod(word, &end);
     if (*end) fail("expected numbers or nan, with spaces between them");
+  }
+  return value;
+}
+
+/* Returns how many values the line has. */
+static size_t add_values(table* rows, char* line, const bitmill_forest* forest) {
+  const size_t before = rows->value_count;
+  for (char* word = strtok(line, BLANKS); word; word = strtok(NULL, BLANKS)) {
+    rows->values = with_room(rows->values, rows->value_count, sizeof(double));
+    rows->values[rows->value_count] = value_of(word, forest, rows->value_count - before);
+    ++rows->value_count;
   }
   return rows->value_count - before;
 }
 
-static table read_rows(size_t width) {
+static table read_rows(const bitmill_forest* forest) {
+  const size_t width = bitmill_forest_feature_count(forest);
   size_t size;
   char* input = read_input(&size);
   if (strlen(input) != size) fail("expected numbers or nan, with spaces between them");
@@ -130,7 +145,7 @@ static table read_rows(size_t width) {
   for (char *line = input, *end; line < input + size; line = end + 1) {
     end = line + strcspn(line, "\n");
     *end = 0;
-    const size_t count = add_values(&rows, line);
+    const size_t count = add_values(&rows, line, forest);
     if (count == 0) {
       start_group(&rows);
     } else if (count == width) {
@@ -147,7 +162,7 @@ static table read_rows(size_t width) {
 static void score(const bitmill_forest* forest) {
   const size_t width = bitmill_forest_feature_count(forest);
   const size_t outputs = bitmill_forest_output_count(forest);
-  const table rows = read_rows(width);
+  const table rows = read_rows(forest);
   double* scores = resized(NULL, rows.row_count, outputs * sizeof *scores);
   check(bitmill_score_groups(forest, rows.values, rows.row_count, width, rows.group_sizes,
                              rows.group_count, BITMILL_RAW, 0, scores, &error));

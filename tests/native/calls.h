@@ -168,12 +168,21 @@ class Calls {
   void use(const bitmill_forest* forest) {
     const size_t width = bitmill_forest_feature_count(forest), count = input_.size() / width;
     std::vector<double> values(count * width), scores(count * bitmill_forest_output_count(forest));
+    double label;
+    std::vector<bool> is_label(count ? width : 0);
+    for (size_t at = 0; at < is_label.size(); ++at) {
+      is_label[at] = !bitmill_forest_integer_label(forest, at, 0, &label, nullptr);
+    }
     for (size_t at = 0; at < values.size(); ++at) {
       const auto byte = static_cast<int8_t>(input_[at]);
       values[at] = byte % 8 ? byte / 2.0 : std::bit_cast<float>(byte << 24 | 0xFFFFFF);
+      // CatBoost takes nothing else for a category
+      if (is_label[at % width] && (byte % 8 || input_.size() % 4) &&
+          !bitmill_forest_integer_label(forest, at % width, byte % 16, &label, nullptr)) {
+        values[at] = label;
+      }
     }
     const size_t feature = input_.size() % (width + 1);
-    double label;
     record(bitmill_forest_feature_name(forest, feature));
     if (succeeds(bitmill_forest_text_label, forest, feature, part(0, 2), &label)) record(&label, 1);
     if (succeeds(bitmill_forest_integer_label, forest, feature, count, &label)) record(&label, 1);
