@@ -17,6 +17,7 @@ struct Request {
   size_t tree_count;  // only this many of the first trees are used
   Way way;
   Sum* scores;  // by row and output; null if `leaves` are wanted in their place
+  bool raw;     // whether to leave out the link
   LeafOutput leaves = {};
 
   void write_leaf(size_t row, size_t tree, u32 leaf) const {

@@ -5,6 +5,7 @@
 #include "core/parallel.h"
 #include "core/pool.h"
 #include "forest/counters.h"
+#include "forest/output.h"
 #include "forest/scaling.h"
 #include "forest/worker.h"
 
@@ -17,10 +18,13 @@ class Scorer {
   Scorer(const Image& image, const std::string& instruction_set)
       : model_(image, instruction_set),
         counters_(image.section("counters"), model_.tables.column_count),
-        scaling_(image.section("scaling"), output_count()) {}
+        scaling_(image.section("scaling"), output_count()),
+        output_(image.section("output"), output_count(), model_.trees.roots.size(),
+                model_.trees.leaf_width) {}
 
   size_t output_count() const { return model_.start.size(); }
   size_t column_count() const { return counters_.feature_count; }
+  size_t usual_tree_count() const { return output_.usual_tree_count(); }
   const Ensemble& ensemble() const { return model_.ensemble; }
   u64 rows_scored(Way way) const { return done_[static_cast<size_t>(way)]; }
 
@@ -61,12 +65,16 @@ class Scorer {
     if (counters_.lookups.empty() || first == last) return run_trees(request, first, last);
     const auto columns = counter_columns_.borrow_or_make(&counters_);
     const Rows& rows = columns->add_to(request.rows, first, last);
-    run_trees({rows, request.tree_count, request.way, request.scores, request.leaves}, first, last);
+    run_trees({rows, request.tree_count, request.way, request.scores, request.raw, request.leaves}, first, last);
   }
 
   void run_trees(const Request<Sum>& request, size_t first, size_t last) const {
     const RowsByWay done = workers_.borrow_or_make(&model_)->score(request, first, last);
-    if (request.scores) scaling_.apply(request.scores, first, last);
+    if (request.scores) {
+      scaling_.apply(request.scores, first, last);
+      const std::span sums(request.scores + first * output_count(), (last - first) * output_count());
+      output_.finish(sums, request.tree_count, request.raw);
+    }
     for (size_t way = 0; way < done.size(); ++way) {
       if (done[way]) done_[way].fetch_add(done[way], std::memory_order_relaxed);
     }
@@ -75,6 +83,7 @@ class Scorer {
   Model<Sum> model_;
   Counters counters_;
   Scaling scaling_;
+  Output output_;
   mutable Pool<CounterColumns> counter_columns_;
   mutable Pool<Worker<Sum>> workers_;
   mutable std::array<std::atomic<u64>, std::tuple_size_v<RowsByWay>> done_{};

@@ -49,7 +49,7 @@ class HeldScorer {
 
   void score(nb::handle scores, nb::handle values, const std::optional<ArrayIn<u32>>& places,
              const std::optional<ArrayIn<double>>& shared,
-             const std::optional<ArrayIn<u64>>& group_ends, size_t tree_count,
+             const std::optional<ArrayIn<u64>>& group_ends, size_t tree_count, bool raw,
              size_t threads) const {
     const HeldBuffer matrix(values, PyBUF_STRIDES), sums(scores, PyBUF_WRITABLE);
     Rows rows{columns_of(matrix, places, shared), static_cast<size_t>(matrix.shape[0]), {}};
@@ -58,7 +58,7 @@ class HeldScorer {
     if (static_cast<size_t>(sums.len) != count * scorer_.output_count() * sizeof(Sum))
       throw nb::value_error("the scores do not fit the rows");
     const WithoutGil released;
-    scorer_.score({rows, tree_count, way_, static_cast<Sum*>(sums.buf)}, threads,
+    scorer_.score({rows, tree_count, way_, static_cast<Sum*>(sums.buf), raw}, threads,
                   Poll(check_signals));
   }
 
@@ -73,15 +73,15 @@ class HeldScorer {
     if (reached.size() != count * tree_count)
       throw nb::value_error("the leaves do not fit the rows");
     const WithoutGil released;
-    scorer_.score({rows, tree_count, way_, nullptr, {numbers.data(), reached.data()}}, threads,
+    scorer_.score({rows, tree_count, way_, nullptr, true, {numbers.data(), reached.data()}}, threads,
                   Poll(check_signals));
   }
 
   static void bind(nb::module_& module, const char* name) {
     nb::class_<HeldScorer>(module, name)
         .def(nb::init<const nb::dict&, const std::string&, u8>())
-        .def("score", &HeldScorer::score, "sums"_a, "matrix"_a, "places"_a.none(),
-             "shared"_a.none(), "group_ends"_a.none(), "tree_count"_a, "threads"_a)
+        .def("score", &HeldScorer::score, "scores"_a, "matrix"_a, "places"_a.none(),
+             "shared"_a.none(), "group_ends"_a.none(), "tree_count"_a, "raw"_a, "threads"_a)
         .def("find_leaves", &HeldScorer::find_leaves, "reached"_a.noconvert(), "numbers"_a,
              "matrix"_a, "places"_a.none(), "shared"_a.none(), "tree_count"_a, "threads"_a)
         .def_prop_ro("form", [](const HeldScorer& self) { return self.scorer_.ensemble().form(); })
@@ -148,12 +148,8 @@ void bind_forest(nb::module_& module) {
       .def("write_exceptions", &HeldSets::write_exceptions<u16>)
       .def("write_exceptions", &HeldSets::write_exceptions<u32>);
   module.def("logf", [](float value) { return std::log(value); });
-  module.def(
-      "exp",
-      [](ArrayOut<double> values) {
-        for (double& value : std::span(values.data(), values.size())) value = std::exp(value);
-      },
-      nb::arg().noconvert());
+  module.def("log1pf", [](float value) { return std::log1p(value); });
+  module.def("expm1f", [](float value) { return std::expm1(value); });
 }
 
 }  // namespace bitmill::python

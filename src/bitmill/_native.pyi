@@ -397,15 +397,16 @@ class _Scorer:
     def __init__(self, arrays: _Arrays, instruction_set: str, way: int, /) -> None: ...
     def score(
         self,
-        sums: NDArray[np.floating[Any]],
+        scores: NDArray[np.floating[Any]],
         matrix: NDArray[np.floating[Any]],
         places: _U32 | None,
         shared: NDArray[np.float64] | None,
         group_ends: NDArray[np.uint64] | None,
         tree_count: int,
+        raw: bool,
         threads: int,
     ) -> None:
-        """Write the sums over the first `tree_count` trees, row by row.
+        """Write the scores of the first `tree_count` trees, row by row.
 
         `places` gives each feature's column of `matrix`. Higher numbers continue into `shared`.
         """
@@ -464,8 +465,11 @@ def read_cells(
 ) -> bool:
     """Convert a matrix's numbers, and hash its columns of labels. False if a cell is unusual."""
 
-def exp(values: NDArray[np.float64], /) -> None:
-    """Apply the C library's `exp` to each value, in place."""
+def expm1f(value: float, /) -> float:
+    """Return the C library's `exp(value) - 1` of a float32."""
+
+def log1pf(value: float, /) -> float:
+    """Return the C library's `log(1 + value)` of a float32."""
 
 def logf(value: float, /) -> float:
     """Return the C library's natural logarithm of a float32."""

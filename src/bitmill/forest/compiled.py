@@ -12,10 +12,9 @@ from bitmill.errors import FormatError
 from bitmill.forest.spec import Spec
 from bitmill.image.spec_codec import from_plain, to_plain
 
-# Increase this when a table changes its layout or meaning. An image whose tables cannot be run is
+# Increase this when a table changes its layout or meaning. An image with other tables is
 # compiled again from its Spec.
 TABLES_VERSION = 2
-RUNNABLE_TABLES = (1, 2)  # version 1 also has tables of costs, which nothing reads
 
 
 class Way(IntEnum):

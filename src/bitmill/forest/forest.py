@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 from bitmill import _native, runtime
 from bitmill.arguments import whole_number
 from bitmill.errors import FormatError, InputError, option
-from bitmill.forest.compiled import RUNNABLE_TABLES, Compiled, Way
+from bitmill.forest.compiled import TABLES_VERSION, Compiled, Way
 from bitmill.forest.compiler import compile_spec
 from bitmill.forest.compiler.narrowing import narrowed
 from bitmill.forest.inputs import Arranger, Rows
 from bitmill.forest.leaves import leaf_numbers
-from bitmill.forest.links import finish, needs_finishing
+from bitmill.forest.numpy_links import linked
 from bitmill.forest.sparse import SparseArranger, is_sparse, takes_labels
 from bitmill.forest.spec import U32, Flag, Floats, Label, Output
 from bitmill.image.file import image_bytes, write_image
@@ -56,20 +56,20 @@ class Forest:
 
     def __init__(self, compiled: Compiled, way: Way = Way.CHEAPEST) -> None:
         # The first release's pickles call this with the tables that they hold.
-        if compiled.tables_version not in RUNNABLE_TABLES:
+        if compiled.tables_version != TABLES_VERSION:
             compiled = compile_spec(compiled.spec, sys.maxsize)
         self._compiled, self._way = compiled, way
         self._instruction_set = runtime.instruction_set()
         self._arranger = Arranger(compiled.spec.features)
         self._output = output = compiled.spec.output
         self._tree_counts = [0, *output.round_ends.tolist()]
-        self._usual_tree_count = self._tree_counts[output.best_iteration or -1]
         self._width, self._dtype = len(output.start), output.start.dtype
-        self._sums_are_scores = {raw: not needs_finishing(output, raw=raw) for raw in (False, True)}
+        self._numpy_links = output.numpy_exp
         scorer = _native.FloatScorer if self._dtype == np.float32 else _native.DoubleScorer
         self._scorer = scorer(compiled.tables, self._instruction_set, way)
         if compiled.tables["start"].shape != output.start.shape:
             raise FormatError("the compiled table 'start' is damaged")
+        self._usual_tree_count = int(compiled.tables["output.tree_count"].view(np.uint64)[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (image_bytes(self._compiled.to_sections()), {"way": self._way.name})
@@ -259,13 +259,10 @@ class Forest:
         elif type(threads) is not int or threads != 1:
             threads = runtime.thread_count(threads)
         trees = self._usual_tree_count if iterations is None else self._tree_count(iterations)
-        sums = np.empty(count if width == 1 else (count, width), self._dtype)
-        self._scorer.score(sums, matrix, places, shared, group_ends, trees, threads)
-        if self._sums_are_scores[bool(raw)]:
-            return sums
-        trees_per_output = trees * self._compiled.spec.trees.leaf_width // width
-        scores = finish(sums.reshape(-1, width), self._output, trees_per_output, raw=raw)
-        return scores.ravel() if width == 1 else scores
+        scores = np.empty(count if width == 1 else (count, width), self._dtype)
+        is_raw = True if raw else self._numpy_links
+        self._scorer.score(scores, matrix, places, shared, group_ends, trees, is_raw, threads)
+        return linked(scores, self._output.link) if is_raw and not raw else scores
 
     def _tree_count(self, iterations: int | str) -> int:
         if isinstance(iterations, str):

@@ -14,7 +14,7 @@ from bitmill.arguments import whole_number
 from bitmill.errors import FormatError, blaming
 from bitmill.files.model_files import read_rest
 from bitmill.forest import drift
-from bitmill.forest.compiled import RUNNABLE_TABLES, Compiled, Way
+from bitmill.forest.compiled import TABLES_VERSION, Compiled, Way
 from bitmill.forest.compiler import compile_spec
 from bitmill.forest.compiler.rank_tables import check_size
 from bitmill.forest.forest import Forest
@@ -88,7 +88,7 @@ def _from_file(name: str, limit: int) -> Compiled:
 def _from_image(sections: dict[str, Any], limit: int) -> Compiled:
     if (kind := str(sections.get("kind"))) not in ("forest", "extended forest"):
         raise FormatError(f"this is the image of a {kind[:40]!r}, not of a forest")
-    if str(sections.get("tables_version")) not in map(str, RUNNABLE_TABLES):
+    if str(sections.get("tables_version")) != str(TABLES_VERSION):
         compiled = compile_spec(from_plain(sections.get("spec"), Spec), limit)
     else:
         compiled = Compiled.from_sections(sections)

@@ -101,6 +101,8 @@ class Features(Struct, frozen=True, omit_defaults=True):
 
 
 class Link(StrEnum):
+    """Tables number these in order, as they do the kinds of average, so a new one comes last."""
+
     IDENTITY = "identity"
     SIGMOID = "sigmoid"
     CAPPED_SIGMOID = "capped sigmoid"
@@ -197,6 +199,8 @@ class Spec(Struct, frozen=True, eq=False):
             check_array(output.scaling.biases, np.float64, len(output.start))
         if output.offset is not None:
             check_array(output.offset, np.float64, len(output.start))
+        if output.numpy_exp and output.link not in (Link.EXP, Link.SOFTMAX, Link.PAIRWISE_SOFTMAX):
+            raise FormatError(f"the {output.link} link does not use NumPy's exp")
         if max(output.best_iteration or 0, output.recorded_best or 0) > len(output.round_ends):
             raise FormatError("the best iteration is past the last one")
 

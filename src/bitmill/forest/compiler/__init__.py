@@ -4,8 +4,10 @@ import numpy as np
 
 from bitmill.forest.compiled import TABLES_VERSION, Compiled
 from bitmill.forest.compiler.counters import compile_counters
+from bitmill.forest.compiler.labels import compile_labels, compile_names
 from bitmill.forest.compiler.layout import lay_out
 from bitmill.forest.compiler.linear import compile_linear
+from bitmill.forest.compiler.output import compile_output
 from bitmill.forest.compiler.rank_tables import compile_ranks
 from bitmill.forest.spec import Flag, Spec
 from bitmill.image.tables import Image
@@ -54,6 +56,9 @@ def compile_spec(spec: Spec, max_rank_table_bytes: int, *, packing: bool = True)
             "values": trees.values,
             "linear": compile_linear(trees),
             "start": spec.output.start,
+            "output": compile_output(spec.output),
+            "names": compile_names(features),
+            "labels": compile_labels(features),
             "block_rows": _block_rows(ranks.slot_count),
         }
     )

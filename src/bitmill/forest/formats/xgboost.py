@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -10,15 +10,16 @@ import numpy as np
 from msgspec import convert
 from msgspec.structs import replace
 
+from bitmill import _native
 from bitmill.errors import FormatError, InputError, UnsupportedError
-from bitmill.forest import drift, libm
+from bitmill.forest import drift
 from bitmill.forest.formats import ubjson
 from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, just_below
 from bitmill.forest.formats.xgboost_fields import unknown_fields
-from bitmill.forest.links import LEAST_GAP
 from bitmill.forest.spec import Features, Label, Labels, Link, Output, Spec, check_counts
 
 _LEAST_PROBABILITY = np.float32(1e-6)
+_LEAST_GAP = np.float32(1e-6)  # between two expectiles
 _UNLINKED = (
     "reg:squarederror reg:linear reg:squaredlogerror reg:pseudohubererror reg:absoluteerror "
     "reg:quantileerror reg:normal binary:logitraw rank:ndcg rank:map rank:pairwise"
@@ -161,15 +162,20 @@ def _margins(base: Array, link: Link, release: drift.Release) -> Array:
     if link is Link.CAPPED_SIGMOID:
         if release >= (3, 2):
             base = base.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        return -libm.apply("logf", 1 / base - 1)
+        return -_each(_native.logf, 1 / base - 1)
     if link is Link.EXP:
-        return libm.apply("logf", base)
+        return _each(_native.logf, base)
     if link is Link.EXP_MINUS_ONE:
-        return libm.apply("log1pf", base)
+        return _each(_native.log1pf, base)
     if link is Link.SOFTPLUS_GAPS:
-        gaps = np.maximum(np.diff(base) - LEAST_GAP, LEAST_GAP)
-        return np.concatenate([base[:1], gaps + libm.apply("logf", -libm.apply("expm1f", -gaps))])
+        gaps = np.maximum(np.diff(base) - _LEAST_GAP, _LEAST_GAP)
+        return np.concatenate([base[:1], gaps + _each(_native.logf, -_each(_native.expm1f, -gaps))])
     return base.copy()
+
+
+def _each(function: Callable[[float], float], values: Array) -> Array:
+    """Call one of the C library's float32 functions, whose last bit often differs from NumPy's."""
+    return np.fromiter(map(function, values.tolist()), np.float32, len(values))
 
 
 def _trees(model: Json, width: int, *, has_missing_range: bool) -> Iterator[Tree]:
