@@ -80,7 +80,7 @@ def test_forests_with_tables_of_version_2(path):
 def test_their_tables_are_compiled_again_once_they_are_outdated(name, monkeypatch):
     module, compiled = (tokenizer_module if name == "tokenizer" else forest_module), []
     monkeypatch.setattr(tokenizer_module, "TABLES_VERSION", -1)
-    monkeypatch.setattr(forest_module, "RUNNABLE_TABLES", ())
+    monkeypatch.setattr(forest_module, "TABLES_VERSION", -1)
     kind = module.Tokenizer if name == "tokenizer" else module.Forest
     original = kind.__init__
 

@@ -32,8 +32,8 @@ Sum exp_minus_one(Sum value) {
 
 template <class Sum>
 void sort_with_nan_last(std::span<Sum> row) {
-  std::ranges::stable_sort(
-      row, [](Sum a, Sum b) { return a < b || (std::isnan(b) && !std::isnan(a)); });
+  std::ranges::stable_sort(row,
+                           [](Sum a, Sum b) { return a < b || (std::isnan(b) && !std::isnan(a)); });
 }
 
 // This needs the last bit of the functions for `float`, since adding a negative output may cancel
@@ -91,7 +91,8 @@ void Output::link(std::span<Sum> scores) const {
     case Link::kIdentity:
       return;
     case Link::kSigmoid:
-      return each_score([&](Sum x) { return 1 / (1 + rounded_exp(static_cast<Sum>(-slope_) * x)); });
+      return each_score(
+          [&](Sum x) { return 1 / (1 + rounded_exp(static_cast<Sum>(-slope_) * x)); });
     case Link::kCappedSigmoid:
       return each_score([](Sum x) {
         return 1 / (1 + rounded_exp(std::min(-x, static_cast<Sum>(kLargestExponent))));

@@ -65,14 +65,16 @@ class Scorer {
     if (counters_.lookups.empty() || first == last) return run_trees(request, first, last);
     const auto columns = counter_columns_.borrow_or_make(&counters_);
     const Rows& rows = columns->add_to(request.rows, first, last);
-    run_trees({rows, request.tree_count, request.way, request.scores, request.raw, request.leaves}, first, last);
+    run_trees({rows, request.tree_count, request.way, request.scores, request.raw, request.leaves},
+              first, last);
   }
 
   void run_trees(const Request<Sum>& request, size_t first, size_t last) const {
     const RowsByWay done = workers_.borrow_or_make(&model_)->score(request, first, last);
     if (request.scores) {
       scaling_.apply(request.scores, first, last);
-      const std::span sums(request.scores + first * output_count(), (last - first) * output_count());
+      const std::span sums(request.scores + first * output_count(),
+                           (last - first) * output_count());
       output_.finish(sums, request.tree_count, request.raw);
     }
     for (size_t way = 0; way < done.size(); ++way) {

@@ -73,8 +73,8 @@ class HeldScorer {
     if (reached.size() != count * tree_count)
       throw nb::value_error("the leaves do not fit the rows");
     const WithoutGil released;
-    scorer_.score({rows, tree_count, way_, nullptr, true, {numbers.data(), reached.data()}}, threads,
-                  Poll(check_signals));
+    scorer_.score({rows, tree_count, way_, nullptr, true, {numbers.data(), reached.data()}},
+                  threads, Poll(check_signals));
   }
 
   static void bind(nb::module_& module, const char* name) {

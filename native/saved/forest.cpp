@@ -1,55 +1,84 @@
 #include "saved/forest.h"
 
 namespace bitmill::saved {
+namespace {
 
-constexpr u64 kForestTables = 2, kEarlierTables = 1;  // as in forest/compiled.py
+// Tables of version 1 lack those of forest/output.h. This reads what raw scores need from the Spec.
+class FirstOutputTables {
+ public:
+  void add_to(Image& tables, const File& file) {
+    using Average = forest::Output::Average;
+    const Json output = file["spec"]["output"];
+    const auto ends = file.array<u32>(output["round_ends"]);
+    const u64 best = output["best_iteration"].is_null() ? 0 : output["best_iteration"].number();
+    check_table(best <= ends.size(), "round_ends");
+    if (!ends.empty()) tree_count_ = best ? ends[best - 1] : ends.back();
+    if (output["average"].string() == "always") average_ = static_cast<u64>(Average::kAlways);
+
+    const auto add = [&](const std::string& name, auto items) {
+      tables.add("output." + name, {reinterpret_cast<const u8*>(items.data()), items.size_bytes()},
+                 sizeof(items[0]));
+    };
+    add("tree_count", std::span(&tree_count_, 1));
+    add("average", std::span(&average_, 1));
+    add("offsets", output["offset"].is_null() ? std::span<const double>()
+                                              : file.array<double>(output["offset"]));
+    add("link", std::span(&unused_, 1));
+    add("slope", std::span(&unused_, 1));
+  }
+
+ private:
+  u64 tree_count_ = 0, average_ = 0, unused_ = 0;
+};
+
+template <class Sum>
+void score_with(const forest::Scorer<Sum>& scorer, const forest::Rows& rows, bool raw,
+                size_t threads, Sum* scores) {
+  scorer.score({rows, scorer.usual_tree_count(), forest::Way::kCheapest, scores, raw}, threads,
+               Poll([] {}));
+}
+
+}  // namespace
 
 Forest::Forest(Bytes image, const std::string& instruction_set) {
-  const File file(image, "forest", kForestTables, kEarlierTables);
-  const Image tables = file.tables(file["tables"]);
-  const Json spec = file["spec"], output = spec["output"];
-  const std::vector<Json> start = output["start"]["array"].items();
+  const File file(image, "forest", kTablesVersion, kTablesVersion - 1);
+  Image tables = file.tables(file["tables"]);
+  FirstOutputTables first;
+  if (file["tables_version"].number() == 1) first.add_to(tables, file);
+  const std::vector<Json> start = file["tables"]["start"]["array"].items();
   if (!start.empty() && start[0].string() == "f4") {
     floats_.emplace(tables, instruction_set);
   } else {
     doubles_.emplace(tables, instruction_set);
   }
   check_table(feature_count() && output_count(), "start");
-
-  const auto ends = file.array<u32>(output["round_ends"]);
-  const u64 best = output["best_iteration"].is_null() ? 0 : output["best_iteration"].number();
-  check_table(best <= ends.size(), "round_ends");
-  if (!ends.empty()) tree_count_ = best ? ends[best - 1] : ends.back();
-  if (output["average"].string() == "always") {
-    const u64 leaf_width = spec["trees"]["leaf_width"].number();
-    divisor_ = std::max<size_t>(tree_count_ * leaf_width / output_count(), 1);
-  }
-  if (!output["offset"].is_null()) offsets_ = file.array<double>(output["offset"]);
-  check_table(offsets_.empty() || offsets_.size() == output_count(), "offset");
 }
 
 std::vector<double> Forest::score(std::span<const double> values, std::span<const u64> group_ends,
                                   size_t threads) const {
   if (values.size() % feature_count()) throw InputError("the values do not make whole rows");
   if (values.empty()) return {};
-  forest::Rows rows{{}, values.size() / feature_count(), group_ends};
-  const auto stride = static_cast<std::ptrdiff_t>(feature_count() * sizeof(double));
-  for (const double& first : values.first(feature_count())) {
-    rows.columns.push_back({reinterpret_cast<const u8*>(&first), stride, true});
-  }
-  return floats_ ? score(*floats_, rows, threads) : score(*doubles_, rows, threads);
+  forest::Rows rows = rows_of(values.data(), values.size() / feature_count(), feature_count());
+  rows.group_ends = group_ends;
+  std::vector<double> scores(rows.count * output_count());
+  score(rows, true, threads, scores.data());
+  return scores;
 }
 
-template <class Sum>
-std::vector<double> Forest::score(const forest::Scorer<Sum>& scorer, const forest::Rows& rows,
-                                  size_t threads) const {
-  std::vector<Sum> sums(rows.count * output_count());
-  scorer.score({rows, tree_count_, forest::Way::kCheapest, sums.data()}, threads, Poll([] {}));
-  for (size_t at = 0; at < sums.size(); ++at) {
-    sums[at] /= static_cast<Sum>(divisor_);
-    if (!offsets_.empty()) sums[at] += offsets_[at % offsets_.size()];
+forest::Rows Forest::rows_of(const double* values, size_t row_count, size_t column_count) {
+  forest::Rows rows{std::vector<forest::Column>(column_count), row_count, {}};
+  const auto stride = static_cast<std::ptrdiff_t>(column_count * sizeof(double));
+  for (size_t at = 0; at < column_count; ++at) {
+    rows.columns[at] = {reinterpret_cast<const u8*>(values + at), stride, true};
   }
-  return {sums.begin(), sums.end()};
+  return rows;
+}
+
+void Forest::score(const forest::Rows& rows, bool raw, size_t threads, double* scores) const {
+  if (doubles_) return score_with(*doubles_, rows, raw, threads, scores);
+  std::vector<float> narrow(rows.count * output_count());
+  score_with(*floats_, rows, raw, threads, narrow.data());
+  std::ranges::copy(narrow, scores);
 }
 
 }  // namespace bitmill::saved

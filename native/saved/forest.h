@@ -11,6 +11,8 @@ namespace bitmill::saved {
 // Scores rows with an image that `Forest.save` wrote. Any number of threads may use it at once.
 class Forest {
  public:
+  static constexpr u64 kTablesVersion = 2;  // as in forest/compiled.py
+
   // The image is not copied. It must be aligned to 64 bytes, and must outlive this object.
   explicit Forest(Bytes image, const std::string& instruction_set = instruction_sets().front());
 
@@ -27,16 +29,16 @@ class Forest {
   std::vector<double> score(std::span<const double> values, std::span<const u64> group_ends,
                             size_t threads = 1) const;
 
- private:
-  template <class Sum>
-  std::vector<double> score(const forest::Scorer<Sum>& scorer, const forest::Rows& rows,
-                            size_t threads) const;
+  // A view of a row-major matrix, which still lacks its groups.
+  static forest::Rows rows_of(const double* values, size_t row_count, size_t column_count);
 
+  // Writes each row's outputs.
+  void score(const forest::Rows& rows, bool raw, size_t threads, double* scores) const;
+
+ private:
   // Exactly one is set, depending on the model's precision.
   std::optional<forest::Scorer<float>> floats_;
   std::optional<forest::Scorer<double>> doubles_;
-  size_t tree_count_ = 0, divisor_ = 1;
-  std::span<const double> offsets_;  // by output, if there are any
 };
 
 }  // namespace bitmill::saved

@@ -4,6 +4,8 @@
 #include <limits>
 
 #include "forest/label_hash.h"
+#include "saved/errors.h"
+#include "tokenizer/text/utf8.h"
 
 namespace bitmill::saved {
 namespace {
@@ -15,6 +17,21 @@ constexpr double kFirstToken = -0x1p40 + 0.5;
 double token_of_hash(std::string_view label) {
   return kFirstToken +
          forest::hash_label({reinterpret_cast<const u8*>(label.data()), label.size()});
+}
+
+bool is_utf8_label(std::string_view label) {
+  const auto* const text = reinterpret_cast<const u8*>(label.data());
+  for (size_t at = 0; at < label.size();) {
+    const size_t first = at;
+    if (utf8::is_continuation(text[at]) || utf8::width(text[at]) > label.size() - at) return false;
+    const u32 code = utf8::read(text, at);
+    u8 again[4];
+    if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000) ||
+        !std::equal(again, utf8::write(code, again), text + first, text + at)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -56,7 +73,7 @@ std::optional<std::string_view> ForestLabels::name(size_t feature) const {
 
 std::string ForestLabels::shown(size_t feature) const {
   const auto known = name(feature);
-  return "feature " + (known ? "'" + std::string(*known) + "'" : std::to_string(feature));
+  return known ? "feature '" + std::string(*known) + "'" : "feature " + std::to_string(feature);
 }
 
 double ForestLabels::value_of(size_t feature, std::string_view label) const {
@@ -66,6 +83,7 @@ double ForestLabels::value_of(size_t feature, std::string_view label) const {
     throw InputError("the model stores no labels for " + shown(feature) +
                      "; pass the numbers that it was trained on");
   }
+  if (!is_utf8_label(label)) throw InputError("the label of " + shown(feature) + " is not UTF-8");
   const double code = code_of_key(feature, Kind::kTexts, label);
   return lists_->in_rows ? kFirstToken + code : code;
 }
@@ -103,7 +121,7 @@ ForestLabels::Kind ForestLabels::kind_of(size_t feature) const {
   if (feature >= feature_count_) throw InputError("the model has no " + shown(feature));
   const Kind kind = lists_ ? lists_->kinds[feature] : Kind::kUnlabelled;
   if (kind == Kind::kUnsettled) {
-    throw UnsettledLabels(
+    throw UnsupportedError(
         "LightGBM's file does not say whether " + shown(feature) +
         " is a column that had labels; name each column that was categorical in training with "
         "`bitmill compile MODEL --categorical COLUMN --out IMAGE`");
@@ -113,7 +131,7 @@ ForestLabels::Kind ForestLabels::kind_of(size_t feature) const {
 
 double ForestLabels::code_of_key(size_t feature, Kind type, std::string_view label) const {
   const bool is_text = type == Kind::kTexts;
-  const std::string key = (is_text ? "t" : "i") + std::string(label);
+  const std::string key = std::string(1, is_text ? 't' : 'i').append(label);
   for (size_t low = lists_->key_starts[feature], high = lists_->key_starts[feature + 1];
        low < high;) {
     const size_t middle = low + (high - low) / 2;
@@ -133,7 +151,8 @@ double ForestLabels::code_of_key(size_t feature, Kind type, std::string_view lab
   const Unseen unseen = lists_->unseen[feature];
   if (unseen == Unseen::kMissing) return kMissingValue;
   throw InputError(unseen == Unseen::kGarbled
-                       ? "XGBoost has garbled the labels of " + shown(feature) + "; pass their codes"
+                       ? "XGBoost has garbled the labels of " + shown(feature) +
+                             "; pass their codes"
                        : "training did not see this label of " + shown(feature) +
                              "; replace it by a missing value");
 }
@@ -141,7 +160,8 @@ double ForestLabels::code_of_key(size_t feature, Kind type, std::string_view lab
 double ForestLabels::code_of_number(size_t feature, double number) const {
   const double* const numbers = lists_->numbers.data();
   const double* const end = numbers + lists_->number_starts[feature + 1];
-  const double* const found = std::lower_bound(numbers + lists_->number_starts[feature], end, number);
+  const double* const found =
+      std::lower_bound(numbers + lists_->number_starts[feature], end, number);
   return found != end && *found == number ? lists_->number_codes[found - numbers] : kMissingValue;
 }
 

@@ -10,11 +10,6 @@
 
 namespace bitmill::saved {
 
-// The image does not say whether a list of labels belongs to this feature.
-struct UnsettledLabels : InputError {
-  using InputError::InputError;
-};
-
 // Turns labels into the values that stand for them in a caller's rows, and those into what the
 // trees read. The two differ only where a matrix holds labels in Python too. There a number stands
 // for itself, and a code or hash is given out as a *token*, so that neither passes for the other.

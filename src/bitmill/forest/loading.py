@@ -1,6 +1,7 @@
 """`forest.load`: turns a model's file or a fitted model into a Forest."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -18,12 +19,13 @@ from bitmill.forest.compiled import TABLES_VERSION, Compiled, Way
 from bitmill.forest.compiler import compile_spec
 from bitmill.forest.compiler.rank_tables import check_size
 from bitmill.forest.forest import Forest
-from bitmill.forest.formats import read_file, read_object
+from bitmill.forest.formats import is_model, read_file, read_object
 from bitmill.forest.spec import Spec
 from bitmill.image.file import MAGIC, map_file, read_image
 from bitmill.image.spec_codec import from_plain
 
 MAX_FILE_BYTES = 2**32
+_HEAD_BYTES = 2**14
 
 
 def load(
@@ -67,6 +69,15 @@ def load(
             stacklevel=2,
         )
     return model
+
+
+def is_forest_file(path: Path) -> bool:
+    """Whether a regular file holds a forest or its image, to judge by how it begins."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if head.startswith(MAGIC):
+        return re.search(rb'"kind":"(extended )?forest"', head[:80]) is not None
+    return is_model(head)
 
 
 def from_pickle(sections: dict[str, Any], state: dict[str, Any]) -> Forest:

@@ -15,6 +15,8 @@ _REFUSED = {
     ),
     rb"\x1f\x8b|PK\x03\x04": "this is a compressed archive; decompress it first",
     rb"binf": "XGBoost's old binary format is not supported; save the model as .json or .ubj",
+}
+_DUMPS = {
     rb'\s*\{\s*"name"\s*:\s*"tree"': "this is LightGBM's dump_model; write it with save_model",
     rb'\s*(\[\s*\{\s*"nodeid"|booster\[0\])': "this is XGBoost's dump_model; use save_model",
 }
@@ -24,16 +26,29 @@ _CATBOOST_EXPORTS = {
     rb"(?s)<\?xml.{,999}CatBoost": "PMML",
     rb"(?s).{,9999}(class catboost_model|struct CatboostModel|CatboostCPPExport)": "source code",
 }
+_BINARY_XGBOOST = rb"\{[LlIUi]"
+_TREELITE = rb"(?s)[\x03-\x09]\0\0\0.\0\0\0.\0\0\0"  # three parts of a version
+
+
+def is_model(head: bytes) -> bool:
+    """Whether a file that begins so is for `read_file` to read or refuse, and not a tokenizer's."""
+    binary = (re.escape(catboost.MAGIC), _BINARY_XGBOOST, _TREELITE, rb"binf|\x80[\x02-\x05]")
+    if any(re.match(signature, head) for signature in binary):
+        return True
+    # Only ASCII matters here, so this reads UTF-16 too, wherever it was cut.
+    text = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
+    models = (rb"\s*tree\s+\w+=", rb'(?s)\s*\{.*"learner"\s*:\s*\{')
+    return any(re.match(signature, text) for signature in (*models, *_DUMPS, *_CATBOOST_EXPORTS))
 
 
 def read_file(data: bytes) -> Spec:
     if data.startswith(catboost.MAGIC):
         return catboost.read_cbm(data)
-    if re.match(rb"\{[LlIUi]", data):
+    if re.match(_BINARY_XGBOOST, data):
         return xgboost.read_ubjson(data)
-    if re.match(rb"(?s)[\x03-\x09]\0\0\0.\0\0\0.\0\0\0", data):  # three parts of a version
+    if re.match(_TREELITE, data):
         return treelite.read_checkpoint(data)
-    for signature, cause in _REFUSED.items():
+    for signature, cause in (_REFUSED | _DUMPS).items():
         if re.match(signature, data):
             raise UnsupportedError(cause)
     _refuse_catboost_export(data)
