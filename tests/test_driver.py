@@ -10,7 +10,7 @@ import pytest
 import xgboost
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
 from support import config, documents, load, real_file, splits
-from support.catboost_models import CATEGORIES, fitted, labelled, raw, with_counters
+from support.catboost_models import CATEGORIES, fitted, labelled, raw
 from support.forest import AWKWARD, classes, data, hard_rows
 from support.gguf import hard_text
 
@@ -123,7 +123,10 @@ def test_threads_share_a_handle(drive):
 
 
 def test_a_forest_with_counters(drive):
-    theirs, frame = with_counters(), labelled(seed=1, cities=15)[0]
+    (seen, y), (frame, _) = labelled(), labelled(seed=1, cities=15)
+    for each in (seen, frame):
+        each["city"] = each["city"].str.replace(" ", "_")
+    theirs = fitted(seen, y, cat_features=CATEGORIES, iterations=30)
     theirs.set_scale_and_bias(0.3, 2.0)
     rows = frame.assign(**{name: "=" + frame[name].astype(str) for name in CATEGORIES})
     lines = "\n".join(" ".join(map(str, row)) for row in rows.to_numpy().tolist())
