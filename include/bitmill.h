@@ -30,8 +30,8 @@
  *
  * Threads
  * - Any number of threads may share a handle. A stream is for one thread at a time.
- * - `threads` is the most that a call may use, or 0 for one on each CPU. Results never depend on
- * it.
+ * - `threads` is the most that a call may use. 0 stands for BITMILL_THREADS, or else for one on
+ *   each CPU. Results never depend on it. A call without it runs on the caller's thread.
  */
 #ifndef BITMILL_H
 #define BITMILL_H
@@ -39,9 +39,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(_WIN32) && defined(BITMILL_BUILDING_SHARED)
-#define BITMILL_API __declspec(dllexport)
-#elif defined(__GNUC__) && !defined(_WIN32)
+#if defined(__GNUC__) && !defined(_WIN32)
 #define BITMILL_API __attribute__((visibility("default")))
 #else
 #define BITMILL_API
@@ -119,7 +117,8 @@ BITMILL_API size_t bitmill_batch_id_count(const bitmill_batch* batch);
 BITMILL_API const uint32_t* bitmill_batch_ids(const bitmill_batch* batch);
 /* Text i has the ids from starts[i] to starts[i + 1]. */
 BITMILL_API const uint64_t* bitmill_batch_starts(const bitmill_batch* batch);
-/* Each id's begin and end, in bytes of its text; null without BITMILL_OFFSETS. */
+/* Each id's begin and end, in bytes of its text, or 0 and 0 if the template added it. Null without
+ * BITMILL_OFFSETS. */
 BITMILL_API const uint64_t* bitmill_batch_offsets(const bitmill_batch* batch);
 BITMILL_API void bitmill_batch_free(bitmill_batch* batch);
 
@@ -132,7 +131,7 @@ BITMILL_API const char* bitmill_string_data(const bitmill_string* string);
 BITMILL_API size_t bitmill_string_size(const bitmill_string* string);
 BITMILL_API void bitmill_string_free(bitmill_string* string);
 
-/* Bytes that are not UTF-8 become U+FFFD. */
+/* Bytes that are not UTF-8 become U+FFFD. A few rare decoders are unsupported, also in streams. */
 BITMILL_API bitmill_status bitmill_decode(const bitmill_tokenizer* tokenizer, const uint32_t* ids,
                                           size_t id_count, uint32_t flags, bitmill_string** text,
                                           bitmill_error** error);
@@ -145,7 +144,8 @@ BITMILL_API bitmill_status bitmill_stream_new(const bitmill_tokenizer* tokenizer
                                               const bitmill_text* stops, size_t stop_count,
                                               uint32_t flags, bitmill_stream** stream,
                                               bitmill_error** error);
-/* These give whole characters, which are valid until the stream's next call. */
+/* These give whole characters, which are valid until the stream's next call. A flush gives what was
+ * held back, and the next push begins a new text. */
 BITMILL_API bitmill_status bitmill_stream_push(bitmill_stream* stream, uint32_t id,
                                                bitmill_text* text, bitmill_error** error);
 BITMILL_API bitmill_status bitmill_stream_flush(bitmill_stream* stream, bitmill_text* text,

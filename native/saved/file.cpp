@@ -41,9 +41,7 @@ File::File(Bytes bytes, std::string_view kind, u64 tables_version, u64 earlier) 
     throw FormatError("this is not the image of a " + std::string(kind));
   }
   if (tables_version - sections_["tables_version"].number() > earlier) {
-    throw VersionError(
-        "the image has the tables of another release; refresh it with "
-        "`bitmill compile OLD --out NEW`");
+    throw VersionError();
   }
 }
 

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "core/errors.h"
+#include "tokenizer/text/utf8.h"
 
 namespace bitmill::saved {
 namespace {
@@ -23,14 +24,6 @@ u32 take_code_unit(std::string_view& rest) {
         std::from_chars(rest.data(), rest.data() + 4, unit, 16).ptr == rest.data() + 4);
   rest.remove_prefix(4);
   return unit;
-}
-
-// A lone surrogate is written as if it were a character, so that it equals no valid text.
-void append_code(std::string& to, u32 code) {
-  constexpr u8 kLeads[]{0, 0xC0, 0xE0, 0xF0};
-  const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  to += static_cast<char>(kLeads[more] | code >> 6 * more);
-  for (int i = more - 1; i >= 0; --i) to += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
 }
 
 }  // namespace
@@ -66,7 +59,8 @@ std::string Json::text() const {
         rest = after;
       }
     }
-    append_code(found, code);
+    u8 bytes[4];
+    found.append(bytes, utf8::write(code, bytes));
   }
   return found += rest;
 }

@@ -30,9 +30,11 @@ class Tokenizer {
   std::string decode(std::span<const i64> ids, DecodeOptions options = {}) const;
 
  private:
+  friend class FullTokenizer;
+
   File file_;
-  Json compiled_;
-  Image tables_;
+  Json compiled_, standalone_;  // the second is null unless it is of this release
+  Image tables_, standalone_tables_;
   Splitter splitter_;
   Encoder encoder_;
   Decoder decoder_;

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,17 @@ from bitmill import _native
 from bitmill.tokenizer.compiled import Compiled
 from bitmill.tokenizer.lexicon import Lexicon
 
+if TYPE_CHECKING:
+    from bitmill.tokenizer.spec import Spec
+
 I64 = NDArray[np.int64]
 Text = str | bytes
+
+# What trimming removes: whitespace, and the space of the byte-level alphabet.
+SPACES = (
+    "Ġ \t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
+    "\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+)
 
 
 class Aligned(NamedTuple):
@@ -61,13 +70,17 @@ class Aligner:
 
     @cached_property
     def _spaces(self) -> I64:
-        spec = self._lexicon.spec
-        vocabulary = spec.model.vocabulary
-        spaces = np.zeros((spec.vocab_size, 2), np.int64)
-        spaces[vocabulary.ids] = list(map(_spaces_around, vocabulary.tokens())) or 0
-        for token in spec.added_tokens:
-            spaces[token.id] = -1 if token.lstrip or token.rstrip else _spaces_around(token.text)
-        return spaces
+        return spaces_by_id(self._lexicon.spec)
+
+
+def spaces_by_id(spec: "Spec") -> I64:
+    """Each token's leading and trailing spaces, or -1 if it may take spaces from the text."""
+    vocabulary = spec.model.vocabulary
+    spaces = np.zeros((spec.vocab_size, 2), np.int64)
+    spaces[vocabulary.ids] = list(map(_spaces_around, vocabulary.tokens())) or 0
+    for token in spec.added_tokens:
+        spaces[token.id] = -1 if token.lstrip or token.rstrip else _spaces_around(token.text)
+    return spaces
 
 
 def trimmed(offsets: I64, spaces: I64, is_first: NDArray[np.bool_], trims: Sequence[bool]) -> I64:
@@ -88,5 +101,4 @@ def _as_str(text: Text) -> str:
 
 
 def _spaces_around(token: str) -> tuple[int, int]:
-    token = token.replace("Ġ", " ")
-    return len(token) - len(token.lstrip()), len(token) - len(token.rstrip())
+    return len(token) - len(token.lstrip(SPACES)), len(token) - len(token.rstrip(SPACES))

@@ -11,15 +11,17 @@ from bitmill import _native, runtime
 from bitmill.tokenizer import columns
 from bitmill.tokenizer.alignment import Aligner
 from bitmill.tokenizer.batch import Batch
-from bitmill.tokenizer.compiled import Compiled, make_splitter
+from bitmill.tokenizer.compiled import Compiled, Plain, make_splitter
 from bitmill.tokenizer.decoding.detokenizer import Detokenizer
 from bitmill.tokenizer.lexicon import Lexicon
+
+WORD_CACHE_BYTES = 16 * 2**20
 
 
 class Tuning(NamedTuple):
     """Sizes that change speed and memory, but never results."""
 
-    word_cache_bytes: int
+    word_cache_bytes: int = WORD_CACHE_BYTES
     window_size: int = 16_384  # characters that pass through the steps together
     task_size: int = 65_536  # characters that a thread takes at a time
 
@@ -50,6 +52,13 @@ class Core:
     @cached_property
     def aligner(self) -> Aligner:
         return Aligner(self.encoder, self.compiled, self.lexicon)
+
+    def sections_to_save(self) -> dict[str, Plain]:
+        """An image that also runs without Python, which those of the cache and of pickles do not."""
+        from bitmill.tokenizer.compiler.standalone import compile_standalone
+
+        standalone = compile_standalone(self.compiled, Tuning()._asdict())
+        return self.compiled.to_sections() | {"standalone": standalone}
 
     def encode_batch(
         self,

@@ -58,6 +58,10 @@ class Lexicon:
         entry = self._entries[number] if 0 <= number < len(self._entries) else -1
         return None if entry < 0 else self.spec.model.vocabulary.token(entry)
 
+    def tokens_by_id(self) -> dict[int, str]:
+        vocabulary = self.spec.model.vocabulary
+        return dict(zip(vocabulary.ids.tolist(), vocabulary.tokens(), strict=True)) | self._added
+
     @cached_property
     def _added(self) -> dict[int, str]:
         """The text of each added token, by id. If two share an id, the first wins."""

@@ -13,7 +13,7 @@ from bitmill.image.cache import CacheEntry
 from bitmill.image.file import read_image
 from bitmill.image.tables import Image
 from bitmill.tokenizer.compiled import TABLES_VERSION, Compiled, spec_of
-from bitmill.tokenizer.core import Tuning
+from bitmill.tokenizer.core import WORD_CACHE_BYTES, Tuning
 from bitmill.tokenizer.sources.detection import Format
 from bitmill.tokenizer.sources.finding import fetch
 from bitmill.tokenizer.sources.source import Source
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from bitmill.tokenizer.spec import Spec
 
 MAX_WORD_CACHE_BYTES = 64 * 2**20
-_WORD_CACHE_BYTES = 16 * 2**20
 _TABLE_BYTES = 2**30
 
 
@@ -33,7 +32,7 @@ def load(
     revision: str | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
-    word_cache_bytes: int = _WORD_CACHE_BYTES,
+    word_cache_bytes: int = WORD_CACHE_BYTES,
     max_table_bytes: int = _TABLE_BYTES,
 ) -> Tokenizer:
     """Load a tokenizer of any family, from a file of any format. The content decides which.
@@ -92,7 +91,7 @@ def load(
 def from_spec(spec: "Spec") -> Tokenizer:
     from bitmill.tokenizer.compiler import compile_spec
 
-    return Tokenizer(compile_spec(spec, _TABLE_BYTES), Tuning(_WORD_CACHE_BYTES))
+    return Tokenizer(compile_spec(spec, _TABLE_BYTES), Tuning())
 
 
 def from_pickle(sections: dict[str, Any], state: dict[str, Any]) -> Tokenizer:

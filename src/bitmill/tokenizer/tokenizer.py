@@ -646,7 +646,7 @@ class Tokenizer(_native.EncodeMethods):
         Raises:
             OSError: The file cannot be written. An existing file is then left as it was.
         """
-        write_image(Path(path), self._core.compiled.to_sections())
+        write_image(Path(path), self._core.sections_to_save())
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
         """Write a BPE tokenizer as a tokenizer.json that gives the same ids.

@@ -41,7 +41,7 @@ from bitmill.tokenizer.vocabulary import U8, U32, Vocabulary
 
 ROW_BYTES = 16
 _LONG, _SPECIAL, _UNKNOWN = 16, 17, 18
-_STILL_AT_START, _NOT_IN_TABLE = 254, 255
+_STILL_AT_START, NOT_IN_TABLE = 254, 255
 
 
 def compile_decoder(
@@ -106,13 +106,21 @@ class _Spelled(NamedTuple):
     is_tail: Mask  # whether the bytes that it loses are its first ones
 
 
-def _run(decoders: Sequence[Tokenwise], tokens: list[str]) -> _Spelled:
+def later_and_first(
+    decoders: Sequence[Tokenwise], tokens: list[str]
+) -> tuple[list[str], list[str]]:
+    """What each token becomes in the middle of a text, and at its start."""
     laters = firsts = tokens
     allowance = Allowance("decoders")
     allowance.earn(tokens)
     for decoder in decoders:
         allowance.spend(max(growth_by(decoder, laters), growth_by(decoder, firsts)))
         laters, firsts = as_later(decoder, laters), as_first(decoder, firsts)
+    return laters, firsts
+
+
+def _run(decoders: Sequence[Tokenwise], tokens: list[str]) -> _Spelled:
+    laters, firsts = later_and_first(decoders, tokens)
     spelled = Vocabulary.of_texts(laters)
     is_tail = np.fromiter(map(str.endswith, laters, firsts), bool, len(tokens))
     return _Spelled(spelled, spelled.sizes - Vocabulary.of_texts(firsts).sizes, is_tail)
@@ -142,7 +150,7 @@ def _spell(decoders: Sequence[Decoder], tokens: Vocabulary) -> tuple[Vocabulary,
         del rest[0]
 
     spelled, lacking, is_tail = _run_on_bytes(tokenwise, tokens) or _run(tokenwise, tokens.tokens())
-    openings = np.where(is_tail & (lacking < _STILL_AT_START), lacking, _NOT_IN_TABLE).astype(
+    openings = np.where(is_tail & (lacking < _STILL_AT_START), lacking, NOT_IN_TABLE).astype(
         np.uint8
     )
     if rest and isinstance(rest[0], ByteFallback):
@@ -150,7 +158,7 @@ def _spell(decoders: Sequence[Decoder], tokens: Vocabulary) -> tuple[Vocabulary,
         brackets = np.flatnonzero(spelled.data == ord("<"))
         bracketed = np.diff(brackets.searchsorted(spelled.starts)) > 0
         unsure = [at for at in np.flatnonzero(bracketed & (lacking > 0)) if b"<0x" in spelled[at]]
-        openings[unsure] = _NOT_IN_TABLE
+        openings[unsure] = NOT_IN_TABLE
         spelled = _with_bytes(spelled)
 
     match tokenwise, rest:
