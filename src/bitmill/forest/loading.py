@@ -1,6 +1,7 @@
 """`forest.load`: turns a model's file or a fitted model into a Forest."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -14,16 +15,17 @@ from bitmill.arguments import whole_number
 from bitmill.errors import FormatError, blaming
 from bitmill.files.model_files import read_rest
 from bitmill.forest import drift
-from bitmill.forest.compiled import RUNNABLE_TABLES, Compiled, Way
+from bitmill.forest.compiled import TABLES_VERSION, Compiled, Way
 from bitmill.forest.compiler import compile_spec
 from bitmill.forest.compiler.rank_tables import check_size
 from bitmill.forest.forest import Forest
-from bitmill.forest.formats import read_file, read_object
+from bitmill.forest.formats import is_model, read_file, read_object
 from bitmill.forest.spec import Spec
 from bitmill.image.file import MAGIC, map_file, read_image
 from bitmill.image.spec_codec import from_plain
 
 MAX_FILE_BYTES = 2**32
+_HEAD_BYTES = 2**14
 
 
 def load(
@@ -69,6 +71,15 @@ def load(
     return model
 
 
+def is_forest_file(path: Path) -> bool:
+    """Whether a regular file holds a forest or its image, to judge by how it begins."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if head.startswith(MAGIC):
+        return re.search(rb'"kind":"(extended )?forest"', head[:80]) is not None
+    return is_model(head)
+
+
 def from_pickle(sections: dict[str, Any], state: dict[str, Any]) -> Forest:
     return Forest(_from_image(sections, sys.maxsize), Way[state["way"]])
 
@@ -88,7 +99,7 @@ def _from_file(name: str, limit: int) -> Compiled:
 def _from_image(sections: dict[str, Any], limit: int) -> Compiled:
     if (kind := str(sections.get("kind"))) not in ("forest", "extended forest"):
         raise FormatError(f"this is the image of a {kind[:40]!r}, not of a forest")
-    if str(sections.get("tables_version")) not in map(str, RUNNABLE_TABLES):
+    if str(sections.get("tables_version")) != str(TABLES_VERSION):
         compiled = compile_spec(from_plain(sections.get("spec"), Spec), limit)
     else:
         compiled = Compiled.from_sections(sections)
