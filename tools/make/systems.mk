@@ -1,27 +1,35 @@
 # Builds for other systems, and the checks of wheels: see docs/systems.md.
-.PHONY: windows wine macos musl wheel workflows
+.PHONY: windows wine macos macos-static musl wheel workflows
 
 LIBRARY_AND_DRIVER := bitmill_shared bitmill-driver
 ZIG_PYTHON ?= $(CURDIR)/$(BIN)/python
 with_zig = --toolchain cmake/toolchains/zig.cmake -DZIG_PYTHON=$(ZIG_PYTHON) -DZIG_TARGET=$(1) \
 	"-DCMAKE_CXX_FLAGS_RELEASE=$(2) -g0 -fno-sanitize=all"
 FOR_WINDOWS := --toolchain cmake/toolchains/windows.cmake -DCMAKE_CXX_FLAGS_RELEASE=-O1
+FOR_MACOS = $(call with_zig,aarch64-macos.13.3,-O0)  # never run, so not optimized
 
 windows: .venv/tools
 	$(call cmake,$@,$(FOR_WINDOWS),$(LIBRARY_AND_DRIVER))
+	x86_64-w64-mingw32-objdump -p build/$@/libbitmill.dll | \
+		sed -n '/Name Pointer. Table/,/^$$/s/^\t\[.*\s//p' | diff - tests/c/exports.txt
 
-# It is never run, so it is not optimized.
 macos: .venv/group-zig
-	$(call cmake,$@,$(call with_zig,aarch64-macos.13.3,-O0),$(LIBRARY_AND_DRIVER))
+	$(call cmake,$@,$(FOR_MACOS),$(LIBRARY_AND_DRIVER))
+
+# Before its first link zig compiles libc++, which takes longer than all of bitmill. This never links.
+WITHOUT_LINKING := -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DCMAKE_C_FLAGS=-c -DCMAKE_CXX_FLAGS=-c
+macos-static: .venv/group-zig
+	$(call cmake,$@,$(FOR_MACOS) $(WITHOUT_LINKING),bitmill)
 
 musl: .venv/group-zig .venv/built .venv/dev
-	$(call cmake,$@,$(call with_zig,$(shell uname -m)-linux-musl,-O1),bitmill-driver)
+	$(call cmake,$@,$(call with_zig,$(shell uname -m)-linux-musl,-O1),bitmill-driver sharing)
 	$(BIN)/pytest $(SHARED_OUT) tests/test_driver.py --driver build/$@/bitmill-driver $(ARGS)
 
 # Wine's server is started first, or each run of the driver would wait for one of its own.
 wine: export WINEPREFIX := $(CURDIR)/build/wine
 wine: export WINEDEBUG := -all
 wine: windows .venv/built .venv/dev
+	cmake --build build/windows --target sharing
 	mkdir -p $(WINEPREFIX)
 	trap 'wineserver --kill' EXIT; wineserver --persistent; wine wineboot > /dev/null 2>&1; \
 	$(BIN)/pytest $(SHARED_OUT) tests/test_driver.py \
