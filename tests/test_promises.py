@@ -26,7 +26,7 @@ def expected(path):
 @pytest.fixture(params=["as it is", "with other tables"])
 def image(request, path, tmp_path, monkeypatch):
     if request.param == "with other tables":
-        monkeypatch.setattr(forest_loading, "RUNNABLE_TABLES", ())
+        monkeypatch.setattr(forest_loading, "TABLES_VERSION", -1)
         monkeypatch.setattr(tokenizer_loading, "TABLES_VERSION", -1)
     (tmp_path / "image").write_bytes(lzma.decompress(path.read_bytes()))
     return tmp_path / "image"

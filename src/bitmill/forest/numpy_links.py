@@ -14,7 +14,7 @@ def linked(raw: Floats, link: Link) -> Floats:
         if link is Link.EXP:
             return np.exp(raw)
         rows = raw if raw.ndim == 2 else raw[:, None]
-        powers = np.exp(rows - rows.max(axis=1, keepdims=True))
+        powers: Floats = np.exp(rows - rows.max(axis=1, keepdims=True))
         if link is Link.PAIRWISE_SOFTMAX:
             powers /= powers.sum(axis=1, keepdims=True)
         else:

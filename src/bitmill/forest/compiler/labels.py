@@ -55,7 +55,7 @@ def compile_labels(features: Features) -> Tables:
             )
     for labels in features.labels:
         if labels.rivals:
-            kinds[[*labels.rivals, *({labels.feature} - {None})]] = Kind.UNSETTLED
+            kinds[[f for f in (labels.feature, *labels.rivals) if f is not None]] = Kind.UNSETTLED
         elif labels.feature is None:
             kinds[kinds == Kind.UNLABELLED] = Kind.UNSETTLED
     kinds[list(features.hashed)] = Kind.HASHED
