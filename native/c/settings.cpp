@@ -2,10 +2,9 @@
 
 #include <cstdlib>
 #include <string_view>
-#include <thread>
 
+#include "core/cpus.h"
 #include "core/simd/instruction_sets.h"
-#include "core/system.h"
 
 namespace bitmill::c {
 namespace {
@@ -38,10 +37,7 @@ std::string instruction_set() {
 size_t thread_count(size_t requested) {
   if (requested) return std::min(requested, kMostThreads);
   const std::string_view setting = stripped(variable("BITMILL_THREADS"));
-  if (setting.empty()) {
-    static const size_t cpus = std::thread::hardware_concurrency();
-    return std::clamp<size_t>(cpus, 1, kMostThreads);
-  }
+  if (setting.empty()) return std::clamp<size_t>(usable_cpus(), 1, kMostThreads);
   size_t count = 0;
   if (setting.find_first_not_of("0123456789") == setting.npos) {
     for (const char digit : setting) count = std::min(10 * count + (digit - '0'), kMostThreads);
