@@ -33,15 +33,16 @@ def drive(driver, tmp_path):
 
     def drive(model, command, given, status=0, **settings):
         """The command "share" runs tests/native/sharing.cpp, from the driver's build."""
+        image = tmp_path / ("image" if command == "share" else IMAGE)
         if model is not None:
-            model.save(tmp_path / IMAGE)
+            model.save(image)
         start = [program, command]
         if command == "share":
-            start = [Path(program).parent / "tests/native/sharing"]
+            start = [Path(program).parent / f"tests/native/sharing{Path(program).suffix}"]
             if not start[0].exists():
                 pytest.skip(f"{start[0]} is not built")
         done = subprocess.run(
-            [*emulator, *start, tmp_path / IMAGE],
+            [*emulator, *start, image],
             input=given if isinstance(given, bytes) else given.encode(),
             capture_output=True,
             env=os.environ | usual | settings,

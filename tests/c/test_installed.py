@@ -19,6 +19,7 @@ from support import real_file
 from support.forest import classes, data
 
 from bitmill import forest
+from bitmill.image.file import image_bytes
 
 ROOT = Path(__file__).parents[2]
 HEADER = (ROOT / "include/bitmill.h").read_text()
@@ -133,8 +134,13 @@ def test_exported_names(libraries):
     assert sorted(re.findall(r"(?m)^BITMILL_API [^(]*?(\w+)\(", HEADER)) == pinned
 
 
-def test_the_released_classes(build, saved):
-    printed = run(build / "tests/native/classes", *saved.paths, TEXT, *saved.values)
+@pytest.mark.parametrize("is_standalone", [True, False])
+def test_the_released_classes(is_standalone, build, saved, tmp_path):
+    tokenizer, model = saved.paths
+    if not is_standalone:  # as the first release saved it
+        tokenizer = tmp_path / "earlier.bitmill"
+        tokenizer.write_bytes(image_bytes(saved.tok._core.compiled.to_sections()))
+    printed = run(build / "tests/native/classes", tokenizer, model, TEXT, *saved.values)
     ids, text, scores = printed.splitlines()
     assert (list(map(int, ids.split())), text) == (saved.tok.encode(TEXT), TEXT)
     assert list(map(float, scores.split())) == saved.model.predict(saved.row, raw=True)[0].tolist()
