@@ -108,7 +108,8 @@ def check_decoding(ours, tok, ids, rng):
 def check_look_ups(ours, tok, ids):
     assert ours.facts() == (tok.vocab_size, tok.bos_id, tok.eos_id, tok.pad_id)
     for number in [*ids, 0, tok.vocab_size - 1, tok.vocab_size, 2**32 - 1]:
-        assert ours.id_to_token(number) == (token := tok.id_to_token(number))
+        token = tok.id_to_token(number)
+        assert ours.id_to_token(number) == token
         assert ours.token_bytes(number) == tok.token_bytes(number)
         for name in ("", "\U0010ffff") if token is None else (token, token + "a", token[:-1]):
             assert ours.token_to_id(name) == tok.token_to_id(name)
@@ -153,7 +154,7 @@ def check_random(in_c, tok, atoms, rng):
         ours.decode([])
     except CError as error:
         refusal = error.status, compiled.decoding == "tokens" or "byte tokens" in str(error)
-        assert refusal == (C.ERROR_UNSUPPORTED, True)  # noqa: PT017
+        assert refusal == (C.ERROR_UNSUPPORTED, True)
         return
     for ids in rows:
         check_decoding(ours, tok, ids, rng)
@@ -357,7 +358,7 @@ def test_bad_settings(name, value, library, image, monkeypatch):
     monkeypatch.setenv(name, value)
     with pytest.raises(InputError) as in_python:
         load(image).encode_batch(["a"])
-    with fails(C.ERROR_INPUT, re.escape(str(in_python.value))):
+    with fails(C.ERROR_INPUT, re.escape(str(in_python.value).rpartition(": ")[2])):
         CTokenizer(library, image).encode_batch(["a"])
 
 

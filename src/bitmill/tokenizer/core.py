@@ -54,7 +54,7 @@ class Core:
         return Aligner(self.encoder, self.compiled, self.lexicon)
 
     def sections_to_save(self) -> dict[str, Plain]:
-        """An image that also runs without Python, which those of the cache and of pickles do not."""
+        """An image that also serves the C interface, unlike those of the cache and of pickles."""
         from bitmill.tokenizer.compiler.standalone import compile_standalone
 
         standalone = compile_standalone(self.compiled, Tuning()._asdict())
