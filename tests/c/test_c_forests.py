@@ -2,6 +2,7 @@
 
 import ctypes
 import lzma
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import xgboost
 from click.testing import CliRunner
 from msgspec.structs import replace
 from sklearn import ensemble
+from support import config, load
 from support.c_library import C, CError, Text
 from support.catboost_models import labelled, with_counters
 from support.forest import classes, data, hard_rows, same_bits
@@ -280,6 +282,23 @@ def test_the_first_tables_are_refused_until_they_are_refreshed(library, tmp_path
     handle = library.make("forest_open", bytes(path))
     assert library.forest_feature_count(handle) == forest.load(path).feature_count
     library.forest_free(handle)
+
+
+@pytest.mark.parametrize("name", ["stored", "random forest", "Treelite", "XGBoost, stopped early"])
+def test_the_released_class_still_runs_the_first_tables(request, tmp_path, name):
+    if name == "stored":
+        image = lzma.decompress((STORED / "forest-1-lightgbm.bitmill.xz").read_bytes())
+    else:
+        sections = forest.load(MODELS[name]())._compiled.to_sections()
+        tables = {key: table for key, table in sections["tables"].items() if "output." not in key}
+        image = image_bytes(sections | {"tables": tables, "tables_version": 1})
+    tokenizer, path = tmp_path / "tokenizer", tmp_path / "forest"
+    load(config()).save(tokenizer)
+    path.write_bytes(image)
+    program = Path(request.config.getoption("library")).parent / "tests/native/classes"
+    printed = subprocess.check_output([program, tokenizer, path, "a", *map(str, FULL[:5].flat)])
+    right = forest.load(path).predict(FULL[:5], raw=True)
+    assert list(map(float, printed.splitlines()[-1].split())) == right.ravel().tolist()
 
 
 def test_each_new_table_is_checked(library):
