@@ -184,7 +184,11 @@ BITMILL_API size_t bitmill_forest_output_count(const bitmill_forest* forest);
 /* Its `data` is null if the model has no names, or no such feature. */
 BITMILL_API bitmill_text bitmill_forest_feature_name(const bitmill_forest* forest, size_t feature);
 
-/* Gives the value that stands for a category's label in a row. */
+/* These give the value that stands for a category's label in a row. It may be kept for as long as
+ * the image is the same. An unseen label gives NaN, or for XGBoost an error, as in Python.
+ * CatBoost's categories, and scikit-learn's that are text, take no other values. Where LightGBM's
+ * file does not say which columns had labels, they fail until `bitmill compile --categorical` has
+ * said so. */
 BITMILL_API bitmill_status bitmill_forest_text_label(const bitmill_forest* forest, size_t feature,
                                                      bitmill_text label, double* value,
                                                      bitmill_error** error);
