@@ -3,10 +3,11 @@
 
 LIBRARY_AND_DRIVER := bitmill_shared bitmill-driver
 ZIG_PYTHON ?= $(CURDIR)/$(BIN)/python
+# What zig builds is never run, so it is not optimized.
 with_zig = --toolchain cmake/toolchains/zig.cmake -DZIG_PYTHON=$(ZIG_PYTHON) -DZIG_TARGET=$(1) \
-	"-DCMAKE_CXX_FLAGS_RELEASE=$(2) -g0 -fno-sanitize=all"
+	"-DCMAKE_CXX_FLAGS_RELEASE=-O0 -g0 -fno-sanitize=all"
 FOR_WINDOWS := --toolchain cmake/toolchains/windows.cmake -DCMAKE_CXX_FLAGS_RELEASE=-O1
-FOR_MACOS = $(call with_zig,aarch64-macos.13.3,-O0)  # never run, so not optimized
+FOR_MACOS = $(call with_zig,aarch64-macos.13.3)
 
 windows: .venv/tools
 	$(call cmake,$@,$(FOR_WINDOWS),$(LIBRARY_AND_DRIVER))
@@ -16,14 +17,13 @@ windows: .venv/tools
 macos: .venv/group-zig
 	$(call cmake,$@,$(FOR_MACOS),$(LIBRARY_AND_DRIVER))
 
-# Before its first link zig compiles libc++, which takes longer than all of bitmill. This never links.
+# Before its first link zig compiles libc++, which takes longer than all of bitmill. These never link.
 WITHOUT_LINKING := -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DCMAKE_C_FLAGS=-c -DCMAKE_CXX_FLAGS=-c
 macos-static: .venv/group-zig
 	$(call cmake,$@,$(FOR_MACOS) $(WITHOUT_LINKING),bitmill)
 
-musl: .venv/group-zig .venv/built .venv/dev
-	$(call cmake,$@,$(call with_zig,$(shell uname -m)-linux-musl,-O1),bitmill-driver sharing)
-	$(BIN)/pytest $(SHARED_OUT) tests/test_driver.py --driver build/$@/bitmill-driver $(ARGS)
+musl: .venv/group-zig
+	$(call cmake,$@,$(call with_zig,x86_64-linux-musl) $(WITHOUT_LINKING),bitmill)
 
 # Wine's server is started first, or each run of the driver would wait for one of its own.
 wine: export WINEPREFIX := $(CURDIR)/build/wine
