@@ -1,7 +1,9 @@
-"""What this machine and the environment allow: the instruction set, and the number of threads."""
+"""What this machine and the environment allow: the instruction set, threads and memory."""
 
+import contextlib
 import math
 import os
+import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -33,6 +35,15 @@ def thread_count(requested: int | None = None) -> int:
     return min(cpus or 1, cpu_quota())
 
 
+def limit_memory(max_bytes: int) -> None:
+    """Make this process's allocations fail beyond a total. On Windows it does nothing."""
+    if sys.platform != "win32":
+        import resource
+
+        with contextlib.suppress(ValueError):  # there may be a lower limit already
+            resource.setrlimit(resource.RLIMIT_DATA, (max_bytes, max_bytes))
+
+
 @cache
 def cpu_quota(root: Path = Path("/")) -> int:
     """The tightest CPU limit of this process's control groups, rounded up, or MAX_THREADS."""
@@ -40,7 +51,8 @@ def cpu_quota(root: Path = Path("/")) -> int:
     for folder in _control_groups(root):
         for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
             try:
-                quota, period = map(int, " ".join((folder / f).read_text() for f in files).split())
+                words = b" ".join((folder / file).read_bytes() for file in files).split()
+                quota, period = map(int, words)
             except (OSError, ValueError):  # the other cgroup version's files, or no limit ("max")
                 continue
             if quota > 0 and period > 0:
@@ -54,7 +66,7 @@ def _control_groups(root: Path) -> Iterator[Path]:
     A container mounts its own cgroup at the top of the hierarchy.
     """
     try:
-        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+        memberships = os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines()
     except OSError:
         return
     for membership in memberships:

@@ -1,7 +1,6 @@
 """The `bitmill` command."""
 
 import os
-import signal
 import sys
 import warnings
 from typing import Any, NoReturn
@@ -17,6 +16,7 @@ from bitmill.cli.encode import encode
 from bitmill.cli.notes import note, warning_printer
 from bitmill.cli.score import score
 from bitmill.cli.show import show
+from bitmill.cli.system import act_as_filter, stands_for_sigpipe
 from bitmill.cli.train import train
 from bitmill.cli.verify import verify
 from bitmill.errors import BitmillError, message_of, with_flags
@@ -45,10 +45,7 @@ def commands() -> None:
 
 def main() -> None:
     """Run the command line, reporting each failure or warning as one line on standard error."""
-    if hasattr(signal, "SIGPIPE"):  # nothing here needs cleaning up, so end as other filters do
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    act_as_filter()
     if sys.stdout is None:
         sys.exit("bitmill: standard output is closed")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
@@ -56,7 +53,8 @@ def main() -> None:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     warnings.showwarning = warning_printer()
     try:
-        commands.main(prog_name="bitmill", standalone_mode=False)
+        # Click would expand globs and variables in every argument, even in that of --text.
+        commands.main(prog_name="bitmill", standalone_mode=False, windows_expand_args=False)
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
@@ -66,6 +64,8 @@ def main() -> None:
     except (BitmillError, Warning) as error:  # PYTHONWARNINGS=error raises warnings
         _fail(str(error))
     except OSError as error:
+        if stands_for_sigpipe(error):
+            os._exit(1)
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         _fail("out of memory; try smaller files")

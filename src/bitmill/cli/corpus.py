@@ -13,7 +13,8 @@ import bitmill
 from bitmill.cli.corpus_show import show
 from bitmill.cli.input_report import note_unused_field, report_inputs
 from bitmill.cli.options import Count, layout_options, source_options, threads_option
-from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, write_lines
+from bitmill.cli.system import unwinding_on_signals
+from bitmill.cli.terminal import counted, write_json, write_lines
 
 if TYPE_CHECKING:
     from bitmill import Tokenizer

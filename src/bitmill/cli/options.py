@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 import bitmill
+from bitmill.cli.system import expanded
 from bitmill.errors import blaming
 from bitmill.files.byte_order import to_plain_utf8
 from bitmill.files.whole_files import read_raw, read_whole, shown_name
@@ -190,7 +191,7 @@ class Inputs:
         read = read_raw if tokenizers and all(map(takes_any_bytes, tokenizers)) else read_whole
         for text in self.texts:
             yield Document("--text", os.fsencode(text))
-        for path in self.files or ([] if self.texts else ["-"]):
+        for path in expanded(self.files or ([] if self.texts else ["-"])):
             name, data = shown_name(path), read(path)
             with blaming(name):
                 data = to_plain_utf8(data)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from bitmill.cli.system import own_time
 from bitmill.errors import InputError, UnsupportedError
 from bitmill.extras import need
 from bitmill.tokenizer.formats.config_files import read_config
@@ -31,7 +32,7 @@ class Reference(NamedTuple):
     encode: Callable[[str], list[int]]
     adds_special_tokens: bool = True
     token_of: Callable[[int], str | None] | None = None  # if its ids may differ in meaning
-    clock: Callable[[], float] = time.thread_time  # which other threads' work does not advance
+    clock: Callable[[], float] = own_time
 
 
 def reference_for(source: Source) -> Reference:

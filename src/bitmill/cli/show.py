@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from bitmill.cli.options import Common, common_options, html_option, special_token_options
+from bitmill.cli.system import shows_colours
 from bitmill.cli.terminal import counted, printable, write, write_json
 from bitmill.errors import blaming
 
@@ -119,7 +120,7 @@ def _has_colour(choice: str) -> bool:
         return choice == "always"
     if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return False
-    return sys.stdout.isatty() or bool(os.environ.get("FORCE_COLOR"))
+    return shows_colours() or bool(os.environ.get("FORCE_COLOR"))
 
 
 def _as_text(shown: _Shown, details: _Details, in_colour: bool) -> Iterator[str]:

@@ -2,10 +2,8 @@
 
 import json
 import re
-import signal
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 # Characters that a terminal would act on, and not show. Tabs and line ends are harmless.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
@@ -38,21 +36,3 @@ def write_json(record: dict[str, object]) -> None:
 
 def write_lines(lines: Iterable[str]) -> None:
     write("".join(f"{printable(line)}\n" for line in lines).encode())
-
-
-@contextmanager
-def unwinding_on_signals() -> Iterator[None]:
-    """Turn SIGINT and SIGPIPE into exceptions, instead of letting them end the process at once.
-
-    This is for commands that have a progress bar to remove, or sockets that may close.
-    """
-    on_pipe = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
-    if signal.getsignal(signal.SIGINT) is signal.SIG_DFL:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    except KeyboardInterrupt:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGINT)
-    finally:
-        signal.signal(signal.SIGPIPE, on_pipe)

@@ -12,7 +12,8 @@ import bitmill
 from bitmill.cli.input_report import note_unused_field, report_inputs
 from bitmill.cli.options import Count, bad_record_option, layout_options, threads_option
 from bitmill.cli.reading.remarks import Remarks
-from bitmill.cli.terminal import counted, unwinding_on_signals, write_json, write_lines
+from bitmill.cli.system import expanded, unwinding_on_signals
+from bitmill.cli.terminal import counted, write_json, write_lines
 
 
 @click.command()
@@ -93,7 +94,9 @@ def _checked_target(out: str, inputs: tuple[str, ...]) -> Path:
     from bitmill.tokenizer.export.saving import file_of
 
     path = file_of(out)
-    if path.exists() and any(Path(name).exists() and path.samefile(name) for name in inputs):
+    if path.exists() and any(
+        Path(name).exists() and path.samefile(name) for name in expanded(inputs)
+    ):
         raise click.UsageError(f"{out} is an input, and would be overwritten")
     path.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(path if path.exists() else path.parent, os.W_OK):

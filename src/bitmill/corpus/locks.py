@@ -1,14 +1,15 @@
 """Locks on a corpus's folder, which the system releases when their process dies."""
 
 import errno
-import fcntl
-import os
-import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 from bitmill.errors import InputError
+from bitmill.files.range_locks import lock, try_lock, unlock
+
+T = TypeVar("T")
 
 LOCK = ".lock"
 ALL_UNITS = range(2**31 - 2)
@@ -26,33 +27,24 @@ class Locks:
 
     @contextmanager
     def on_records(self) -> Iterator[None]:
-        self._set(fcntl.LOCK_EX, 0, 1)
+        self._apply(lock, 0, 1)
         try:
             yield
         finally:
-            self._set(fcntl.LOCK_UN, 0, 1)
+            self._apply(unlock, 0, 1)
 
     def claim(self, units: range) -> None:
-        try:
-            self._set(fcntl.LOCK_EX | fcntl.LOCK_NB, 1 + units.start, len(units))
-        except (BlockingIOError, PermissionError):
+        if not self._apply(try_lock, 1 + units.start, len(units)):
             raise InputError(
                 f"another run is writing to {self._folder}; wait for it to end, or stop it"
-            ) from None
+            )
 
     def release(self, units: range) -> None:
-        self._set(fcntl.LOCK_UN, 1 + units.start, len(units))
+        self._apply(unlock, 1 + units.start, len(units))
 
-    def _set(self, action: int, start: int, count: int) -> None:
+    def _apply(self, action: Callable[[BinaryIO, int, int], T], start: int, count: int) -> T:
         try:
-            if count and hasattr(fcntl, "F_OFD_SETLK"):  # these also exclude other threads
-                kind = fcntl.F_UNLCK if action == fcntl.LOCK_UN else fcntl.F_WRLCK
-                command = fcntl.F_OFD_SETLK if action & fcntl.LOCK_NB else fcntl.F_OFD_SETLKW
-                # struct flock: | type: 2 bytes | whence: 2 | start: 8 | length: 8 | pid: 4 |
-                request = struct.pack("hhqqi4x", kind, os.SEEK_SET, start, count, 0)
-                fcntl.fcntl(self._file, command, request)
-            elif count:
-                fcntl.lockf(self._file, action, count, start)
+            return action(self._file, start, count)
         except OSError as error:
             if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
                 raise

@@ -12,7 +12,7 @@ from bitmill.corpus.folder import Folder, Outcome
 from bitmill.corpus.manifest import File, Manifest, Shard
 from bitmill.corpus.plan import Unit, shards_by_unit
 from bitmill.errors import InputError
-from bitmill.files.atomic import sync_folder
+from bitmill.files.atomic import put_in_place, sync_folder
 
 
 class Mending:
@@ -62,7 +62,7 @@ class Mending:
         if manifest != self.manifest:
             self._folder.write_manifest(manifest)
         for draft in drafts:
-            draft.replace(self._folder.path / draft.name)
+            put_in_place(draft, self._folder.path / draft.name)
         sync_folder(self._folder.path)
         self._folder.clear_work()
         return manifest

@@ -17,7 +17,7 @@ from bitmill.corpus.shards import format_of
 from bitmill.corpus.shards.base import I64
 from bitmill.corpus.sidecars import SidecarWriter, sidecar_names
 from bitmill.errors import LimitError
-from bitmill.files.atomic import PARTIAL_SUFFIX, sync_folder
+from bitmill.files.atomic import PARTIAL_SUFFIX, put_in_place, sync_folder
 
 _MAX_SHARDS = 10**6
 _TOKENS_PER_SYNC = 2**22
@@ -42,8 +42,10 @@ class _SummedFile(io.BufferedRandom):
     def finish(self, name: str) -> File:
         self.flush()
         os.fsync(self.fileno())
+        size = self.tell()
+        self.close()
         if self._is_in_order:
-            return File.summed(name, self.tell(), self._checksum)
+            return File.summed(name, size, self._checksum)
         return File.of(self.path, name)
 
 
@@ -73,7 +75,7 @@ class _Draft:
             files = [file.finish(name) for name, file in self.files.items()]
             for new in files:
                 if not new.is_intact_in(folder):
-                    self.files[new.name].path.replace(folder / new.name)
+                    put_in_place(self.files[new.name].path, folder / new.name)
             own, sidecars = files[: self._own_count], files[self._own_count :]
             return Shard(self.name, self.documents, self.tokens, own, sidecars)
         finally:

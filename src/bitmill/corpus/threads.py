@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 
 from bitmill.corpus.plan import Unit
 from bitmill.corpus.unit import Job, Share, run_unit
@@ -34,7 +34,9 @@ def run_on_threads(job: Job, units: Sequence[Unit], threads: int, advance: Advan
 
     with ThreadPoolExecutor(threads) as pool, ThreadPoolExecutor(lanes) as readers:
         try:
-            for _ in readers.map(run, units):
-                pass
+            for future in [readers.submit(run, unit) for unit in units]:
+                while not future.done():  # on Windows, Ctrl-C does not end a wait
+                    wait([future], timeout=0.2)
+                future.result()
         finally:
             stopped.set()

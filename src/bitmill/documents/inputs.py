@@ -11,12 +11,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 from bitmill.documents import web
 from bitmill.errors import BitmillError, InputError
+from bitmill.files.paths import as_prefix, slashed
 
 Name = str | os.PathLike[str]
 Names = Name | Iterable[Name]
 
 SMALL_FILE = 2**17  # bytes
 
+_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _URL = re.compile(r"[a-zA-Z][\w+-]+(://|::)")
 _SECRETS = re.compile(r"(?<=://)[^/]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/]*@|\?.*")
 _URL_WITH_SECRET = re.compile(r"://([^/\s]*@|\S*\?)")
@@ -24,7 +26,7 @@ _STAMPS = ("ETag", "etag", "md5Hash", "blob_id", "mtime", "last_modified", "modi
 
 
 class Input(NamedTuple):
-    name: str  # absolute, and without passwords
+    name: str  # absolute, with forward slashes, and without passwords
     size: int
     stamp: str  # a time or an ETag that changes with the content, or "" if none is known
     path: str
@@ -50,7 +52,7 @@ class Input(NamedTuple):
         if self.size > SMALL_FILE or not self.is_local:
             return None
         try:
-            file = os.open(self.path, os.O_RDONLY)
+            file = os.open(self.path, _READ_BYTES)
             try:
                 data, status = os.read(file, self.size + 1), os.fstat(file)
             finally:
@@ -105,7 +107,7 @@ def hiding_secrets() -> Iterator[None]:
 
 
 def local_name(path: Name) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace")
+    return os.fsencode(slashed(path)).decode(errors="backslashreplace")
 
 
 def local_input(path: Name, real_folder: str | None = None) -> Input:
@@ -113,9 +115,9 @@ def local_input(path: Name, real_folder: str | None = None) -> Input:
     status = os.stat(path)  # noqa: PTH116 - a Path for each of many small files is too slow
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path} is a pipe or a device; save its content to a file")
-    folder, slash, file = os.fspath(path).rpartition("/")
+    folder, slash, file = slashed(path).rpartition("/")
     real_folder = real_folder or os.path.realpath(folder + slash)
-    path = f"{real_folder.removesuffix('/')}/{file}"
+    path = as_prefix(real_folder) + file
     return Input(local_name(path), status.st_size, str(status.st_mtime_ns), path)
 
 

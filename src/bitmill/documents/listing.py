@@ -8,14 +8,15 @@ import glob
 import os
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple
 
 from bitmill.documents import inputs, web
 from bitmill.documents.inputs import Input, Name, without_secrets
 from bitmill.errors import InputError
+from bitmill.files.paths import as_prefix, slashed
 
-Unwanted = Callable[[str], bool]  # takes an absolute path
+Unwanted = Callable[[str], bool]  # takes an absolute path with forward slashes
 
 
 class Entry(NamedTuple):
@@ -76,22 +77,22 @@ def _list_local(pattern: str, but: Unwanted | None) -> list[Entry]:
     matches = [pattern] if is_there else glob.glob(pattern, recursive=True)
     if not matches:
         raise FileNotFoundError(errno.ENOENT, "no such file, folder or match", pattern)
-    spelled = PurePosixPath(pattern).parts
+    spelled = PurePath(pattern).parts
     entries = {}
 
     @cache
     def folder_at(match: str) -> _Folder:
-        unspelled = tuple(part for part in PurePosixPath(match).parts if part not in spelled)
+        unspelled = tuple(part for part in PurePath(match).parts if part not in spelled)
         return _Folder(Path(match).absolute(), os.path.realpath(match), unspelled, ())
 
     def add(folder: _Folder, file: str, unspelled: str, walked: tuple[str, ...]) -> None:
-        path = f"{str(folder.path).removesuffix('/')}/{file}"
+        path = as_prefix(folder.path) + file
         if not (but and but(path)):
             look_up = partial(inputs.local_input, path, folder.real)
             name = inputs.local_name(path)
             entries[path] = Entry(name, folder.folders, unspelled, walked, look_up)
 
-    for match in sorted(matches):  # so a file's own match comes after that of its folder
+    for match in sorted(map(slashed, matches)):  # so a file's own match follows its folder's
         if os.path.isdir(match):
             for folder, file in _walk(folder_at(match), ()):
                 add(folder, file, file, (*folder.walked, file))

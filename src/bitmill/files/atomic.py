@@ -2,10 +2,14 @@
 
 import errno
 import os
+import sys
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
+
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0)  # seconds
 
 
 def write_atomically(
@@ -28,7 +32,7 @@ def write_atomically(
             if durably:
                 file.flush()
                 os.fsync(file.fileno())
-        partial.replace(target)
+        put_in_place(partial, target)
         if durably:
             sync_folder(target.parent)
     except OSError as error:
@@ -38,8 +42,25 @@ def write_atomically(
             partial.unlink()
 
 
+def put_in_place(file: Path, target: Path) -> None:
+    """Rename a closed file, replacing any at `target`.
+
+    Windows refuses while either is open, as it is for a moment in a reader or a virus scanner.
+    """
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        try:
+            file.replace(target)
+        except PermissionError:
+            time.sleep(pause)
+        else:
+            return
+    file.replace(target)
+
+
 def sync_folder(path: Path) -> None:
     """Sync a folder's entries to disk, if its file system supports that."""
+    if sys.platform == "win32":  # `os.open` takes no folder there
+        return
     folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)

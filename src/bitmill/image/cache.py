@@ -71,7 +71,8 @@ class CacheEntry:
         total = 0
         for _, size, path in sorted(entries, reverse=True):
             if total + size > self._max_bytes:
-                path.unlink(missing_ok=True)
+                with contextlib.suppress(OSError):  # it is gone already, or open on Windows
+                    path.unlink()
             else:
                 total += size
 

@@ -6,6 +6,7 @@ import json
 import mmap
 import os
 import struct
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -73,7 +74,7 @@ def read_image(data: bytes | mmap.mmap) -> dict[str, Any]:
     """Return an image's sections. Their arrays are views of `data`, and keep it alive."""
     import numpy as np
 
-    view = memoryview(data)
+    view = memoryview(data).toreadonly()
     json_size = _checked_json_size(view)
     arrays = view[_aligned(_HEADER.size + json_size) : -_TAIL]
 
@@ -111,9 +112,21 @@ def _checked_json_size(image: memoryview) -> int:
 
 
 def map_file(file: BinaryIO) -> bytes | mmap.mmap:
-    """Map the whole of a regular file into memory, which other processes that map it share."""
-    if os.fstat(file.fileno()).st_size == 0:
+    """Map the whole of a regular file into memory, which other processes that map it share.
+
+    Windows can neither replace nor delete a mapped file, so there an image is copied into pages of
+    the process's own.
+    """
+    if (size := os.fstat(file.fileno()).st_size) == 0:
         return b""
+    if sys.platform == "win32":
+        file.seek(0)
+        if (head := file.read(len(MAGIC))) == MAGIC:
+            pages = mmap.mmap(-1, size)
+            pages.write(head)
+            while part := file.read(min(2**20, size - pages.tell())):
+                pages.write(part)
+            return pages
     return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 

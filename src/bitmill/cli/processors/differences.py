@@ -1,11 +1,11 @@
 """Encodes each document with bitmill and with a reference, for `bitmill verify`."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from bitmill.cli.references import Reference
+from bitmill.cli.system import own_time
 from bitmill.cli.terminal import counted, printable, write, write_json
 from bitmill.documents.blocks import LongText, Texts
 from bitmill.documents.ordered_pool import OrderedPool
@@ -48,7 +48,7 @@ class Differences(Processor[_Findings]):
 
     def process(self, texts: Texts) -> _Findings:
         documents = [text.decode() for _, text in texts.records()]
-        ours, our_seconds = _timed(self._ours, documents, time.thread_time)
+        ours, our_seconds = _timed(self._ours, documents, own_time)
         theirs, their_seconds = _timed(self._theirs, documents, self._reference.clock)
         size, tokens = int(texts.starts[-1] - texts.starts[0]), sum(map(len, ours))
         found = _Findings(len(documents), size, tokens, our_seconds, their_seconds)

@@ -11,14 +11,17 @@ from wcmatch import glob
 
 from bitmill.cli.reading.remarks import Remarks
 from bitmill.documents.ignoring import GitIgnores, Patterns
+from bitmill.files.paths import as_prefix, is_real_folder, slashed
 
 
 class Exclusions:
     """The patterns of --exclude, for paths from the current folder or from a named one."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._patterns = Patterns(os.fsencode(each.removeprefix("./")) for each in patterns)
-        self._here = f"{Path.cwd()}/"
+        self._patterns = Patterns(
+            os.fsencode(slashed(each).removeprefix("./")) for each in patterns
+        )
+        self._here = as_prefix(Path.cwd())
 
     def has(self, path: str, below: str, is_folder: bool) -> bool:
         """Whether a folder's entry is excluded. `below` is its path from the named folder."""
@@ -34,7 +37,7 @@ class Exclusions:
         return any(self.has(top + way, way, way != below) for way in ways)
 
     def _from_here(self, path: str) -> str:
-        return os.path.normpath(path).removeprefix(self._here)
+        return slashed(os.path.normpath(path)).removeprefix(self._here)
 
 
 class Finder:
@@ -49,35 +52,38 @@ class Finder:
         if Path(name).is_dir():
             return list(self._in_folder(name))
         # Unlike the standard library's, this ** follows no link, so it finds no file twice.
-        matches = glob.glob(name, flags=glob.GLOBSTAR | (glob.DOTGLOB if self._takes_hidden else 0))
+        flags = glob.GLOBSTAR | (glob.DOTGLOB if self._takes_hidden else 0)
+        matches = glob.glob(slashed(name), flags=flags)
         if not matches:
             raise FileNotFoundError(errno.ENOENT, "No such file, folder or match", name)
         paths: dict[str, None] = {}
         walked = None
-        for match in sorted(map(Path, matches)):
+        for match in sorted(map(Path, matches), key=lambda match: match.parts):
             if walked and match.is_relative_to(walked):
                 continue
-            if self._exclusions.covers(str(match)) or (
-                match.is_dir() and self._exclusions.has(str(match), match.name, True)
+            path = slashed(match)
+            if self._exclusions.covers(path) or (
+                match.is_dir() and self._exclusions.has(path, match.name, True)
             ):
-                self._remarks.pass_over(str(match), "excluded")
+                self._remarks.pass_over(path, "excluded")
             elif match.is_dir():
-                paths |= dict.fromkeys(self._in_folder(str(walked := match)))
+                paths |= dict.fromkeys(self._in_folder(path))
+                walked = match
             elif match.is_file():
-                paths[str(match)] = None
+                paths[path] = None
             else:
-                self._remarks.pass_over(str(match), "not a regular file")
+                self._remarks.pass_over(path, "not a regular file")
         return list(paths)
 
     def _in_folder(self, name: str) -> Iterator[str]:
-        top = "" if Path(name) == Path() else f"{str(Path(name)).removesuffix('/')}/"
+        top = "" if Path(name) == Path() else as_prefix(Path(name))
         return self._walk(top, "", GitIgnores.at(name) if self._asks_git else None)
 
     def _walk(self, top: str, below: str, git: GitIgnores | None) -> Iterator[str]:
         with os.scandir(top + below or ".") as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
         for entry in entries:
-            inner, is_folder = below + entry.name, entry.is_dir(follow_symlinks=False)
+            inner, is_folder = below + entry.name, is_real_folder(entry)
             path = top + inner
             if entry.name == ".git":
                 continue

@@ -19,7 +19,7 @@ import click
 from bitmill.cli.options import Inputs, takes_any_bytes
 from bitmill.cli.reading.remarks import Remarks
 from bitmill.cli.reading.whole_file import Opener, Rules, WholeFile
-from bitmill.cli.terminal import unwinding_on_signals
+from bitmill.cli.system import unwinding_on_signals
 from bitmill.documents.kinds import kind_by_name, table_kind
 from bitmill.documents.layout import Kind, Layout, Quoting
 from bitmill.documents.processing import DocumentFile, Processor, process_files
@@ -186,7 +186,7 @@ def _open(path: str) -> io.BufferedReader:
 
 
 def _is_url(name: str) -> bool:
-    return ("://" in name or "::" in name) and not os.path.lexists(name)
+    return ("://" in name or "::" in name) and not (Path(name).drive or os.path.lexists(name))
 
 
 def _stands_for_several(name: str) -> bool:

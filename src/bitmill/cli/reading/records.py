@@ -7,6 +7,7 @@ from bitmill.cli.reading.remarks import Remarks
 from bitmill.documents.inputs import Input, is_url, local_name
 from bitmill.documents.layout import Layout
 from bitmill.documents.selection import select
+from bitmill.files.paths import as_prefix, slashed
 
 
 def select_records(
@@ -36,8 +37,8 @@ def _shown(path: str, given: str) -> tuple[str, str]:
     if is_url(given):
         return path, ""
     if not Path(given).is_dir():
-        return path if Path(given).is_absolute() else path.removeprefix(f"{Path.cwd()}/"), ""
+        return path if Path(given).is_absolute() else path.removeprefix(as_prefix(Path.cwd())), ""
     for top in Path(given).absolute(), Path(given).resolve():
-        if (below := path.removeprefix(f"{top}/")) != path:
-            return str(Path(given, below)), below
+        if (below := path.removeprefix(as_prefix(top))) != path:
+            return slashed(Path(given, below)), below
     return path, ""

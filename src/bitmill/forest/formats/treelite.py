@@ -1,6 +1,5 @@
 """Reads Treelite's models, to predict as its GTIL does from input of the model's own precision."""
 
-import contextlib
 import pickle
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from bitmill.extras import need
 from bitmill.forest import drift
 from bitmill.forest.formats.trees import Array, Tree, damage_to, even_rounds, join, just_below
 from bitmill.forest.spec import Average, Features, Link, Output, Spec, check_counts
+from bitmill.runtime import limit_memory
 
 _LEAF, _NUMERIC, _CATEGORICAL = 0, 1, 2
 _EQUAL, _BELOW, _AT_MOST, _ABOVE, _AT_LEAST = 1, 2, 3, 4, 5
@@ -49,13 +49,10 @@ def read_checkpoint(data: bytes) -> Spec:
 
 
 def _serve() -> None:
-    import resource
-
     import treelite
 
     data = sys.stdin.buffer.read()
-    with contextlib.suppress(ValueError):  # there may be a lower limit already
-        resource.setrlimit(resource.RLIMIT_DATA, (2**32 + 64 * len(data),) * 2)
+    limit_memory(2**32 + 64 * len(data))
     found: Spec | BitmillError
     try:
         with damage_to("the checkpoint"):

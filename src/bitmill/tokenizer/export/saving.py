@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from bitmill.files.atomic import write_atomically
+from bitmill.files.paths import slashed
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
 from bitmill.tokenizer.formats.config_files import ROLES
 from bitmill.tokenizer.lexicon import Lexicon
@@ -12,7 +13,7 @@ from bitmill.tokenizer.sources.source import CONFIG
 
 
 def names_folder(path: str | os.PathLike[str]) -> bool:
-    return Path(path).is_dir() or os.fspath(path).endswith(os.sep)
+    return Path(path).is_dir() or slashed(path).endswith("/")
 
 
 def file_of(path: str | os.PathLike[str]) -> Path:

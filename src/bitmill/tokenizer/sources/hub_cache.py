@@ -66,7 +66,7 @@ class RepositoryCache:
         if is_commit(revision):
             return revision
         try:
-            commit = (self._folder / "refs" / revision).read_text().strip()
+            commit = (self._folder / "refs" / revision).read_text("ascii").strip()
         except (OSError, ValueError):
             return None
         return commit if is_commit(commit) else None
