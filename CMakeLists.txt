@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.21)
-project(bitmill LANGUAGES CXX)
+file(STRINGS pyproject.toml version_line REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX REPLACE "^version = \"(.*)\"" "\\1" full_version "${version_line}")
+string(REGEX MATCH "^[0-9]+(\\.[0-9]+)*" numeric_version "${full_version}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
+project(bitmill VERSION ${numeric_version} LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release)
@@ -16,12 +20,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many")
 
 find_package(Threads REQUIRED)
 
-set(warnings -Wall -Wextra)
-if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
-  # Kernels join conditions without branching, and libstdc++ 12 deprecates what its own sort uses.
-  list(APPEND warnings -Wno-bitwise-instead-of-logical -Wno-deprecated-declarations)
-endif()
-add_compile_options(-ffp-contract=off)  # a fused multiply and add would round otherwise
+include(cmake/systems.cmake)
 
 # The engine knows nothing of Python.
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS native/core/*.cpp native/corpus/*.cpp
@@ -41,6 +40,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   list(APPEND instruction_sets neon)
 endif()
+set(kernel_objects)
 foreach(set IN LISTS instruction_sets)
   string(TOUPPER ${set} SET)
   add_library(set_${set} INTERFACE)
@@ -50,8 +50,9 @@ foreach(set IN LISTS instruction_sets)
   target_compile_options(kernels_${set} PRIVATE ${warnings})
   target_link_libraries(kernels_${set} PRIVATE set_${set})
   target_compile_definitions(engine PUBLIC BITMILL_HAS_${SET})
-  target_sources(engine PRIVATE $<TARGET_OBJECTS:kernels_${set}>)
+  list(APPEND kernel_objects $<TARGET_OBJECTS:kernels_${set}>)
 endforeach()
+target_sources(engine PRIVATE ${kernel_objects})
 
 if(SKBUILD)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -67,13 +68,6 @@ if(SKBUILD)
   target_link_libraries(_native PRIVATE engine)
   install(TARGETS _native LIBRARY DESTINATION bitmill)
 else()
-  # Without Python: a library that runs saved images, and a program that shows how.
-  file(GLOB saved_sources CONFIGURE_DEPENDS native/saved/*.cpp)
-  add_library(bitmill STATIC ${saved_sources})
-  target_compile_options(bitmill PRIVATE ${warnings})
-  target_link_libraries(bitmill PUBLIC engine)
-  add_executable(bitmill-driver native/driver/main.cpp)
-  target_compile_options(bitmill-driver PRIVATE ${warnings})
-  target_link_libraries(bitmill-driver PRIVATE bitmill)
+  include(cmake/library.cmake)
   add_subdirectory(tests/native)
 endif()
