@@ -38,7 +38,8 @@ def write(name, text):
 
 
 def command(*arguments):
-    return [sys.executable, "-m", "bitmill", *arguments]
+    no_default_encoding = ["-X", "warn_default_encoding", "-W", "error::EncodingWarning"]
+    return [sys.executable, *no_default_encoding, "-m", "bitmill", *arguments]
 
 
 def run(*arguments, given=b""):

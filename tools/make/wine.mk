@@ -1,7 +1,12 @@
+.PHONY: portable wine wine-extension
+
+# Finds what assumes this system, without running anything.
+portable: .venv/built .venv/dev
+	$(BIN)/mypy --platform win32 --cache-dir build/mypy-win32
+	$(BIN)/ruff check --preview --select PLW1514 src
+
 # The Python package on conda-forge's Windows Python, under Wine. It needs micromamba, and Debian's
 # wine and g++-mingw-w64-x86-64-posix.
-.PHONY: wine wine-extension
-
 IN_WINE := $(CURDIR)/build/wine
 WINE_PYTHON := 3.12
 # Wine 8's own C runtime lacks functions that NumPy calls, so the one beside Python is used.
@@ -14,7 +19,8 @@ wine: wine-extension build/wine/installed
 	cp build/wine/native/_native.pyd build/wine/package/bitmill
 	$(WITH_WINE) PYTHONPATH='$(IN_WINE)/package;$(IN_WINE)/site' LC_ALL=C.UTF-8 \
 		wine build/wine/python/python.exe -m pytest --noconftest -p no:cacheprovider \
-		tests/test_promises.py tests/test_portability.py $(ARGS) < /dev/null
+		tests/test_promises.py tests/test_pickles.py tests/test_portability.py \
+		$(ARGS) < /dev/null
 
 wine-extension: .venv/tools build/wine/python/python.exe
 	$(WITH_WINE) cmake -G Ninja -B build/wine/native -DSKBUILD=ON -DCMAKE_CXX_FLAGS_RELEASE=-O1 \

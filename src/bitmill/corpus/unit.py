@@ -1,6 +1,5 @@
 """Does one unit of work: reads on this thread, encodes on a pool, and writes in order."""
 
-import tempfile
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import Executor
@@ -30,6 +29,7 @@ from bitmill.documents.ordered_pool import OrderedPool
 from bitmill.documents.progress import Advance
 from bitmill.documents.reader import Reader, Receipt
 from bitmill.errors import InputError
+from bitmill.files.temporary import temporary_file
 from bitmill.tokenizer.cutting.cutter import Part
 
 
@@ -126,7 +126,7 @@ class _Run:
                 self._write(place, block)
             elif isinstance(block, LongText):
                 self._ordered.drain()
-                with tempfile.TemporaryFile(dir=self._scratch) as spool:
+                with temporary_file(self._scratch) as spool:
                     self._write_long(place, block, spool)
             else:
                 encode = partial(self._job.encoder.encode, block)

@@ -1,6 +1,5 @@
 """Opens a file, and hands it to the reader for its kind."""
 
-import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import BinaryIO, NamedTuple, cast
@@ -17,6 +16,7 @@ from bitmill.errors import BitmillError, InputError, blaming, option
 from bitmill.files.byte_order import as_utf8, wide_encoding
 from bitmill.files.chunks import Chunks, peek
 from bitmill.files.compression import decompress
+from bitmill.files.temporary import temporary_file
 
 _MAX_FETCH_FOR_CHECKSUM = 2**23  # bytes of a remote table that its reader did not need
 
@@ -58,7 +58,7 @@ class Reader(NamedTuple):
                     self.advance(-file.tell())
                 yield from self._read_table(kind, file, file_range)
             else:
-                with tempfile.TemporaryFile() as copy:
+                with temporary_file() as copy:
                     copy.writelines(chunks)
                     yield from Reader(self.layout)._read_table(kind, copy, file_range)
             if on_end:
@@ -77,7 +77,7 @@ class Reader(NamedTuple):
                     for block in self.read_text(kind, chunks, ""):
                         yield _named(block, source.name) if isinstance(block, LongText) else block
                     return
-                with tempfile.TemporaryFile() as copy:
+                with temporary_file() as copy:
                     copy.writelines(chunks)
                     yield from Reader(self.layout)._read_table(kind, copy, FileRange(source))
 
