@@ -1,4 +1,4 @@
-.PHONY: portable wine wine-extension
+.PHONY: portable wine-python wine-extension
 
 # Finds what assumes this system, without running anything.
 portable: .venv/built .venv/dev
@@ -13,7 +13,7 @@ WINE_PYTHON := 3.12
 WITH_WINE := WINEPREFIX=$(IN_WINE)/prefix WINEDEBUG=-all \
 	WINEDLLOVERRIDES='mscoree,mshtml=;ucrtbase=n,b'
 
-wine: wine-extension build/wine/installed
+wine-python: wine-extension build/wine/installed
 	rm -rf build/wine/package && mkdir build/wine/package
 	cp -R src/bitmill build/wine/package
 	cp build/wine/native/_native.pyd build/wine/package/bitmill
