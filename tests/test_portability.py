@@ -73,6 +73,7 @@ def test_a_file_is_replaced_though_a_reader_has_it_open_for_a_moment(tmp_path):
 
 
 def test_the_cache_serves_and_evicts_an_entry_that_is_in_use(tok, monkeypatch):
+    monkeypatch.delenv("BITMILL_CACHE_BYTES", raising=False)
     tok.save_json("dossier/")
     compiled = bitmill.load("dossier")
     [entry] = Path("cache").iterdir()
@@ -89,7 +90,7 @@ def test_threads_and_types(tok):
     texts = [TEXT * n for n in range(200)]
     batch = pickle.loads(pickle.dumps(tok)).encode_batch(texts, threads=3)
     assert [tok.decode(ids) for ids in batch] == texts
-    arrays = tok.prepare([TEXT, TEXT], return_tensors="np")
+    arrays = tok.prepare([TEXT, TEXT], padding="longest")
     assert arrays["input_ids"].dtype == np.int64
 
 
