@@ -90,7 +90,7 @@ def test_threads_and_types(tok):
     texts = [TEXT * n for n in range(200)]
     batch = pickle.loads(pickle.dumps(tok)).encode_batch(texts, threads=3)
     assert [tok.decode(ids) for ids in batch] == texts
-    arrays = tok.prepare([TEXT, TEXT], padding="longest")
+    arrays = tok.prepare([TEXT, TEXT], pad_id=0)
     assert arrays["input_ids"].dtype == np.int64
 
 

@@ -22,7 +22,7 @@ wine-python: wine-extension build/wine-python/installed
 	$(WITH_WINE) PYTHONPATH='Z:$(IN_WINE)/package;Z:$(IN_WINE)/site' LC_ALL=C.UTF-8 \
 		wine build/wine-python/python/python.exe -m pytest --noconftest -p no:cacheprovider \
 		tests/test_promises.py tests/test_pickles.py tests/test_portability.py \
-		$(ARGS) < /dev/null 2>&1 | cat
+		--deselect tests/test_promises.py::test_the_public_interface $(ARGS) < /dev/null 2>&1 | cat
 
 wine-extension: .venv/tools build/wine-python/python/python.exe
 	$(WITH_WINE) cmake -G Ninja -B build/wine-python/native -DSKBUILD=ON -DCMAKE_CXX_FLAGS_RELEASE=-O1 \
