@@ -208,3 +208,14 @@ def test_training_and_a_corpus_from_the_command_line(tok):
     assert bitmill.load("appris").vocab_size == 260
     run("corpus", "-t", "modèle.bitmill", "-", "--out", "été", "--eos", "</s>", given="é".encode())
     assert bitmill.corpus.check("été")[0].tolist() == tok.encode("é</s>")
+
+
+@pytest.mark.slow
+def test_a_forest_is_refreshed_in_place_and_scores_a_pipe(tok):
+    name = "forest-1-xgboost.bitmill.xz"
+    run("compile", unpacked(name, "forêt.bitmill"), "--out", "forêt.bitmill")
+    rows = np.array(EXPECTED[name]["rows"], float).tolist()
+    table = "".join(",".join(map(repr, row)) + "\r\n" for row in rows)
+    scores = run("score", "forêt.bitmill", "-", "--raw", given=table.encode())
+    right = np.float32(EXPECTED[name]["raw"])
+    assert np.array_equal(np.float32(scores.replace(",", " ").split()), right.ravel())
