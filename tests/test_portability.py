@@ -1,6 +1,6 @@
 """What depends on the system: paths, locks, open files and the standard streams.
 
-`make wine-python` runs this on a Windows Python too, so it needs no reference library and no conftest.py.
+`make wine-python` runs this on a Windows Python too, so it uses no reference and no conftest.py.
 """
 
 import json

@@ -1,9 +1,4 @@
-.PHONY: portable wine-python wine-extension
-
-# Finds what assumes this system, without running anything.
-portable: .venv/built .venv/dev
-	$(BIN)/mypy --platform win32 --cache-dir build/mypy-win32
-	$(BIN)/ruff check --preview --select PLW1514 src
+.PHONY: wine-python wine-extension
 
 # The Python package on conda-forge's Windows Python, under Wine. It needs micromamba, and Debian's
 # wine and g++-mingw-w64-x86-64-posix.
