@@ -60,10 +60,13 @@ if(SKBUILD)
   if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O3")
     set(at_most_o2 -O2)
   endif()
-  nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
+  nanobind_add_module(_native FREE_THREADED NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
+                      ${binding_sources})
   # The inner loops are in the engine. In the bindings, -O3 only takes longer to compile.
   target_compile_options(_native PRIVATE ${warnings} $<$<CONFIG:Release>:${at_most_o2}>)
-  target_compile_options(nanobind-static PRIVATE $<$<CONFIG:Release>:${at_most_o2}>)
+  get_target_property(nanobind_library _native LINK_LIBRARIES)  # its name depends on the Python
+  list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
+  target_compile_options(${nanobind_library} PRIVATE $<$<CONFIG:Release>:${at_most_o2}>)
   target_link_libraries(_native PRIVATE engine)
   install(TARGETS _native LIBRARY DESTINATION bitmill)
 else()

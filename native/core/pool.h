@@ -6,6 +6,14 @@
 
 namespace bitmill {
 
+// Threads are numbered from 1, in the order in which they first ask.
+inline size_t thread_number() {
+  static std::atomic<size_t> threads{0};
+  thread_local size_t number = 0;
+  if (number == 0) number = ++threads;
+  return number;
+}
+
 // A pool of idle objects for threads to borrow. It takes no lock, so a fork at any moment leaves it
 // usable. A thread looks first where it last returned an object, since its CPU has that one in
 // cache.
@@ -50,12 +58,9 @@ class Pool {
   }
 
  private:
-  static size_t own_place() {
-    static std::atomic<size_t> threads{0};
-    thread_local size_t number = 0;
-    if (number == 0) number = ++threads;
-    return number % kPlaces;
-  }
+  // The step is odd, so it reaches every place, and long, so that threads write to different cache
+  // lines.
+  static size_t own_place() { return thread_number() * 17 % kPlaces; }
 
   std::array<std::atomic<T*>, kPlaces> places_{};
 };

@@ -22,7 +22,11 @@ class Scorer {
   size_t output_count() const { return model_.start.size(); }
   size_t column_count() const { return counters_.feature_count; }
   const Ensemble& ensemble() const { return model_.ensemble; }
-  u64 rows_scored(Way way) const { return done_[static_cast<size_t>(way)]; }
+  u64 rows_scored(Way way) const {
+    u64 sum = 0;
+    for (const Tally& tally : tallies_) sum += tally.rows[static_cast<size_t>(way)];
+    return sum;
+  }
 
   void score(const Request<Sum>& request, size_t threads, Poll poll) const {
     const Rows& rows = request.rows;
@@ -40,6 +44,11 @@ class Scorer {
   }
 
  private:
+  // Threads count apart, since one row takes little longer than fetching a line from another CPU.
+  struct alignas(128) Tally {
+    std::array<std::atomic<u64>, std::tuple_size_v<RowsByWay>> rows{};
+  };
+
   // The number of rows in a task. Each task repeats the pruning, and must be worth waking a thread.
   size_t task_rows(const Request<Sum>& request, size_t threads) const {
     const size_t most_blocks = counters_.lookups.empty() ? 16 : 4;  // whose columns stay in cache
@@ -67,8 +76,9 @@ class Scorer {
   void run_trees(const Request<Sum>& request, size_t first, size_t last) const {
     const RowsByWay done = workers_.borrow_or_make(&model_)->score(request, first, last);
     if (request.scores) scaling_.apply(request.scores, first, last);
+    Tally& tally = tallies_[thread_number() % tallies_.size()];
     for (size_t way = 0; way < done.size(); ++way) {
-      if (done[way]) done_[way].fetch_add(done[way], std::memory_order_relaxed);
+      if (done[way]) tally.rows[way].fetch_add(done[way], std::memory_order_relaxed);
     }
   }
 
@@ -77,7 +87,7 @@ class Scorer {
   Scaling scaling_;
   mutable Pool<CounterColumns> counter_columns_;
   mutable Pool<Worker<Sum>> workers_;
-  mutable std::array<std::atomic<u64>, std::tuple_size_v<RowsByWay>> done_{};
+  mutable std::vector<Tally> tallies_ = std::vector<Tally>(32);
 };
 
 }  // namespace bitmill::forest

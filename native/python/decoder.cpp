@@ -7,6 +7,7 @@
 #include "python/convert.h"
 #include "python/docstrings.h"
 #include "python/fast_methods.h"
+#include "python/free_threading.h"
 #include "tokenizer/kernels.h"
 #include "tokenizer/text/text_stream.h"
 
@@ -38,7 +39,8 @@ void prefetch_int(PyObject* item) {
 }
 
 // The strs of the first ids that streams have met. They lie in their order of arrival, so that the
-// frequent ones share cache lines.
+// frequent ones share cache lines. The GIL guards them. Without one none are kept, since threads
+// make a str sooner than they can count references to a shared one.
 class KeptTexts {
  public:
   PyObject* find(i64 id) const {
@@ -47,7 +49,7 @@ class KeptTexts {
   }
 
   void keep(size_t id, const nb::object& text) {
-    if (texts_.size() == std::numeric_limits<u16>::max()) return;
+    if (kFreeThreaded || texts_.size() == std::numeric_limits<u16>::max()) return;
     if (id >= places_.size()) places_.resize(std::bit_ceil(id + 1));
     texts_.push_back(text);
     places_[id] = texts_.size();
@@ -81,10 +83,21 @@ class BoundDecoder {
                        ", is not in the vocabulary; decode with the tokenizer that made it, or "
                        "skip unknown ids");
     };
-    if (!PyList_Check(ids.ptr())) return append_some(view(nb::cast<ArrayIn<i64>>(ids)), 0);
+    i64 some[512];
+    if (!PyList_Check(ids.ptr())) {
+      const auto array = nb::cast<ArrayIn<i64>>(ids);
+      if (!kFreeThreaded) return append_some(view(array), 0);
+      // From a copy, since another thread could change an id between its check and its use.
+      for (size_t first = 0; first < array.size(); first += std::size(some)) {
+        const size_t count = std::min(std::size(some), array.size() - first);
+        std::copy_n(array.data() + first, count, some);
+        append_some({some, count}, first);
+      }
+      return;
+    }
 
     constexpr size_t kAhead = 64;
-    i64 some[512];
+    const nb::ft_object_guard guard(ids);
     // The size is read anew each time, since an item's __index__ could change the list.
     const auto size = [&] { return static_cast<size_t>(PyList_GET_SIZE(ids.ptr())); };
     for (size_t first = 0, count; first < size(); first += count) {
@@ -132,7 +145,8 @@ class BoundDecoder {
 };
 
 // The base class of DecodeStream. Its `push` serves an int or a list whose bytes are in the table,
-// and passes anything else to the subclass's `_push`, which builds on the other methods.
+// and passes anything else to the subclass's `_push`, which builds on the other methods. Each locks
+// the stream where there is no GIL, so that two threads can muddle only its text.
 class StreamMethods {
  public:
   StreamMethods(const BoundDecoder& decoder, nb::handle skip_special, bool skip_unknown,
@@ -146,7 +160,7 @@ class StreamMethods {
     return translating([&] {
       if (!nb::inst_ready(self)) nb::raise_type_error("make a stream with decode_stream");
       StreamMethods& stream = *nb::inst_ptr<StreamMethods>(self);
-      if (count == 1 && !keywords && !stream.runs_rules) {
+      if (const nb::ft_object_guard guard(self); count == 1 && !keywords && !stream.runs_rules) {
         if (nb::object text = stream.try_table(arguments[0]); text.is_valid()) return text;
       }
       const nb::object general = nb::handle(self).attr("_push");
@@ -232,15 +246,15 @@ void bind_decoder(nb::module_& module) {
   nb::class_<StreamMethods>(module, "StreamMethods", nb::type_slots(kStreamSlots))
       .def(nb::init<const BoundDecoder&, nb::handle, bool, const std::vector<nb::bytes>&>(),
            nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::keep_alive<1, 2>())
-      .def("_from_table", &StreamMethods::from_table)
-      .def("_release", &StreamMethods::release)
-      .def("_skip", &StreamMethods::skip)
-      .def("_release_all", &StreamMethods::release_all)
-      .def_prop_ro("_held", &StreamMethods::held)
-      .def_prop_ro("_stop_index", &StreamMethods::stopped)
-      .def_prop_ro("_is_flushed", &StreamMethods::is_flushed)
-      .def_rw("_is_at_start", &StreamMethods::is_at_start)
-      .def_rw("_runs_rules", &StreamMethods::runs_rules);
+      .def("_from_table", &StreamMethods::from_table, nb::lock_self())
+      .def("_release", &StreamMethods::release, nb::lock_self())
+      .def("_skip", &StreamMethods::skip, nb::lock_self())
+      .def("_release_all", &StreamMethods::release_all, nb::lock_self())
+      .def_prop_ro("_held", &StreamMethods::held, nb::lock_self())
+      .def_prop_ro("_stop_index", &StreamMethods::stopped, nb::lock_self())
+      .def_prop_ro("_is_flushed", &StreamMethods::is_flushed, nb::lock_self())
+      .def_rw("_is_at_start", &StreamMethods::is_at_start, nb::lock_self())
+      .def_rw("_runs_rules", &StreamMethods::runs_rules, nb::lock_self());
 }
 
 }  // namespace bitmill::python

@@ -10,6 +10,7 @@
 
 #include "python/docstrings.h"
 #include "python/fast_methods.h"
+#include "python/free_threading.h"
 #include "python/gil.h"
 #include "python/id_lists.h"
 #include "python/text_column.h"
@@ -72,17 +73,15 @@ class BoundSplitter {
 
 class BoundEncoder {
  public:
-  BoundEncoder(const BoundSplitter& splitter, size_t vocab_size, size_t cache_bytes,
-               size_t task_size, bool parses, nb::callable default_threads)
+  BoundEncoder(const BoundSplitter& splitter, size_t cache_bytes, size_t task_size, bool parses,
+               nb::callable default_threads)
       : image_(splitter.image()),
         encoder_(splitter.image(), splitter.splitter(), cache_bytes, task_size),
-        vocab_size_(vocab_size),
         parses_(parses),
         default_threads_(std::move(default_threads)) {}
 
   nb::object encode(nb::handle object, nb::handle add, nb::handle parse) const {
     const Text text = text_of(object);
-    share_ints(vocab_size_);
     if (is_long(text)) return to_list(encode_long(text, options_of(add, parse)).view());
     const Encoder::Loan worker(encoder_);
     return to_list(encode_short(text, options_of(add, parse), *worker));
@@ -95,6 +94,24 @@ class BoundEncoder {
     Buffer<u32> ids;
     ids.append(encode_short(text, options_of(add, parse), *worker));
     return to_array(std::move(ids));
+  }
+
+  // Holds the ids of only one part of a long text at a time.
+  size_t count(nb::handle object, nb::handle add, nb::handle parse) const {
+    const Text text = text_of(object);
+    const EncodeOptions options = options_of(add, parse);
+    const Encoder::Loan worker(encoder_);
+    if (!is_long(text)) return encode_short(text, options, *worker).size();
+    const WithoutGil released;
+    size_t counted = 0, begin = 0;
+    for (Poll poll(check_signals); begin < text.size; poll()) {
+      const size_t seam =
+          encoder_.splitter().seams().end_of_part(text, begin, encoder_.task_size());
+      worker->ids.clear();
+      encoder_.encode(text, std::exchange(begin, seam), seam, options, *worker, worker->ids);
+      counted += worker->ids.size();
+    }
+    return counted;
   }
 
   // Encodes text[begin, end), whose ends are seams, without the template.
@@ -168,12 +185,11 @@ class BoundEncoder {
 
   const Image& image_;
   Encoder encoder_;
-  size_t vocab_size_;
   bool parses_;
   nb::callable default_threads_;
 };
 
-// The base class of Tokenizer, which passes two calls on to an Encoder. See `fast_call`.
+// The base class of Tokenizer, which passes three calls on to an Encoder. See `fast_call`.
 struct EncodeMethods {
   explicit EncodeMethods(const BoundEncoder& encoder) : encoder(encoder) {}
   const BoundEncoder& encoder;
@@ -218,29 +234,30 @@ class BoundAligner {
   Aligner aligner_;
 };
 
+// Interned on import. A static within a function could deadlock without a GIL: a thread that waits
+// for it holds up the garbage collector, for which the thread that makes it may be waiting.
+std::array<PyObject*, 3> option_names;
+
 // `encode` and `encode_array` are called by the million on short texts, where a wrapper in Python,
 // or even nanobind's handling of keywords, would take a tenth of the time. So Tokenizer inherits
 // them.
 template <class Self, auto Method>
 PyObject* fast_call(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
                     PyObject* keywords) {
-  static PyObject* const kNames[]{PyUnicode_InternFromString("text"),
-                                  PyUnicode_InternFromString("add_special_tokens"),
-                                  PyUnicode_InternFromString("parse_special_tokens")};
   return translating([&]() -> nb::object {
     if (count > 1) nb::raise_type_error("expected one text; pass options by keyword");
     PyObject* values[]{count ? arguments[0] : nullptr, Py_True, Py_None};
     for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
       PyObject* const name = PyTuple_GET_ITEM(keywords, i);
-      auto known = std::find(kNames + count, std::end(kNames), name);
-      if (known == std::end(kNames)) {
-        known = std::find_if(kNames + count, known,
+      auto known = std::find(option_names.begin() + count, option_names.end(), name);
+      if (known == option_names.end()) {
+        known = std::find_if(option_names.begin() + count, known,
                              [&](PyObject* other) { return PyUnicode_Compare(name, other) == 0; });
       }
-      if (known == std::end(kNames)) {
+      if (known == option_names.end()) {
         return checked(PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R", name));
       }
-      values[known - kNames] = arguments[count + i];
+      values[known - option_names.begin()] = arguments[count + i];
     }
     if (!values[0]) nb::raise_type_error("the argument 'text' is missing");
     if (!nb::inst_ready(self)) nb::raise_type_error("make a Tokenizer with bitmill.load");
@@ -258,10 +275,10 @@ template <class Self>
 const PyType_Slot kFastSlots[]{{Py_tp_methods, fast_methods<Self>}, {}};
 
 nb::list to_lists(const ArrayIn<u32>& ids, const ArrayIn<i64>& starts) {
-  if (ids.size()) share_ints(size_t{std::ranges::max(view(ids))} + 1);
   // Pause the garbage collector, which would walk all the rows repeatedly though none is garbage.
+  // Without a GIL, other threads would see the pause.
   const struct Pause {
-    int was_on = PyGC_Disable();
+    int was_on = !kFreeThreaded && PyGC_Disable();
     ~Pause() {
       if (was_on) PyGC_Enable();
     }
@@ -282,6 +299,9 @@ const Encoder& encoder_of(nb::handle encoder) {
 }
 
 void bind_encoder(nb::module_& module) {
+  option_names = {PyUnicode_InternFromString("text"),
+                  PyUnicode_InternFromString("add_special_tokens"),
+                  PyUnicode_InternFromString("parse_special_tokens")};
   module.def("to_lists", to_lists);
   const auto any = nb::arg().none();  // the wrong type then gets our message, not nanobind's
   nb::class_<BoundSplitter>(module, "Splitter")
@@ -295,7 +315,7 @@ void bind_encoder(nb::module_& module) {
       .def("end_of_run", &TextColumn::end_of_run)
       .def_ro("first_null", &TextColumn::first_null);
   nb::class_<BoundEncoder>(module, "Encoder", nb::type_slots(kFastSlots<BoundEncoder>))
-      .def(nb::init<const BoundSplitter&, size_t, size_t, size_t, bool, nb::callable>(),
+      .def(nb::init<const BoundSplitter&, size_t, size_t, bool, nb::callable>(),
            nb::keep_alive<1, 2>())
       .def("encode_batch", &BoundEncoder::encode_batch, nb::arg(), any, any, nb::arg())
       .def("encode_column", &BoundEncoder::encode_column, nb::arg(), nb::arg(), nb::arg(), any, any,
@@ -303,7 +323,13 @@ void bind_encoder(nb::module_& module) {
       .def("encode_part", &BoundEncoder::encode_part, any, nb::arg(), nb::arg(), any)
       .def("counters", &BoundEncoder::counters);
   nb::class_<EncodeMethods>(module, "EncodeMethods", nb::type_slots(kFastSlots<EncodeMethods>))
-      .def(nb::init<const BoundEncoder&>(), nb::keep_alive<1, 2>());
+      .def(nb::init<const BoundEncoder&>(), nb::keep_alive<1, 2>())
+      .def(
+          "_count",
+          [](const EncodeMethods& self, nb::handle text, nb::handle add, nb::handle parse) {
+            return self.encoder.count(text, add, parse);
+          },
+          any, any, any);
   nb::class_<BoundAligner>(module, "Aligner")
       .def(nb::init<const BoundEncoder&>(), nb::keep_alive<1, 2>())
       .def("align", &BoundAligner::align, any, any, nb::arg())

@@ -13,16 +13,16 @@ inline PyMethodDef fast_method(const char* name, FastCall* call, const char* doc
           METH_FASTCALL | METH_KEYWORDS, doc};
 }
 
+// Sets Python's error from the exception that is being handled, as nanobind would. Returns null.
+PyObject* set_python_error();
+
 // Returns the object that `body` makes, or sets Python's error if it throws.
 template <class Body>
 PyObject* translating(Body body) {
   try {
     return body().release().ptr();
   } catch (const std::exception&) {
-    // Rethrow inside a nanobind function, which translates the exception to Python's.
-    const nb::object rethrow =
-        nb::cpp_function([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
-    return PyObject_CallNoArgs(rethrow.ptr());
+    return set_python_error();
   }
 }
 

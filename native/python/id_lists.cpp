@@ -1,51 +1,57 @@
 #include "python/id_lists.h"
 
+#include <atomic>
+
+#include "python/free_threading.h"
+
 namespace bitmill::python {
 namespace {
 
 constexpr size_t kMaxShared = 1 << 20;
 
-// The shared int of each id, which keeps one reference forever, or null. Each is created when it is
-// first needed, so the frequent ones lie close together. The GIL guards this vector.
-std::vector<PyObject*>& shared = *new std::vector<PyObject*>;
+// The shared int of each id, which lives forever, or null. Each is created when it is first needed,
+// so the frequent ones lie close together. The table's pages take no memory until they are written.
+constinit std::conditional_t<kFreeThreaded, std::atomic<PyObject*>, PyObject*> ints[kMaxShared]{};
 
-// Returns a new reference.
+PyObject* find_int(u32 id) { return id < kMaxShared ? static_cast<PyObject*>(ints[id]) : nullptr; }
+
+// Returns a new reference. Two threads may both make an id's int, and either will do.
 [[gnu::noinline]] PyObject* make_int(u32 id) {
   PyObject* const number = checked(PyLong_FromUnsignedLong(id)).release().ptr();
-  if (id < shared.size()) shared[id] = Py_NewRef(number);
+  if (id < kMaxShared) ints[id] = keep_forever(number);
   return number;
+}
+
+PyObject* new_reference(u32 id) {
+  PyObject* const number = find_int(id);
+  if (!number) return make_int(id);
+  return kFreeThreaded ? number : Py_NewRef(number);  // the immortal need no counting
 }
 
 }  // namespace
 
-void share_ints(size_t vocab_size) {
-  const size_t wanted = std::min(vocab_size, kMaxShared);
-  if (shared.size() < wanted) shared.resize(wanted);
-}
+nb::object shared_int(u32 id) { return nb::steal(new_reference(id)); }
 
 nb::object to_list(std::span<const u32> ids) {
   // Reaching an int takes two cache misses, so both are prefetched for many ids at once.
   constexpr size_t kStride = 256;
   const auto fetch_pointers = [&](size_t from) {
     for (size_t i = from; i < std::min(from + kStride, ids.size()); ++i) {
-      prefetch(shared.data() + std::min<size_t>(ids[i], shared.size()));
+      prefetch(ints + ids[i] % kMaxShared);
     }
   };
   fetch_pointers(0);
   nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(ids.size())));
   PyObject** const items = PySequence_Fast_ITEMS(list.ptr());
-  // Making the list may have run the garbage collector, and so any code that grows `shared`.
-  const std::span<PyObject* const> ints = shared;
-  const auto find = [&](u32 id) { return id < ints.size() ? ints[id] : nullptr; };
   for (size_t first = 0; first < ids.size(); first += kStride) {
     const size_t end = std::min(first + kStride, ids.size());
     // Fetching null is slow on some CPUs, so the list stands in for an int that is not made yet.
-    for (size_t i = first; i < end; ++i) prefetch(find(ids[i]) ? ints[ids[i]] : list.ptr());
-    fetch_pointers(end);
     for (size_t i = first; i < end; ++i) {
-      PyObject* const number = find(ids[i]);
-      items[i] = number ? Py_NewRef(number) : make_int(ids[i]);
+      PyObject* const number = find_int(ids[i]);
+      prefetch(number ? number : list.ptr());
     }
+    fetch_pointers(end);
+    for (size_t i = first; i < end; ++i) items[i] = new_reference(ids[i]);
   }
   return list;
 }

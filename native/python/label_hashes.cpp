@@ -33,12 +33,14 @@ double hash_of_object(PyObject* label) {
 
 bool hash_labels(const nb::list& labels, nb::handle hashes) {
   const HeldBuffer to(hashes, PyBUF_WRITABLE);
-  if (static_cast<size_t>(to.len) != labels.size() * sizeof(double))
-    throw nb::value_error("the hashes do not fit the labels");
+  const size_t room = to.len / sizeof(double);
+  size_t count = 0;  // not the list's size, which another thread could change
   bool are_all_hashed = true;
-  double* next = static_cast<double*>(to.buf);
-  for (const nb::handle label : labels)
-    are_all_hashed &= (*next++ = hash_of_object(label.ptr())) >= 0;
+  for (const nb::handle label : labels) {
+    if (++count > room) break;
+    are_all_hashed &= (static_cast<double*>(to.buf)[count - 1] = hash_of_object(label.ptr())) >= 0;
+  }
+  if (count != room) throw nb::value_error("the hashes do not fit the labels");
   return are_all_hashed;
 }
 

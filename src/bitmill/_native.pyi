@@ -5,7 +5,7 @@ argument called `arrays` holds the tables of an image.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, SupportsIndex, TypeAlias, overload
+from typing import Any, Literal, SupportsIndex, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,14 @@ _Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 _U8: TypeAlias = NDArray[np.uint8]
 _U32: TypeAlias = NDArray[np.uint32]
 _I64: TypeAlias = NDArray[np.int64]
+_T = TypeVar("_T")
+
+def for_all_threads(value: _T, /) -> _T:
+    """Return the value, made cheap for threads to use at once where Python has no GIL.
+
+    It is for what every short call reads. Python then counts no references to it from running code,
+    so only the garbage collector can free it. An int is exchanged for an equal, immortal one.
+    """
 
 def instruction_sets() -> list[str]:
     """Return the instruction sets that can run on this CPU, widest first."""
@@ -197,7 +205,6 @@ class Encoder:
     def __init__(
         self,
         splitter: Splitter,
-        vocab_size: int,
         cache_bytes: int,
         task_size: int,
         parses_special_tokens: bool,
@@ -250,6 +257,7 @@ class Encoder:
 # The base class of Tokenizer, which lets two calls reach C++ with no wrapper in Python.
 class EncodeMethods:
     def __init__(self, encoder: Encoder, /) -> None: ...
+    def _count(self, text: str | bytes, add_special: bool, parse: bool | None, /) -> int: ...
     def encode(
         self,
         text: str | bytes,

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bitmill import _native, runtime
+from bitmill._native import for_all_threads
 from bitmill.arguments import whole_number
 from bitmill.errors import FormatError, InputError, option
 from bitmill.forest.compiled import RUNNABLE_TABLES, Compiled, Way
@@ -26,7 +27,7 @@ from bitmill.image.file import image_bytes, write_image
 from bitmill.pickles import restore
 
 _ROWS_OF_ONE_THREAD = 32  # by default, a call with at most this many rows uses one thread
-_BOOLEANS = (int, np.bool_)
+_BOOLEANS = for_all_threads((int, np.bool_))
 _DENSE = np.ndarray
 
 Iterations = int | Literal["best"] | None
@@ -60,16 +61,20 @@ class Forest:
             compiled = compile_spec(compiled.spec, sys.maxsize)
         self._compiled, self._way = compiled, way
         self._instruction_set = runtime.instruction_set()
-        self._arranger = Arranger(compiled.spec.features)
-        self._output = output = compiled.spec.output
+        self._arranger = for_all_threads(Arranger(compiled.spec.features))
+        self._output = output = for_all_threads(compiled.spec.output)
         self._tree_counts = [0, *output.round_ends.tolist()]
-        self._usual_tree_count = self._tree_counts[output.best_iteration or -1]
+        self._usual_tree_count = for_all_threads(self._tree_counts[output.best_iteration or -1])
         self._width, self._dtype = len(output.start), output.start.dtype
-        self._sums_are_scores = {raw: not needs_finishing(output, raw=raw) for raw in (False, True)}
+        self._leaf_width = compiled.spec.trees.leaf_width
+        self._finishes = needs_finishing(output, raw=False)
+        self._finishes_raw = needs_finishing(output, raw=True)
         scorer = _native.FloatScorer if self._dtype == np.float32 else _native.DoubleScorer
         self._scorer = scorer(compiled.tables, self._instruction_set, way)
+        self._sum_leaves = for_all_threads(self._scorer.score)
         if compiled.tables["start"].shape != output.start.shape:
             raise FormatError("the compiled table 'start' is damaged")
+        for_all_threads(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (image_bytes(self._compiled.to_sections()), {"way": self._way.name})
@@ -260,10 +265,10 @@ class Forest:
             threads = runtime.thread_count(threads)
         trees = self._usual_tree_count if iterations is None else self._tree_count(iterations)
         sums = np.empty(count if width == 1 else (count, width), self._dtype)
-        self._scorer.score(sums, matrix, places, shared, group_ends, trees, threads)
-        if self._sums_are_scores[bool(raw)]:
+        self._sum_leaves(sums, matrix, places, shared, group_ends, trees, threads)
+        if not (self._finishes_raw if raw else self._finishes):
             return sums
-        trees_per_output = trees * self._compiled.spec.trees.leaf_width // width
+        trees_per_output = trees * self._leaf_width // width
         scores = finish(sums.reshape(-1, width), self._output, trees_per_output, raw=raw)
         return scores.ravel() if width == 1 else scores
 

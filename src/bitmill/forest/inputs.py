@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitmill._native import for_all_threads
 from bitmill.errors import InputError, blaming
 from bitmill.forest.columns import (
     Column,
@@ -25,12 +26,13 @@ from bitmill.forest.spec import Features, Labels
 
 __all__ = ["Arranger", "Rows"]
 
-_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_FLOATS = for_all_threads((np.dtype(np.float32), np.dtype(np.float64)))
 
 
 class Arranger:
     def __init__(self, features: Features) -> None:
         self._features, self._hashed = features, dict.fromkeys(features.hashed, hashes)
+        self._width = for_all_threads(features.count)
         self._names = Names(features)
         self._label_columns = LabelColumns(features.labels, self._names.shown)
         self._plans = Plans(features, self._names, self._label_columns, self._hashed)
@@ -44,7 +46,7 @@ class Arranger:
 
     def rows(self, X: Any) -> Rows:
         is_plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2
-        if is_plain and X.shape[1] == self._features.count and self._takes_matrices_as_is:
+        if is_plain and X.shape[1] == self._width and self._takes_matrices_as_is:
             return X, None, None
         if self._hashed and (matrix := usual_matrix(X, self._is_hashed)) is not None:
             return matrix, None, None

@@ -11,6 +11,9 @@ from bitmill.forest.spec import Average, Floats, Link, Output
 _LARGEST_EXPONENT = 88.7  # of XGBoost's sigmoid
 LEAST_GAP = np.float32(1e-6)  # between two of XGBoost's expectiles
 
+for _choice in (*Average, *Link):
+    _native.for_all_threads(_choice)
+
 
 def _is_averaged(output: Output, raw: bool) -> bool:
     return output.average is Average.ALWAYS or (output.average is Average.UNLESS_RAW and not raw)

@@ -35,12 +35,12 @@ class Core:
         self.splitter = make_splitter(
             compiled.tables, compiled.matchers, self.instruction_set, tuning.window_size
         )
-        self.detokenizer = Detokenizer(
-            compiled, self.lexicon, self.instruction_set, partial(_denormalizer, self.lexicon)
+        denormalizer = partial(_denormalizer, self.lexicon)
+        self.detokenizer = _native.for_all_threads(
+            Detokenizer(compiled, self.lexicon, self.instruction_set, denormalizer)
         )
         self.encoder = _native.Encoder(
             self.splitter,
-            compiled.vocab_size,
             tuning.word_cache_bytes,
             tuning.task_size,
             compiled.parses_special_tokens,

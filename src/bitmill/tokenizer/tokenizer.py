@@ -60,8 +60,9 @@ class Tokenizer(_native.EncodeMethods):
             from bitmill.tokenizer.compiler import compile_spec
 
             compiled = compile_spec(spec_of(compiled.spec), sys.maxsize)
-        self._core = Core(compiled, tuning)
+        self._core = _native.for_all_threads(Core(compiled, tuning))
         super().__init__(self._core.encoder)  # which gives it `encode` and `encode_array`
+        _native.for_all_threads(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (
@@ -167,7 +168,9 @@ class Tokenizer(_native.EncodeMethods):
         Raises:
             InputError: `limit` is negative, or the text cannot be encoded.
         """
-        limit = limit if limit is None else whole_number("limit", limit)
+        if limit is None:
+            return self._count(text, add_special_tokens, parse_special_tokens)
+        limit = whole_number("limit", limit)
         return Counter(self._core, add_special_tokens, parse_special_tokens).count(text, limit)
 
     def count_batch(

@@ -37,17 +37,19 @@ class Detokenizer:
         self._compiled = compiled
         self._lexicon = lexicon
         self.decoder = _native.Decoder(compiled.tables, instruction_set)
-        self._table = self.decoder.decode
+        self._table = _native.for_all_threads(self.decoder.decode)
+        self._bytes_are_text = compiled.decoding is Decoding.BYTES
+        self._table_has_starts = compiled.decoding is Decoding.TABLE
 
     def to_bytes(self, ids: Any, skip_special: bool, skip_unknown: bool) -> bytes:
         return self._table(as_ids(ids), skip_special, skip_unknown, _BYTES)
 
     def to_text(self, ids: Any, skip_special: bool, skip_unknown: bool) -> str:
-        ids, decoding = as_ids(ids), self._compiled.decoding
-        if decoding is Decoding.BYTES:
+        ids = as_ids(ids)
+        if self._bytes_are_text:
             return self._table(ids, skip_special, skip_unknown, _TEXT)
         text = self._table(ids, skip_special, skip_unknown, _TEXT_OR_NONE)  # it checks the ids too
-        if decoding is Decoding.TABLE and text is not None:
+        if self._table_has_starts and text is not None:
             return text
         return self._by_tokens(ids, skip_special)
 
