@@ -11,14 +11,18 @@ constexpr size_t kMaxShared = 1 << 20;
 
 // The shared int of each id, which lives forever, or null. Each is created when it is first needed,
 // so the frequent ones lie close together. The table's pages take no memory until they are written.
-constinit std::conditional_t<kFreeThreaded, std::atomic<PyObject*>, PyObject*> ints[kMaxShared]{};
+PyObject* ints[kMaxShared];
 
-PyObject* find_int(u32 id) { return id < kMaxShared ? static_cast<PyObject*>(ints[id]) : nullptr; }
+PyObject* find_int(u32 id) {
+  if (id >= kMaxShared) return nullptr;
+  return kFreeThreaded ? std::atomic_ref(ints[id]).load(std::memory_order_acquire) : ints[id];
+}
 
 // Returns a new reference. Two threads may both make an id's int, and either will do.
 [[gnu::noinline]] PyObject* make_int(u32 id) {
   PyObject* const number = checked(PyLong_FromUnsignedLong(id)).release().ptr();
-  if (id < kMaxShared) ints[id] = keep_forever(number);
+  if (id < kMaxShared)
+    std::atomic_ref(ints[id]).store(keep_forever(number), std::memory_order_release);
   return number;
 }
 
