@@ -703,6 +703,7 @@ def _check_batch(verb: str, texts: object, nulls: Nulls) -> None:
 
 
 def _skips(unknown_ids: UnknownIds) -> bool:
-    if unknown_ids not in ("error", "skip"):
+    # Not `in`, since threads without a GIL would contend for the tuple's count of references.
+    if unknown_ids != "error" and unknown_ids != "skip":
         raise InputError(f'unknown_ids must be "error" or "skip", not {unknown_ids!r}')
     return unknown_ids == "skip"
