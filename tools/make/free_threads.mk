@@ -1,6 +1,7 @@
 # Python without a GIL. FREE_PYTHON is such an interpreter; conda-forge's is `python-freethreading`.
 FREE_PYTHON ?= python3.14t
 FREE := $(CURDIR)/build/free-threads
+FREE_SUPPRESSED := $(CURDIR)/tools/free_threads/suppressions.txt
 FREE_TESTS := -m pytest --noconftest --capture sys tests/test_threads.py
 
 .PHONY: free-threads free-threads-sanitized free-threads-bench
@@ -17,10 +18,18 @@ free-threads-bench: $(FREE)/plain/built
 
 free-threads-sanitized: $(FREE)/sanitized/built
 	LD_PRELOAD="$$($(CLANG) -print-file-name=libclang_rt.tsan-$$(uname -m).so) libstdc++.so.6" \
-	TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 \
+	TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1:suppressions=$(FREE_SUPPRESSED) \
 	PYTHONPATH=$(FREE)/sanitized/site $(FREE)/venv/bin/python $(FREE_TESTS) $(ARGS)
 
-FREE_OPTIONS_sanitized = $(call with_clang,$(THREAD_CHECKS))
+FREE_WRAPPED := $(foreach end,_Begin _End 2_Begin 2_End,-Wl,--wrap=PyCriticalSection$(end))
+FREE_OPTIONS_sanitized = $(call with_clang,$(THREAD_CHECKS)) \
+	"-DCMAKE_MODULE_LINKER_FLAGS=$(FREE_WRAPPED) $(FREE)/critical_sections.o"
+
+$(FREE)/sanitized/built: $(FREE)/critical_sections.o
+$(FREE)/critical_sections.o: tools/free_threads/critical_sections.cpp $(FREE)/installed
+	$(CLANG) -c -fPIC -o $@ $< \
+		-I"$$($(FREE_PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+
 $(FREE)/%/built: $(FREE)/installed CMakeLists.txt $(NATIVE) $(shell find src -name '*.py')
 	$(call free_install,$*,$(FREE_OPTIONS_$*))
 	@touch $@

@@ -1,0 +1,34 @@
+// ThreadSanitizer cannot see the locks of an interpreter that was built without it. The linker's
+// --wrap sends the extension's critical sections through here, which reports them.
+#include <Python.h>
+#include <sanitizer/tsan_interface.h>
+
+extern "C" {
+
+void __real_PyCriticalSection_Begin(PyCriticalSection* section, PyObject* object);
+void __real_PyCriticalSection_End(PyCriticalSection* section);
+void __real_PyCriticalSection2_Begin(PyCriticalSection2* section, PyObject* one, PyObject* other);
+void __real_PyCriticalSection2_End(PyCriticalSection2* section);
+
+// A section has no mutex if its thread holds that one already.
+void __wrap_PyCriticalSection_Begin(PyCriticalSection* section, PyObject* object) {
+  __real_PyCriticalSection_Begin(section, object);
+  if (section->_cs_mutex) __tsan_acquire(section->_cs_mutex);
+}
+
+void __wrap_PyCriticalSection_End(PyCriticalSection* section) {
+  if (section->_cs_mutex) __tsan_release(section->_cs_mutex);
+  __real_PyCriticalSection_End(section);
+}
+
+// nb::lock_self passes one object twice, so there is no second mutex.
+void __wrap_PyCriticalSection2_Begin(PyCriticalSection2* section, PyObject* one, PyObject* other) {
+  __real_PyCriticalSection2_Begin(section, one, other);
+  if (section->_cs_base._cs_mutex) __tsan_acquire(section->_cs_base._cs_mutex);
+}
+
+void __wrap_PyCriticalSection2_End(PyCriticalSection2* section) {
+  if (section->_cs_base._cs_mutex) __tsan_release(section->_cs_base._cs_mutex);
+  __real_PyCriticalSection2_End(section);
+}
+}
