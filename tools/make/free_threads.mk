@@ -21,12 +21,13 @@ free-threads-sanitized: $(FREE)/sanitized/built
 	TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1:suppressions=$(FREE_SUPPRESSED) \
 	PYTHONPATH=$(FREE)/sanitized/site $(FREE)/venv/bin/python $(FREE_TESTS) $(ARGS)
 
-FREE_WRAPPED := $(foreach end,_Begin _End 2_Begin 2_End,-Wl,--wrap=PyCriticalSection$(end))
+FREE_LOCKS := PyMutex_Lock PyMutex_Unlock $(addprefix PyCriticalSection,_Begin _End 2_Begin 2_End)
+FREE_WRAPPED := $(addprefix -Xlinker --wrap=,$(FREE_LOCKS))
 FREE_OPTIONS_sanitized = $(call with_clang,$(THREAD_CHECKS)) \
-	"-DCMAKE_MODULE_LINKER_FLAGS=$(FREE_WRAPPED) $(FREE)/critical_sections.o"
+	"-DCMAKE_MODULE_LINKER_FLAGS=$(FREE_WRAPPED) $(FREE)/locks.o"
 
-$(FREE)/sanitized/built: $(FREE)/critical_sections.o
-$(FREE)/critical_sections.o: tools/free_threads/critical_sections.cpp $(FREE)/installed
+$(FREE)/sanitized/built: $(FREE)/locks.o
+$(FREE)/locks.o: tools/free_threads/locks.cpp $(FREE)/installed
 	$(CLANG) -c -fPIC -o $@ $< \
 		-I"$$($(FREE_PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 

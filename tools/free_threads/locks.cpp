@@ -1,5 +1,5 @@
 // ThreadSanitizer cannot see the locks of an interpreter that was built without it. The linker's
-// --wrap sends the extension's critical sections through here, which reports them.
+// --wrap sends the extension's calls of them through here, which reports them.
 #include <Python.h>
 #include <sanitizer/tsan_interface.h>
 
@@ -9,6 +9,19 @@ void __real_PyCriticalSection_Begin(PyCriticalSection* section, PyObject* object
 void __real_PyCriticalSection_End(PyCriticalSection* section);
 void __real_PyCriticalSection2_Begin(PyCriticalSection2* section, PyObject* one, PyObject* other);
 void __real_PyCriticalSection2_End(PyCriticalSection2* section);
+void __real_PyMutex_Lock(PyMutex* mutex);
+void __real_PyMutex_Unlock(PyMutex* mutex);
+
+// These two are called only if threads contend. Otherwise the lock is taken by inline code.
+void __wrap_PyMutex_Lock(PyMutex* mutex) {
+  __real_PyMutex_Lock(mutex);
+  __tsan_acquire(mutex);
+}
+
+void __wrap_PyMutex_Unlock(PyMutex* mutex) {
+  __tsan_release(mutex);
+  __real_PyMutex_Unlock(mutex);
+}
 
 // A section has no mutex if its thread holds that one already.
 void __wrap_PyCriticalSection_Begin(PyCriticalSection* section, PyObject* object) {
