@@ -15,6 +15,9 @@ from support.forest import AWKWARD, classes, data, hard_rows
 from support.gguf import hard_text
 
 from bitmill import forest
+from bitmill.forest.compiled import Way
+from bitmill.forest.compiler import compile_spec
+from tools.forests import generated, generated_rows
 
 TOKENIZERS = [
     *((name, "tokenizer.json") for name in ("gpt2", "qwen", "deepseek-v3", "mistral-v1")),
@@ -104,6 +107,30 @@ def test_forests(kind, drive):
     for call in (groups, *([group] for group in alone)):
         scores = np.array(drive(model, "score", as_lines(call)).split(), float)
         assert scores.tolist() == model.predict(np.vstack(call), raw=True).ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    ("leaves", "size", "shared", "way"),
+    [
+        (256, 1, 0, Way.ROW_BY_ROW),
+        (2048, 256, 0, Way.DESCEND),
+        (16, 256, 0, Way.SWEEP),
+        (2048, 256, 8, Way.PRUNE),
+        (256, 8, 8, Way.DIVIDE),
+        (256, 24, 8, Way.DIVIDE),
+        (2048, 40, 8, Way.DIVIDE),
+    ],
+)
+def test_each_way(leaves, size, shared, way, drive):
+    """The driver cannot be told a way. These shapes make Python, with like prices, choose each."""
+    shape = {"numeric": 10, "categorical": 0, "ids": 1}
+    spec = generated(0, trees=5, leaves=leaves, share=0, **shape)
+    model = forest.Forest(compile_spec(spec, 2**28))
+    rows = generated_rows(np.random.default_rng(0), size, **shape)
+    rows[:, :shared] = rows[0, :shared]
+    scores = drive(model, "score", as_lines([rows])).split()
+    assert list(map(float, scores)) == model.predict(rows, raw=True).tolist()
+    assert model._scorer.rows_scored(way) == size
 
 
 def test_rows_as_people_write_them(drive):
