@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bitmill import _native, runtime
+from bitmill._native import for_all_threads
 from bitmill.arguments import whole_number
 from bitmill.errors import FormatError, InputError, option
 from bitmill.forest.compiled import TABLES_VERSION, Compiled, Way
@@ -26,8 +27,9 @@ from bitmill.image.file import image_bytes, write_image
 from bitmill.pickles import restore
 
 _ROWS_OF_ONE_THREAD = 32  # by default, a call with at most this many rows uses one thread
-_BOOLEANS = (int, np.bool_)
+_BOOLEANS = for_all_threads((int, np.bool_))
 _DENSE = np.ndarray
+_empty = for_all_threads(np.empty)
 
 Iterations = int | Literal["best"] | None
 
@@ -60,16 +62,19 @@ class Forest:
             compiled = compile_spec(compiled.spec, sys.maxsize)
         self._compiled, self._way = compiled, way
         self._instruction_set = runtime.instruction_set()
-        self._arranger = Arranger(compiled.spec.features)
+        self._arranger = for_all_threads(Arranger(compiled.spec.features))
         self._output = output = compiled.spec.output
         self._tree_counts = [0, *output.round_ends.tolist()]
         self._width, self._dtype = len(output.start), output.start.dtype
         self._numpy_links = output.numpy_exp
         scorer = _native.FloatScorer if self._dtype == np.float32 else _native.DoubleScorer
         self._scorer = scorer(compiled.tables, self._instruction_set, way)
+        self._score_into = for_all_threads(self._scorer.score)
         if compiled.tables["start"].shape != output.start.shape:
             raise FormatError("the compiled table 'start' is damaged")
-        self._usual_tree_count = int(compiled.tables["output.tree_count"].view(np.uint64)[0])
+        tree_count = int(compiled.tables["output.tree_count"].view(np.uint64)[0])
+        self._usual_tree_count = for_all_threads(tree_count)
+        for_all_threads(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (image_bytes(self._compiled.to_sections()), {"way": self._way.name})
@@ -259,9 +264,9 @@ class Forest:
         elif type(threads) is not int or threads != 1:
             threads = runtime.thread_count(threads)
         trees = self._usual_tree_count if iterations is None else self._tree_count(iterations)
-        scores = np.empty(count if width == 1 else (count, width), self._dtype)
+        scores = _empty(count if width == 1 else (count, width), self._dtype)
         is_raw = True if raw else self._numpy_links
-        self._scorer.score(scores, matrix, places, shared, group_ends, trees, is_raw, threads)
+        self._score_into(scores, matrix, places, shared, group_ends, trees, is_raw, threads)
         return linked(scores, self._output.link) if is_raw and not raw else scores
 
     def _tree_count(self, iterations: int | str) -> int:
