@@ -3,7 +3,7 @@
 
 C_LIBRARY = build/c/libbitmill.$(if $(filter Darwin,$(shell uname)),dylib,so)
 c: .venv/built .venv/dev
-	$(call cmake,c,,all classes)
+	$(call cmake,c,$(C_OPTIONS),all classes)
 	$(BIN)/pytest $(SHARED_OUT) $(EXTENT) tests/c --library $(C_LIBRARY) $(ARGS)
 
 fuzzer: .venv/tools
