@@ -4,6 +4,7 @@
 #include "python/encoder.h"
 #include "python/gil.h"
 #include "python/texts.h"
+#include "training/spelling.h"
 #include "training/word_counter.h"
 
 namespace bitmill::python {
@@ -11,6 +12,7 @@ namespace {
 
 using training::Pairs;
 using training::WordCounter;
+using training::WordCounts;
 
 void add_whole(WordCounter& counter, std::span<const Text> texts) {
   const WithoutGil released;
@@ -36,10 +38,26 @@ void add_part(WordCounter& counter, nb::handle text, size_t begin, size_t end) {
   counter.add({&part, 1});
 }
 
-Pairs finish(WordCounter& counter, const ArrayIn<u32>& sizes, size_t longest) {
+nb::tuple characters_of(const WordCounts& words) {
+  auto [counts, places] = training::count_characters(words);
+  return nb::make_tuple(to_array(std::move(counts)), to_array(std::move(places)));
+}
+
+nb::list pack_words(const WordCounts& words, size_t parts) {
+  nb::list packed;
+  for (const auto& part : words.pack(parts)) packed.append(nb::bytes(part.data(), part.size()));
+  return packed;
+}
+
+void add_packed_words(WordCounts& words, const nb::bytes& packed) {
+  words.add_packed({static_cast<const u8*>(packed.data()), packed.size()});
+}
+
+Pairs take_pairs(WordCounts& words, nb::handle encoder, const ArrayIn<u32>& sizes, size_t longest) {
+  const Encoder& speller = encoder_of(encoder);
   const WithoutGil released;
   Pairs pairs(view(sizes), longest);
-  counter.finish(pairs, Poll(check_signals));
+  training::spell_words(std::exchange(words, WordCounts()), speller, pairs, Poll(check_signals));
   return pairs;
 }
 
@@ -52,9 +70,19 @@ std::optional<std::tuple<u32, u32, u64>> best(Pairs& pairs) {
 
 void bind_training(nb::module_& module) {
   nb::class_<Pairs>(module, "Pairs")
-      .def_prop_ro("words", &Pairs::words)
       .def("best", best)
-      .def("merge_best", &Pairs::merge_best);
+      .def("merge_best", &Pairs::merge_best)
+      .def("skip_best", &Pairs::skip_best);
+  nb::class_<WordCounts>(module, "WordCounts")
+      .def(nb::init<>())
+      .def("__len__", &WordCounts::size)
+      .def("occurrences", &WordCounts::occurrences)
+      .def("characters", characters_of)
+      .def("absorb", &WordCounts::absorb)
+      .def("keep_most_frequent", &WordCounts::keep_most_frequent)
+      .def("pack", pack_words)
+      .def("add_packed", add_packed_words)
+      .def("take_pairs", take_pairs);
   nb::class_<WordCounter>(module, "WordCounter")
       .def(
           "__init__",
@@ -65,7 +93,8 @@ void bind_training(nb::module_& module) {
       .def("add_texts", add_texts)
       .def("add_column", add_column)
       .def("add_part", add_part)
-      .def("finish", finish);
+      .def("take_if_over", &WordCounter::take_if_over)
+      .def("finish", &WordCounter::finish);
 }
 
 }  // namespace bitmill::python

@@ -58,6 +58,10 @@ void Pairs::merge_best(u32 id) {
   }
 }
 
+void Pairs::skip_best() {
+  if (best()) queue_.pop();
+}
+
 void Pairs::merge_at(u32 cell, u32 id) {
   Cell& here = cells_[cell];
   forget_pair(cell);

@@ -18,7 +18,7 @@ class Pairs {
     u64 count;
   };
 
-  // `sizes` has each token's size in bytes. A pair of more than `longest` bytes is never counted.
+  // `sizes` has each token's length. A pair that is longer than `longest` is never counted.
   Pairs(std::span<const u32> sizes, size_t longest)
       : sizes_(sizes.begin(), sizes.end()), longest_(longest) {}
 
@@ -26,13 +26,15 @@ class Pairs {
 
   // All words must be added before the first call of `best`.
   void add_word(std::span<const u32> ids, u64 count);
-  size_t words() const { return weights_.size(); }
 
   // The most frequent pair, and of several the one with the lowest ids.
   std::optional<Best> best();
 
   // Makes the best pair the token `id`, from the left in each word.
   void merge_best(u32 id);
+
+  // Gives up the best pair, and leaves the words as they are.
+  void skip_best();
 
  private:
   static constexpr u32 kNone = ~u32{0};

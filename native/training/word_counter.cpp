@@ -21,26 +21,18 @@ void WordCounter::add(std::span<const Part> parts) {
   }
 }
 
-void WordCounter::finish(Pairs& pairs, Poll poll) {
+WordCounts WordCounter::take_if_over(size_t most) {
+  const std::lock_guard lock(total_mutex_);
+  return total_.size() > most ? std::exchange(total_, WordCounts()) : WordCounts();
+}
+
+WordCounts WordCounter::finish() {
   std::vector<Pool<Tally>::Loan> idle;
   while (auto tally = tallies_.borrow()) {
     total_.absorb(tally->words);
     idle.push_back(std::move(tally));
   }
-  const WordCounts words = std::exchange(total_, WordCounts());
-  pairs.reserve(words.size(), words.bytes());
-  const Encoder::Loan worker(encoder_);
-  Window& window = worker->bench.window;
-  for (size_t index = 0; index < words.size(); ++index) {
-    window.text.clear();
-    window.text.append(words.word(index));
-    window.is_utf8 = window.is_ascii = false;
-    window.start_whole();
-    worker->ids.clear();
-    encoder_.emit(*worker, worker->ids);
-    pairs.add_word(worker->ids.view(), words.count(index));
-    if (index % 256 == 0) poll();
-  }
+  return std::exchange(total_, WordCounts());
 }
 
 }  // namespace bitmill::training

@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "tokenizer/encoder.h"
-#include "training/pairs.h"
 #include "training/word_counts.h"
 
 namespace bitmill::training {
@@ -21,8 +20,11 @@ class WordCounter {
 
   void add(std::span<const Part> parts);
 
-  // Hands over each distinct word as the encoder's ids, and forgets it.
-  void finish(Pairs& pairs, Poll poll);
+  // Hands over the words so far if they are more than `most`. Other threads may be adding text.
+  WordCounts take_if_over(size_t most);
+
+  // Hands over all the words that are left.
+  WordCounts finish();
 
  private:
   struct Tally {

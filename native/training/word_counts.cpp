@@ -1,11 +1,19 @@
 #include "training/word_counts.h"
 
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
 #include "core/errors.h"
 
 namespace bitmill::training {
 namespace {
 
 constexpr size_t kMaxBytes = size_t{1} << 31;
+
+struct PackedWord {
+  u64 count, size;
+};
 
 u64 eight_bytes(Bytes word, size_t at) {
   const u8* keep = mask_of_first(std::min<size_t>(word.size() - at, 8));
@@ -42,7 +50,7 @@ void WordCounts::add(Bytes text, u64 count) {
     return;
   }
   if (bytes() + text.size() > kMaxBytes) {
-    throw LimitError("the distinct words take more than the limit of 2 GiB; train on a sample");
+    throw LimitError("the distinct words take more than the limit of 2 GiB; set max_words");
   }
   const auto at = static_cast<u32>(bytes());
   text_.append(text);
@@ -59,6 +67,51 @@ void WordCounts::grow() {
 void WordCounts::absorb(WordCounts& other) {
   for (size_t index = 0; index < other.size(); ++index) add(other.word(index), other.count(index));
   other = WordCounts();
+}
+
+void WordCounts::keep_most_frequent(size_t most) {
+  std::vector<u32> order(size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](u32 a, u32 b) {
+    if (count(a) != count(b)) return count(a) > count(b);
+    return std::ranges::lexicographical_compare(word(a), word(b));
+  });
+  order.resize(std::min(most, size()));
+  WordCounts kept;
+  for (const u32 index : order) kept.add(word(index), count(index));
+  *this = std::move(kept);
+}
+
+std::vector<std::vector<u8>> WordCounts::pack(size_t parts) const {
+  std::vector<std::vector<u8>> packed(parts);
+  for (size_t index = 0; index < size(); ++index) {
+    const Bytes text = word(index);
+    const PackedWord header{count(index), text.size()};
+    std::vector<u8>& part = packed.at(hash_of(text) % std::max<size_t>(parts, 1));
+    const size_t at = part.size();
+    part.resize(at + sizeof header + text.size());
+    std::memcpy(part.data() + at, &header, sizeof header);
+    std::ranges::copy(text, part.data() + at + sizeof header);
+  }
+  return packed;
+}
+
+void WordCounts::add_packed(Bytes packed) {
+  Buffer<u8> padded;
+  padded.append(packed);
+  for (size_t at = 0; at + sizeof(PackedWord) <= packed.size();) {
+    const auto header = load<PackedWord>(padded.data() + at);
+    at += sizeof header;
+    if (header.size > packed.size() - at) throw std::out_of_range("a packed word is cut short");
+    add({padded.data() + at, static_cast<size_t>(header.size)}, header.count);
+    at += static_cast<size_t>(header.size);
+  }
+}
+
+u64 WordCounts::occurrences() const {
+  u64 sum = 0;
+  for (const Word& each : words_) sum += each.count;
+  return sum;
 }
 
 }  // namespace bitmill::training

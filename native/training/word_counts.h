@@ -15,6 +15,16 @@ class WordCounts {
   // Takes over the words of `other`, and leaves it empty.
   void absorb(WordCounts& other);
 
+  // Keeps the `most` most frequent words, in that order, and words of one count in byte order.
+  void keep_most_frequent(size_t most);
+
+  // The words and counts as bytes for `add_packed`. A word always goes to the same of the parts.
+  std::vector<std::vector<u8>> pack(size_t parts) const;
+  void add_packed(Bytes packed);
+
+  // The sum of the counts.
+  u64 occurrences() const;
+
   size_t size() const { return words_.size(); }
   size_t bytes() const { return text_.size(); }
   Bytes word(size_t index) const { return {text_.data() + words_[index].at, words_[index].size}; }

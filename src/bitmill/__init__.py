@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bitmill.tokenizer.loading import load
     from bitmill.tokenizer.tokenizer import Tokenizer
     from bitmill.training.bpe import train_bpe
+    from bitmill.training.trainer import train
 
 __all__ = [
     "Batch",
@@ -36,6 +37,7 @@ __all__ = [
     "corpus",
     "forest",
     "load",
+    "train",
     "train_bpe",
 ]
 
@@ -48,6 +50,7 @@ _LAZY = {
     "Encoding": "tokenizer.encoding",
     "Tokenizer": "tokenizer.tokenizer",
     "load": "tokenizer.loading",
+    "train": "training.trainer",
     "train_bpe": "training.bpe",
 }
 

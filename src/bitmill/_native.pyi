@@ -319,13 +319,38 @@ class Aligner:
 class Pairs:
     """The counts of adjacent tokens in a corpus's words, kept up to date as pairs are merged."""
 
-    @property
-    def words(self) -> int:
-        """The number of distinct words."""
     def best(self) -> tuple[int, int, int] | None:
         """Return the most frequent pair's ids and its count, or None. The lowest ids win a tie."""
     def merge_best(self, token_id: int, /) -> None:
         """Replace the best pair with `token_id`, from left to right in each word."""
+    def skip_best(self) -> None:
+        """Give up the best pair, and leave the words as they are."""
+
+class WordCounts:
+    """Distinct words, and how often each occurs."""
+
+    def __init__(self) -> None: ...
+    def __len__(self) -> int: ...
+    def occurrences(self) -> int:
+        """Return the sum of the counts."""
+    def characters(self) -> tuple[NDArray[np.uint64], _U8]:
+        """Return each code point's count, and a bit for each place in a word where it occurs.
+
+        The bits are for a whole word, the first of several, the last, and one in between.
+        """
+    def absorb(self, other: WordCounts, /) -> None:
+        """Take over the words of `other`, and leave it empty."""
+    def keep_most_frequent(self, most: int, /) -> None:
+        """Sort the words by falling count and then by their bytes, and keep the first `most`."""
+    def pack(self, parts: int, /) -> list[bytes]:
+        """Write the words and counts. A word always goes to the same of the parts."""
+    def add_packed(self, packed: bytes, /) -> None:
+        """Add parts that `pack` wrote."""
+    def take_pairs(self, encoder: Encoder, sizes: _U32, longest: int, /) -> Pairs:
+        """Encode the words with the encoder's model, count their pairs, and forget the words.
+
+        `sizes` has each id's length. Pairs that are longer than `longest` are not counted.
+        """
 
 class WordCounter:
     """Counts the pieces that an encoder's splitter makes. Any number of threads may add text."""
@@ -337,11 +362,10 @@ class WordCounter:
         """Count the words of texts that lie end to end as UTF-8."""
     def add_part(self, text: str | bytes, begin: int, end: int, /) -> None:
         """Count the words of `text[begin:end]`. Both ends must be seams."""
-    def finish(self, sizes: _U32, longest: int, /) -> Pairs:
-        """Encode the distinct words, count their pairs, and empty the counter.
-
-        `sizes` has each id's length in bytes. Pairs of more than `longest` bytes are not counted.
-        """
+    def take_if_over(self, most: int, /) -> WordCounts:
+        """Hand over the words so far if they are more than `most`, and otherwise none."""
+    def finish(self) -> WordCounts:
+        """Hand over all the words that are left."""
 
 class Decoder:
     """Decodes ids with the compiled table of each token's bytes."""

@@ -15,7 +15,7 @@ from bitmill import InputError, UnsupportedError, train_bpe
 from bitmill.documents.blocks import LONG_TEXT
 from bitmill.tokenizer.export.patterns import in_oniguruma
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
-from bitmill.training.bpe import PATTERNS
+from bitmill.training.blanks import PATTERNS
 
 
 def model_of(tok):

@@ -1,4 +1,4 @@
-"""`bitmill train`: learns a byte-level BPE vocabulary from files."""
+"""`bitmill train`: learns a vocabulary from files."""
 
 import errno
 import os
@@ -32,8 +32,18 @@ from bitmill.cli.terminal import counted, write_json, write_lines
     help="The size of the vocabulary, including special tokens, such as 32k.",
 )
 @click.option(
+    "--model",
+    type=click.Choice(["bpe", "sentencepiece-bpe", "unigram", "wordpiece"]),
+    help="The family.  [default: that of --like or --extend, or else bpe, which is byte-level]",
+)
+@click.option(
+    "--like",
+    metavar="SOURCE",
+    help="Keep this tokenizer's family, rules and special tokens, with a new vocabulary.",
+)
+@click.option(
     "--pattern",
-    help="The split pattern: gpt2, cl100k, llama3, qwen, o200k, tekken, or a regex.  "
+    help="The split pattern of bpe: gpt2, cl100k, llama3, qwen, o200k, tekken, or a regex.  "
     "[default: gpt2]",
 )
 @click.option(
@@ -48,29 +58,43 @@ from bitmill.cli.terminal import counted, write_json, write_lines
     default=0,
     help="Do not merge pairs that occur fewer times than this.",
 )
-@click.option("--max-token-length", type=int, help="New tokens have fewer bytes than this.")
 @click.option(
-    "--extend", metavar="SOURCE", help="Add tokens to this tokenizer, keeping all of its ids."
+    "--max-token-length",
+    type=int,
+    help="New tokens have fewer characters than this, or bytes in bpe.",
+)
+@click.option(
+    "--limit-alphabet", type=int, help="Add only this many characters, the most frequent."
+)
+@click.option(
+    "--max-words",
+    type=Count(),
+    help="Cap the memory by keeping only this many distinct words, the most frequent.",
+)
+@click.option(
+    "--extend", metavar="SOURCE", help="Add tokens to this BPE tokenizer, keeping all of its ids."
 )
 @layout_options
 @bad_record_option
 @threads_option
 @click.option("--json", "as_json", is_flag=True, help="Write the summary as a JSON object.")
 def train(inputs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> None:
-    """Learn a byte-level BPE vocabulary.
+    """Learn a vocabulary: BPE, Unigram or WordPiece.
 
     INPUTS are files, folders, globs and URLs, as for `bitmill corpus`.
     """
     from bitmill.documents.layout import Layout
     from bitmill.documents.selection import select
-    from bitmill.training.bpe import Reported
+    from bitmill.training.sources import Reported
 
     started, path = time.perf_counter(), _checked_target(out, inputs)
     layout = Layout(**{name: options[name] for name in Layout._fields if name in options})
     layout.check()
+    if not (options["model"] or options["like"]):  # as in train_bpe
+        options["special_tokens"] = list(dict.fromkeys(options["special_tokens"]))
     with unwinding_on_signals():
         selection, remarks = select(inputs, layout), Remarks()
-        tok = bitmill.train_bpe(files=Reported(selection, remarks.skip), **options)
+        tok = bitmill.train(files=Reported(selection, remarks.skip), **options)
         tok.save_json(out)
     seconds = time.perf_counter() - started
     files: dict[str, int] = dict(selection.kinds.most_common())

@@ -1,1 +1,1 @@
-"""Trains a vocabulary: `counting` counts a corpus's words, and `merging` learns from them."""
+"""Trains a vocabulary, from one of the `blanks`: `counting` counts words, and a model learns."""

@@ -19,6 +19,7 @@ from bitmill.documents.selection import Selection
 from bitmill.errors import InputError
 from bitmill.tokenizer.core import Core
 from bitmill.tokenizer.cutting.cutter import Part
+from bitmill.training.tally import Tally
 
 Text = str | bytes
 Texts = Iterable[Text | Iterable[Text]]
@@ -27,17 +28,15 @@ _TASK_SIZE = 2**19  # in characters
 _COST_OF_TEXT = 64  # the overhead of each text, as a number of characters
 
 
-def count_texts(core: Core, texts: Any, threads: int, progress: bool | None) -> _native.WordCounter:
+def count_texts(core: Core, tally: Tally, texts: Any, threads: int, progress: bool | None) -> None:
     if isinstance(texts, str | bytes | os.PathLike):
         raise TypeError("texts must be several texts; for a file, pass files=")
     if isinstance(texts, dict) or hasattr(texts, "columns"):
         raise TypeError(f"texts must be texts, not a {type(texts).__name__}; pass one column")
-    counter = _native.WordCounter(core.encoder)
     with ordered_pool(threads) as ordered, progress_bar("Counting", None, progress) as advance:
-        for task, size in _tasks(core, counter, _flattened(texts)):
-            ordered.add(task, _ignore, size)
+        for task, size in _tasks(core, tally.counter, _flattened(texts)):
+            ordered.add(task, tally.make_room, size)
             advance(size)
-    return counter
 
 
 def _flattened(texts: Iterable[Any]) -> Iterator[Text]:
@@ -75,39 +74,39 @@ def _tasks(
 
 def count_files(
     core: Core,
+    tally: Tally,
     selection: Selection,
     layout: Layout,
     skip: Skip | None,
     threads: int,
     progress: bool | None,
-) -> _native.WordCounter:
+) -> None:
     """Count the files' words, and record in `selection` how many files were read as each kind."""
     Reader(layout).try_out(selection.inputs)
-    words = _Words(core, may_skip=skip is not None)
+    words = _Words(core, tally, may_skip=skip is not None)
     total = sum(source.size for source in selection.inputs)
     with progress_bar("Counting", total, progress) as advance:
         files = [RecordFile(source, Reader(layout, advance), skip) for source in selection.inputs]
         process_files(files, words, threads)
     selection.kinds.update(file.kind for file in files)
-    return words.counter
 
 
 class _Words(Processor[None]):
-    def __init__(self, core: Core, *, may_skip: bool) -> None:
-        self.counter = _native.WordCounter(core.encoder)
+    def __init__(self, core: Core, tally: Tally, *, may_skip: bool) -> None:
+        self._tally, self._counter = tally, tally.counter
         self._splitter, self._may_skip = core.splitter, may_skip
 
     def process(self, texts: blocks.Texts) -> None:
-        self.counter.add_column(texts.starts, texts.data)
+        self._counter.add_column(texts.starts, texts.data)
 
     def process_long(self, text: blocks.LongText, pool: OrderedPool) -> None:
         parts = text.parts(self._splitter)
         for part in _once_complete(parts) if self._may_skip else parts:
-            pool.add(partial(self.counter.add_part, *part), _ignore, len(part.text))
+            pool.add(partial(self._counter.add_part, *part), self._tally.make_room, len(part.text))
         pool.drain()
 
     def use(self, result: None, file: DocumentFile, lines: list[int]) -> None:
-        pass
+        self._tally.make_room()
 
 
 def _once_complete(parts: Iterator[Part]) -> Iterator[Part]:
@@ -119,7 +118,3 @@ def _once_complete(parts: Iterator[Part]) -> Iterator[Part]:
         spool.seek(0)
         while spool.tell() < size:
             yield pickle.load(spool)
-
-
-def _ignore(result: None) -> None:
-    pass
