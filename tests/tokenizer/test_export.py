@@ -9,7 +9,6 @@ from support import (
     families,
     load,
     rank_file,
-    real,
     real_file,
     reference,
     seeded,
@@ -127,7 +126,6 @@ def test_a_folder_keeps_its_config(tmp_path):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: real("bert-base-uncased"), "only BPE"),
         (lambda: bitmill.load(vocabularies.original("mistral-v1")), "SentencePiece"),
         (lambda: load(rank_file({b"a": 0}), pattern=r"(?<=ab)c$"), "looks behind"),
     ],

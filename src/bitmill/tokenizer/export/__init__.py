@@ -1,1 +1,1 @@
-"""Writes a BPE tokenizer as a tokenizer.json with the same ids, or explains why it cannot."""
+"""Writes a tokenizer in another format with the same ids, or explains why it cannot."""

@@ -14,6 +14,7 @@ from bitmill.tokenizer.template import TemplateSlot
 Json = dict[str, Any]
 
 _GPT2_SPLITS = [Split(Pattern(well_known.GPT2, Dialect.ONIGURUMA))]
+_BARE = ((TemplateSlot(text=0),), (TemplateSlot(text=0), TemplateSlot(text=1, type_id=1)))
 
 
 def normalizer(whole: Spec) -> Json | None:
@@ -98,7 +99,7 @@ def post_processor(whole: Spec, token_of: Callable[[int], str | None]) -> Json |
             for number in slot.ids:
                 yield {"SpecialToken": {"id": names[number], "type_id": slot.type_id}}
 
-    if names:
+    if names or (whole.pair_template and (single, pair) != _BARE):
         tokens = {name: {"id": name, "ids": [n], "tokens": [name]} for n, name in names.items()}
         templates = {"single": list(written(single)), "pair": list(written(pair))}
         parts.append({"type": "TemplateProcessing", **templates, "special_tokens": tokens})
@@ -127,6 +128,9 @@ def _decoder(step: spec.Decoder) -> Json:
             return {"type": "WordPiece", "prefix": prefix, "cleanup": cleanup}
         case spec.EndWords(suffix):
             return {"type": "BPEDecoder", "suffix": suffix}
+        case spec.Ctc(pad, delimiter, cleanup):
+            tokens = {"pad_token": pad, "word_delimiter_token": delimiter}
+            return {"type": "CTC", **tokens, "cleanup": cleanup}
         case _:
             raise _no_equivalent("decoder", step)
 

@@ -1,0 +1,157 @@
+"""Writes the `model` of a tokenizer.json."""
+
+from collections.abc import Sequence
+
+from bitmill.errors import UnsupportedError
+from bitmill.tokenizer import alphabet
+from bitmill.tokenizer.export.merges import listed_merges, scored_merges
+from bitmill.tokenizer.export.scores import written_score
+from bitmill.tokenizer.export.stages import Json
+from bitmill.tokenizer.formats.sentencepiece import UNKNOWN_PENALTY
+from bitmill.tokenizer.spec import (
+    AddedToken,
+    ByteBpe,
+    CharBpe,
+    LongestMatch,
+    Missing,
+    Model,
+    ScoredBpe,
+    Unigram,
+    WholeNewlinesBpe,
+    WordLevel,
+    WordPiece,
+)
+
+BYTES_OF_UTF8 = [*range(0xC0), *range(0xC2, 0xF5)]
+
+_NO_LIMIT = 2**31 - 1
+
+
+def written_model(model: Model, added: Sequence[AddedToken]) -> Json:
+    match model:
+        case WholeNewlinesBpe():
+            raise UnsupportedError("it has tokens for runs of newlines that its merges cannot make")
+        case ByteBpe() | CharBpe():
+            return _bpe(model, added)
+        case ScoredBpe(vocabulary, unknown_id=unknown_id, byte_fallback=falls_back):
+            missing = Missing.ERROR if unknown_id is None else Missing.FUSED_UNKNOWN
+            merges = scored_merges(model)
+            listed = CharBpe(vocabulary, merges, False, missing, unknown_id or 0, falls_back)
+            return _bpe(listed, added)
+        case Unigram():
+            return _unigram(model, added)
+        case WordPiece():
+            return _word_piece(model, added)
+        case WordLevel():
+            vocab = _vocab(model, added)
+            return {
+                "type": "WordLevel",
+                "unk_token": _name(model.unknown_id, vocab),
+                "vocab": vocab,
+            }
+        case LongestMatch(vocabulary, unknown_id):
+            if lacking := {bytes([byte]) for byte in BYTES_OF_UTF8}.difference(vocabulary):
+                raise UnsupportedError(f"it has no token for the byte 0x{min(lacking).hex()}")
+            return _word_piece(WordPiece(vocabulary, unknown_id, part_prefix=""), added)
+
+
+def _bpe(model: ByteBpe | CharBpe, added: Sequence[AddedToken]) -> Json:
+    tokens, vocab = model.vocabulary.tokens(), _vocab(model, added)
+    merges = listed_merges(model) if isinstance(model, ByteBpe) else model.merges
+    pairs = zip(merges.lefts.tolist(), merges.rights.tolist(), strict=True)
+    of_characters = model if isinstance(model, CharBpe) else None
+    return {
+        "type": "BPE",
+        "dropout": None,
+        "unk_token": _unknown_token(model, vocab),
+        "continuing_subword_prefix": (of_characters and of_characters.prefix) or None,
+        "end_of_word_suffix": (of_characters and of_characters.suffix) or None,
+        "fuse_unk": model.missing is Missing.FUSED_UNKNOWN,
+        "byte_fallback": bool(of_characters and of_characters.byte_fallback),
+        "ignore_merges": model.whole_words,
+        "vocab": vocab,
+        "merges": [(tokens[left], tokens[right]) for left, right in pairs],
+    }
+
+
+def _word_piece(model: WordPiece, added: Sequence[AddedToken]) -> Json:
+    if model.word_prefix:
+        raise UnsupportedError("it marks the first part of a word, and tokenizers the later ones")
+    vocab, limit = _vocab(model, added), model.max_characters
+    return {
+        "type": "WordPiece",
+        "unk_token": _name(model.unknown_id, vocab),
+        "continuing_subword_prefix": model.part_prefix,
+        "max_input_chars_per_word": _NO_LIMIT if limit is None else limit,
+        "vocab": vocab,
+    }
+
+
+def _unigram(model: Unigram, added: Sequence[AddedToken]) -> Json:
+    tokens, scores = model.vocabulary.tokens(), model.scores.tolist()
+    if model.single_precision:
+        raise UnsupportedError(
+            "its Unigram scores are added in 32 bits, and tokenizers adds them in 64, which splits "
+            "some words differently"
+        )
+    if not model.usable.all() or model.unknown_score != min(scores, default=0) - UNKNOWN_PENALTY:
+        raise UnsupportedError("tokenizers would score its control or unknown pieces differently")
+    if not _follow(_outside(added, {token: n for n, token in enumerate(tokens)}), len(tokens)):
+        raise UnsupportedError("its added tokens leave gaps, which a Unigram model cannot have")
+    return {
+        "type": "Unigram",
+        "unk_id": model.unknown_id,
+        "byte_fallback": model.byte_fallback,
+        "vocab": list(zip(tokens, map(written_score, scores), strict=True)),
+    }
+
+
+def _unknown_token(model: ByteBpe | CharBpe, vocab: dict[str, int]) -> str | None:
+    """Choose the `unk_token`."""
+    if model.missing in (Missing.UNKNOWN, Missing.FUSED_UNKNOWN):
+        return _name(model.unknown_id, vocab)
+    if isinstance(model, ByteBpe):
+        lacking = [byte for byte in BYTES_OF_UTF8 if alphabet.CHARACTERS[byte] not in vocab]
+    else:
+        lacking = [
+            b for b in BYTES_OF_UTF8 if not (model.byte_fallback and f"<0x{b:02X}>" in vocab)
+        ]
+    if not lacking or model.missing is Missing.DROPPED:
+        return None
+    if model.missing is Missing.SKIPPED:
+        raise UnsupportedError(
+            f"it has no token for the byte 0x{lacking[0]:02x}, and tokenizers would merge across it"
+        )
+    return _name(None, vocab)
+
+
+def _name(unknown_id: int | None, vocab: dict[str, int]) -> str:
+    """Name the unknown token. A name outside the vocabulary makes unknown text an error."""
+    names = (token for token, number in vocab.items() if number == unknown_id)
+    return next(names, "<" + "?" * max(map(len, vocab), default=0) + ">")
+
+
+def _vocab(model: Model, added: Sequence[AddedToken]) -> dict[str, int]:
+    """List the entries, and the added tokens too if tokenizers would give them other ids."""
+    vocab = dict(zip(model.vocabulary.tokens(), model.vocabulary.ids.tolist(), strict=True))
+    if len(vocab) < len(model.vocabulary):
+        raise UnsupportedError("two of its ids have the same token")
+    outside = _outside(added, vocab)
+    if not _follow(outside, len(vocab)):
+        vocab |= {token.text: token.id for token in outside}
+    return dict(sorted(vocab.items(), key=lambda entry: entry[1]))
+
+
+def _outside(added: Sequence[AddedToken], vocab: dict[str, int]) -> list[AddedToken]:
+    outside = [token for token in added if vocab.get(token.text) != token.id]
+    names = {number: token for token, number in vocab.items()}
+    for token in outside:
+        if token.text in vocab:
+            raise UnsupportedError(f"{token.text!r} has two ids")
+        if names.setdefault(token.id, token.text) != token.text:
+            raise UnsupportedError(f"{names[token.id]!r} and {token.text!r} share an id")
+    return outside
+
+
+def _follow(tokens: Sequence[AddedToken], size: int) -> bool:
+    return sorted(token.id for token in tokens) == list(range(size, size + len(tokens)))
