@@ -80,5 +80,6 @@ void bind_decoder(nb::module_& module);
 void bind_encoder(nb::module_& module);
 void bind_forest(nb::module_& module);
 void bind_training(nb::module_& module);
+void bind_unigram(nb::module_& module);
 
 }  // namespace bitmill::python

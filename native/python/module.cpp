@@ -58,4 +58,5 @@ NB_MODULE(_native, module) {
   bind_encoder(module);
   bind_forest(module);
   bind_training(module);
+  bind_unigram(module);
 }

@@ -316,6 +316,25 @@ class Aligner:
     ) -> tuple[_U32, _I64, _I64, _I64]:
         """Like `align`, but for several texts on several threads. The results are concatenated."""
 
+class Lattice:
+    """Every way to spell a corpus's words with a set of pieces. Arrays have a value a piece."""
+
+    def __init__(self, words: WordCounts, /) -> None: ...
+    def seed(
+        self, longest: int, every_substring: bool, reserved: list[str], threads: int, /
+    ) -> NDArray[np.uint64]:
+        """Make the characters and repeated substrings the pieces, and return their counts."""
+    def lengths(self) -> _U32: ...
+    def spellings(self) -> list[str]: ...
+    def keep(self, flags: _U8, /) -> None:
+        """Drop the pieces whose flag is zero, except for single characters."""
+    def expected_counts(
+        self, probabilities: NDArray[np.float64], threads: int, /
+    ) -> NDArray[np.float64]:
+        """Return how often each piece is used, on average over all spellings of the corpus."""
+    def replacement_sizes(self, scores: NDArray[np.float64], threads: int, /) -> _U32:
+        """Return the number of pieces in each one's likeliest other spelling, or 0 for none."""
+
 class Pairs:
     """The counts of adjacent tokens in a corpus's words, kept up to date as pairs are merged."""
 

@@ -1,0 +1,103 @@
+"""Learns a Unigram vocabulary: starts with many pieces, and drops the least useful in rounds."""
+
+from collections.abc import Collection
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitmill import _native
+from bitmill.documents.progress import progress_bar
+from bitmill.errors import InputError
+
+_Floats = NDArray[np.float64]
+
+_LONGEST = 512  # characters in a piece
+_SEEDS_PER_PIECE = 16
+_FEWEST_SEEDS = 100_000
+_EM_STEPS = 2  # in each round
+_LEAST_COUNT = 0.01
+_FAR, _NEAR = 0.5, 0.8
+
+
+def learn_unigram(
+    words: _native.WordCounts,
+    size: int,
+    *,
+    longest: int = 16,
+    reserved: Collection[str] = (),
+    threads: int,
+    progress: bool | None,
+) -> list[tuple[str, float]]:
+    """Return `size` pieces with their log probabilities, the likeliest first.
+
+    There are fewer only if the words have no more substrings of up to `longest` characters. Every
+    character is a piece, but no text in `reserved` is returned or counts toward the size.
+    """
+    if not 1 <= longest <= _LONGEST:
+        raise InputError(f"the longest piece must have 1 to {_LONGEST} characters, not {longest}")
+    characters = set(map(chr, words.characters()))
+    if not characters:
+        raise InputError("the corpus is empty: there is no text to learn from")
+    unwanted = characters.intersection(reserved)  # the words cannot be spelled without them
+    if size < (needed := len(characters - unwanted)):
+        raise InputError(f"the corpus has {needed:,} characters, but there is room for {size:,}")
+    size += len(unwanted)
+
+    sizes = _schedule(size)
+    with progress_bar("Pruning", len(sizes) + 1, progress, in_bytes=False) as advance:
+        model = _Model(words, size, longest, list(reserved), threads)
+        model.keep_best(sizes[0], model.counts)
+        advance(1)
+        for smaller in sizes[1:]:
+            if smaller < len(model.counts):
+                model.fit()
+                model.keep_best(smaller, model.losses())
+            advance(1)
+        model.fit()
+        advance(1)
+    pieces = zip(model.lattice.spellings(), model.scores().tolist(), strict=True)
+    return sorted((p for p in pieces if p[0] not in unwanted), key=lambda piece: -piece[1])
+
+
+def _schedule(size: int) -> list[int]:
+    """Return the number of seeds, and of pieces after each round. The last steps are small."""
+    sizes = [size]
+    while sizes[-1] < max(size * _SEEDS_PER_PIECE, _FEWEST_SEEDS):
+        sizes.append(int(sizes[-1] / (_NEAR if sizes[-1] < 2 * size else _FAR)) + 1)
+    return sizes[::-1]
+
+
+class _Model:
+    """Pieces, and how often each is thought to be used."""
+
+    def __init__(
+        self, words: _native.WordCounts, size: int, longest: int, reserved: list[str], threads: int
+    ) -> None:
+        self.lattice, self._threads = _native.Lattice(words), threads
+        for every_substring in (False, True):
+            occurrences = self.lattice.seed(longest, every_substring, reserved, threads)
+            if len(occurrences) >= size:
+                break
+        self.counts: _Floats = occurrences.astype(np.float64) * self.lattice.lengths()
+
+    def fit(self) -> None:
+        for _ in range(_EM_STEPS):
+            # Taking a half off each count, as variational Bayes nearly does, starves rare pieces.
+            weights = np.maximum(self.counts - 0.5, _LEAST_COUNT)
+            self.counts = self.lattice.expected_counts(weights / weights.sum(), self._threads)
+
+    def scores(self) -> _Floats:
+        counts = np.maximum(self.counts, _LEAST_COUNT)
+        scores: _Floats = np.log(counts / counts.sum())
+        return scores
+
+    def losses(self) -> _Floats:
+        """Return how many more tokens the corpus would take without each piece."""
+        return self.counts * (self.lattice.replacement_sizes(self.scores(), self._threads) - 1.0)
+
+    def keep_best(self, size: int, worth: _Floats) -> None:
+        worth = np.where(self.lattice.lengths() == 1, np.inf, worth)
+        kept = np.zeros(len(worth), np.bool_)
+        kept[np.argsort(-worth, kind="stable")[:size]] = True
+        self.lattice.keep(kept.view(np.uint8))
+        self.counts = self.counts[kept]
