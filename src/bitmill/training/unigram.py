@@ -35,7 +35,7 @@ def learn_unigram(
     """
     if not 1 <= longest <= _LONGEST:
         raise InputError(f"the longest piece must have 1 to {_LONGEST} characters, not {longest}")
-    characters = set(map(chr, words.characters()))
+    characters = set(map(chr, np.flatnonzero(words.characters()[0]).tolist()))
     if not characters:
         raise InputError("the corpus is empty: there is no text to learn from")
     unwanted = characters.intersection(reserved)  # the words cannot be spelled without them
