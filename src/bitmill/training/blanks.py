@@ -46,7 +46,9 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 REFERENCE = "tokenizers 0.23"
 NO_MERGES = parts.Merges(*np.empty((3, 0), np.uint32))
 
-_BERT_TOKENS = {f"{role}_token": f"[{role.upper()}]" for role in "pad unk cls sep mask".split()}
+_BERT_TOKENS = {
+    f"{role}_token": f"[{role.upper()}]" for role in ["pad", "unk", "cls", "sep", "mask"]
+}
 
 
 def family_of(model: Model) -> Family:

@@ -15,8 +15,11 @@ def with_pieces(blank: Spec, pieces: Sequence[tuple[str, float]]) -> Spec:
     model = blank.model
     assert isinstance(model, Unigram)
     scores = dict.fromkeys(model.vocabulary.tokens(), 0.0)
-    # Scores of single precision are written and read back exactly by every library.
-    learned = {text: float(np.float32(score)) for text, score in pieces}
+    # tokenizers reads a number exactly only if it has few digits.
+    learned = {
+        text: float(np.float32(score)) if model.single_precision else round(score, 9)
+        for text, score in pieces
+    }
     lowest = min(learned.values(), default=0.0)
     if model.single_precision:  # as a SentencePiece file has it
         learned |= {

@@ -32,7 +32,7 @@ class Tally(ExitStack):
             self._put_aside(words)
 
     def _put_aside(self, words: _native.WordCounts) -> IO[bytes]:
-        self._file = self._file or self.enter_context(tempfile.TemporaryFile())
+        self._file = self._file or self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         for spans, packed in zip(self._spans, words.pack(_PARTS), strict=True):
             spans.append((self._file.tell(), len(packed)))
             self._file.write(packed)

@@ -22,6 +22,7 @@ from bitmill.training.counting import Texts
 from bitmill.training.merging import Learner
 from bitmill.training.scoring import with_pieces
 from bitmill.training.sources import Reported, Source
+from bitmill.training.unigram import learn_unigram
 from bitmill.training.words import word_splitter
 
 _LONGEST_PIECE = 16  # of Unigram, by default
@@ -113,8 +114,6 @@ def train(
 
     words = source.count(word_splitter(spec, finds_special=extends), max_words, threads, progress)
     if learner is None:
-        from bitmill.training.unigram import learn_unigram
-
         reserved = set(spec.model.vocabulary.tokens())
         characters = set(map(chr, words.characters()[0].nonzero()[0].tolist())) - reserved
         held = f"the corpus's {len(characters):,} characters, {held}"
