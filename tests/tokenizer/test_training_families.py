@@ -54,7 +54,7 @@ def check_saved(tok, folder):
     right = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     auto = AutoTokenizer.from_pretrained(folder)
     for text in trials():
-        ids = tok.encode(text, parse_special=True)
+        ids = tok.encode(text, parse_special_tokens=True)
         assert ids == right.encode(text).ids == auto.encode(text)
     assert (auto.eos_token_id, auto.pad_token_id) == (tok.eos_id, tok.pad_id)
     return auto
