@@ -53,12 +53,16 @@ void add_packed_words(WordCounts& words, const nb::bytes& packed) {
   words.add_packed({static_cast<const u8*>(packed.data()), packed.size()});
 }
 
-Pairs take_pairs(WordCounts& words, nb::handle encoder, const ArrayIn<u32>& sizes, size_t longest) {
+void add_encoded(Pairs& pairs, WordCounts& words, nb::handle encoder) {
   const Encoder& speller = encoder_of(encoder);
   const WithoutGil released;
-  Pairs pairs(view(sizes), longest);
   training::spell_words(std::exchange(words, WordCounts()), speller, pairs, Poll(check_signals));
-  return pairs;
+}
+
+void add_characters(Pairs& pairs, WordCounts& words, const ArrayIn<u32>& ids) {
+  const WithoutGil released;
+  training::spell_characters(std::exchange(words, WordCounts()), view(ids), pairs,
+                             Poll(check_signals));
 }
 
 std::optional<std::tuple<u32, u32, u64>> best(Pairs& pairs) {
@@ -70,6 +74,10 @@ std::optional<std::tuple<u32, u32, u64>> best(Pairs& pairs) {
 
 void bind_training(nb::module_& module) {
   nb::class_<Pairs>(module, "Pairs")
+      .def("__init__", [](Pairs* self, const ArrayIn<u32>& sizes, size_t longest,
+                          size_t merges) { new (self) Pairs(view(sizes), longest, merges); })
+      .def("add_encoded", add_encoded)
+      .def("add_characters", add_characters)
       .def("best", best)
       .def("merge_best", &Pairs::merge_best)
       .def("skip_best", &Pairs::skip_best);
@@ -81,8 +89,7 @@ void bind_training(nb::module_& module) {
       .def("absorb", &WordCounts::absorb)
       .def("keep_most_frequent", &WordCounts::keep_most_frequent)
       .def("pack", pack_words)
-      .def("add_packed", add_packed_words)
-      .def("take_pairs", take_pairs);
+      .def("add_packed", add_packed_words);
   nb::class_<WordCounter>(module, "WordCounter")
       .def(
           "__init__",

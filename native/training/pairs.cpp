@@ -2,123 +2,194 @@
 
 #include <algorithm>
 #include <stdexcept>
-#include <utility>
 
 namespace bitmill::training {
 namespace {
+
+// The last merge's count is seldom below the corpus's size over this many times the merges.
+constexpr u64 kFloorDivisor = 128;
+constexpr u64 kFloorStep = 8;
+constexpr size_t kPlacesAhead = 12;
 
 u64 both(u32 left, u32 right) { return u64{left} << 32 | right; }
 
 }  // namespace
 
-void Pairs::reserve(size_t words, size_t tokens) {
-  weights_.reserve(words);
-  cells_.reserve(tokens);
+void Pairs::add_word(std::span<const u32> ids, u64 count) {
+  if (ids.size() < 2) return;
+  const auto [known, is_new] =
+      weight_indices_.try_emplace(count, static_cast<u32>(weights_.size()));
+  if (is_new) weights_.push_back(count);
+  const size_t first = cells_.size();
+  if (ids.size() >= ~u32{0} - first) throw std::length_error("the words have too many tokens");
+  cells_.resize(first + ids.size() + 1, {kGap, known->second});
+  has_neighbours_.resize(sizes_.size());
+  for (size_t at = 0; at < ids.size(); ++at) {
+    if (ids[at] == kGap) continue;
+    if (ids[at] >= sizes_.size()) throw std::out_of_range("an id is outside the table of sizes");
+    cells_[first + at].token = ids[at];
+    has_neighbours_[ids[at]] = true;
+  }
+  occurrences_ += count * ids.size();
 }
 
-void Pairs::add_word(std::span<const u32> ids, u64 count) {
-  const auto word = static_cast<u32>(weights_.size());
-  weights_.push_back(count);
-  u32 previous = kNone;
-  for (const u32 id : ids) {
-    if (id >= sizes_.size()) throw std::out_of_range("an id is outside the table of token sizes");
-    const auto cell = static_cast<u32>(cells_.size());
-    cells_.push_back({id, kNone, previous, kNone, word});
-    if (previous != kNone) {
-      cells_[previous].next = cell;
-      const u64 key = both(cells_[previous].token, id);
-      count_pair(previous, first_pairs_.try_emplace(key, kNone).first->second);
-    }
-    previous = cell;
+inline u32 Pairs::after(u32 cell) const {
+  const u32 next = cells_[cell + 1].token;
+  return cell + (next & kCovered ? next - kCovered : 1);
+}
+
+inline u32 Pairs::before(u32 cell) const {
+  const u32 previous = cells_[cell - 1].token;
+  return cell - (previous & kCovered ? previous - kCovered : 1);
+}
+
+template <class Visit>
+void Pairs::for_each_pair(Visit visit) const {
+  for (u32 cell = 0, next; cell + 1 < cells_.size(); cell = next) {
+    next = after(cell);
+    const u32 left = cells_[cell].token, right = cells_[next].token;
+    if (left != kGap && right != kGap) visit(both(left, right), cell);
   }
+}
+
+void Pairs::count_again() {
+  tracked_ = {};
+  places_.clear();
+  queue_ = {};
+  PairTable all;
+  for_each_pair([&](u64 ids, u32 cell) {
+    PairTable::Entry& entry = all.find_or_add(ids);
+    entry.count += weights_[cells_[cell].weight];
+    ++entry.list;
+  });
+  std::vector<u32*> next_places;
+  for (const auto& [ids, count, places] : all.entries()) {
+    if (u32* first = track(ids, count, places)) next_places.push_back(first);
+  }
+  all = {};
+  for_each_pair([&](u64 ids, u32 cell) {
+    if (const auto* entry = tracked_.find(ids)) *next_places[entry->list]++ = cell;
+  });
+}
+
+// Returns the room for the pair's places, or null if it is not worth tracking.
+u32* Pairs::track(u64 ids, u64 count, u32 places) {
+  if (count < floor_ || u64{sizes_[ids >> 32]} + sizes_[static_cast<u32>(ids)] > longest_) {
+    return nullptr;
+  }
+  tracked_.find_or_add(ids) = {ids, count, static_cast<u32>(places_.size())};
+  queue_.push({count, ids});
+  return places_.emplace_back(places).data();
 }
 
 std::optional<Pairs::Best> Pairs::best() {
-  file_new_pairs();
-  while (!queue_.empty()) {
-    Candidate top = queue_.top();
-    const Pair& pair = pairs_[top.pair];
-    if (top.count == pair.count) return Best{pair.left, pair.right, pair.count};
+  while (!queue_.empty() || floor_ != 1) {
+    if (queue_.empty()) {
+      const u64 lower = floor_ ? floor_ / kFloorStep : occurrences_ / kFloorDivisor / (merges_ + 1);
+      floor_ = std::max<u64>(lower, 1);
+      count_again();
+      continue;
+    }
+    const auto [queued, ids] = queue_.top();
+    const u64 count = tracked_.find(ids)->count;
+    if (count == queued) return Best{static_cast<u32>(ids >> 32), static_cast<u32>(ids), count};
     queue_.pop();
-    if ((top.count = pair.count)) queue_.push(top);
+    if (count >= floor_) queue_.push({count, ids});
   }
   return std::nullopt;
-}
-
-void Pairs::merge_best(u32 id) {
-  if (!best()) throw std::out_of_range("there is no pair left");
-  const u32 merged = queue_.top().pair;
-  const Pair pair = pairs_[merged];
-  sizes_.resize(std::max(sizes_.size(), size_t{id} + 1));
-  sizes_[id] = sizes_[pair.left] + sizes_[pair.right];
-  ending_in_new_.resize(sizes_.size(), kNone);
-  beginning_with_new_.resize(sizes_.size(), kNone);
-  for (const u32 cell : std::span(places_).subspan(pair.first_place, pair.places)) {
-    if (cells_[cell].pair == merged) merge_at(cell, id);
-  }
 }
 
 void Pairs::skip_best() {
   if (best()) queue_.pop();
 }
 
-void Pairs::merge_at(u32 cell, u32 id) {
-  Cell& here = cells_[cell];
-  forget_pair(cell);
-  forget_pair(here.next);
-  here.token = id;
-  here.next = cells_[here.next].next;
-  if (here.previous != kNone) {
-    forget_pair(here.previous);
-    count_pair(here.previous, ending_in_new_[cells_[here.previous].token]);
+void Pairs::merge_best(u32 id) {
+  const std::optional<Best> pair = best();
+  if (!pair) throw std::out_of_range("there is no pair left");
+  if (id >= kGap) throw std::out_of_range("the id is too large");
+  queue_.pop();
+  sizes_.resize(std::max(sizes_.size(), size_t{id} + 1));
+  sizes_[id] = sizes_[pair->left] + sizes_[pair->right];
+  has_neighbours_.resize(sizes_.size());
+  neighbour_indices_.resize(2 * sizes_.size());
+
+  const auto places =
+      std::exchange(places_[tracked_.find(both(pair->left, pair->right))->list], {});
+  for (size_t at = 0; at < places.size() + kPlacesAhead; ++at) {
+    if (at < places.size()) {
+      __builtin_prefetch(&cells_[places[at] - 1]);
+      __builtin_prefetch(&cells_[std::min<size_t>(places[at] + size_t{5}, cells_.size() - 1)]);
+    }
+    if (at < kPlacesAhead) continue;
+    const u32 cell = places[at - kPlacesAhead];
+    if (cells_[cell].token != pair->left) continue;
+    if (const u32 second = after(cell); cells_[second].token == pair->right) {
+      merge_at(cell, second, id);
+    }
   }
-  if (here.next != kNone) {
-    cells_[here.next].previous = cell;
-    const u32 after = cells_[here.next].token;
-    count_pair(cell, after == id ? ending_in_new_[id] : beginning_with_new_[after]);
-  }
+  settle_neighbours(*pair, id);
+  if (has_neighbours_[id]) count_again();  // the token is not new, so older pairs have grown
+  has_neighbours_[id] = true;
 }
 
-void Pairs::forget_pair(u32 cell) {
-  Cell& here = cells_[cell];
-  if (here.pair != kNone) pairs_[here.pair].count -= weights_[here.word];
-  here.pair = kNone;
+inline void Pairs::merge_at(u32 cell, u32 second, u32 id) {
+  const u64 weight = weights_[cells_[cell].weight];
+  const u32 previous = before(cell), next = after(second);
+  if (const u32 token = cells_[previous].token; token != kGap) {
+    Neighbour& earlier = neighbour(2 * token, previous);
+    earlier.gained += weight;
+    // In "abab", the second merge undoes the pair that the first made with "a".
+    const u32 undone = token == id ? neighbour_indices_[2 * cells_[cell].token + 1] : 0;
+    if (undone) {
+      neighbours_[undone - 1].gained -= weight;
+    } else {
+      earlier.lost += weight;
+    }
+  }
+  if (const u32 token = cells_[next].token; token != kGap) {
+    Neighbour& later = neighbour(2 * token + 1, cell);
+    later.gained += weight;
+    later.lost += weight;
+  }
+  cells_[cell].token = id;
+  cells_[cell + 1].token = cells_[second].token = cells_[next - 1].token = kCovered | (next - cell);
 }
 
-// Counts the pair that begins at `cell`. `known` caches the pair's index, and is replaced if it is
-// kNone or left over from an earlier merge.
-void Pairs::count_pair(u32 cell, u32& known) {
-  Cell& here = cells_[cell];
-  const u32 right = cells_[here.next].token;
-  if (size_t{sizes_[here.token]} + sizes_[right] > longest_) return;
-  if (known == kNone || known < filed_pairs_) {
-    known = static_cast<u32>(pairs_.size());
-    pairs_.push_back({here.token, right});
+// Also notes that a pair of this neighbour and the new token begins at `cell`.
+inline Pairs::Neighbour& Pairs::neighbour(u32 key, u32 cell) {
+  u32& index = neighbour_indices_[key];
+  if (!index) {
+    neighbours_.push_back({key});
+    index = static_cast<u32>(neighbours_.size());
   }
-  here.pair = known;
-  pairs_[known].count += weights_[here.word];
-  if (new_places_.empty() || new_places_.back() != cell) new_places_.push_back(cell);
+  new_places_.push_back({cell, index - 1});
+  ++neighbours_[index - 1].places;
+  return neighbours_[index - 1];
 }
 
-// A counting sort, which leaves each pair's places in the order of the text.
-void Pairs::file_new_pairs() {
-  std::erase_if(new_places_, [&](u32 cell) { return cells_[cell].pair == kNone; });
-  for (const u32 cell : new_places_) ++pairs_[cells_[cell].pair].places;
-  size_t end = places_.size();
-  for (; filed_pairs_ < pairs_.size(); ++filed_pairs_) {
-    Pair& pair = pairs_[filed_pairs_];
-    pair.first_place = end;
-    end += std::exchange(pair.places, 0);
-    if (!pair.count) continue;
-    queue_.push({pair.count, both(pair.left, pair.right), static_cast<u32>(filed_pairs_)});
+void Pairs::settle_neighbours(const Best& merged, u32 id) {
+  const auto pair_of = [](u32 key, u32 left, u32 right) {
+    return key % 2 ? both(right, key / 2) : both(key / 2, left);
+  };
+  for (const Neighbour& each : neighbours_) {
+    tracked_.prefetch(pair_of(each.key, merged.left, merged.right));
   }
-  places_.resize(end);
-  for (const u32 cell : new_places_) {
-    Pair& pair = pairs_[cells_[cell].pair];
-    places_[pair.first_place + pair.places++] = cell;
+  for (Neighbour& each : neighbours_) {
+    neighbour_indices_[each.key] = 0;
+    if (auto* old = tracked_.find(pair_of(each.key, merged.left, merged.right))) {
+      const bool was_candidate = old->count >= floor_;
+      old->count -= each.lost;
+      if (was_candidate && old->count < floor_) places_[old->list] = std::vector<u32>();
+    }
   }
+  for (Neighbour& each : neighbours_) {
+    each.next_place = track(pair_of(each.key, id, id), each.gained, each.places);
+  }
+  for (const auto [cell, index] : new_places_) {
+    if (u32*& place = neighbours_[index].next_place) *place++ = cell;
+  }
+  neighbours_.clear();
   new_places_.clear();
-  if (!first_pairs_.empty()) first_pairs_ = {};
 }
 
 }  // namespace bitmill::training

@@ -5,24 +5,32 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/types.h"
+#include "training/pair_table.h"
 
 namespace bitmill::training {
 
-// Words as chains of tokens, and how often each two tokens are neighbours. A merge visits only the
+// Words as rows of tokens, and how often each two tokens are neighbours. A merge visits only the
 // places of its pair, so the time is linear even in a word of a million bytes.
+//
+// All of a pair's places arise in the merge that makes its newer token, and then its count only
+// falls. Most pairs are too rare ever to win, so only those that reach a floor are tracked. If none
+// of them is left, the floor is lowered and the words are counted again.
 class Pairs {
  public:
+  // In place of an id: nothing merges with it.
+  static constexpr u32 kGap = 0x7FFFFFFF;
+
   struct Best {
     u32 left, right;
     u64 count;
   };
 
-  // `sizes` has each token's length. A pair that is longer than `longest` is never counted.
-  Pairs(std::span<const u32> sizes, size_t longest)
-      : sizes_(sizes.begin(), sizes.end()), longest_(longest) {}
+  // `sizes` has each token's length. A pair that is longer than `longest` is never counted. The
+  // number of `merges` to come is a guess, which affects only the speed.
+  Pairs(std::span<const u32> sizes, size_t longest, size_t merges)
+      : sizes_(sizes.begin(), sizes.end()), longest_(longest), merges_(merges) {}
 
-  void reserve(size_t words, size_t tokens);
+  void reserve(size_t words, size_t tokens) { cells_.reserve(1 + words + tokens); }
 
   // All words must be added before the first call of `best`.
   void add_word(std::span<const u32> ids, u64 count);
@@ -33,56 +41,65 @@ class Pairs {
   // Makes the best pair the token `id`, from the left in each word.
   void merge_best(u32 id);
 
-  // Gives up the best pair, and leaves the words as they are.
+  // Gives up the best pair, and leaves the words as they are. It may come up again.
   void skip_best();
 
  private:
-  static constexpr u32 kNone = ~u32{0};
+  static constexpr u32 kCovered = 0x80000000;
 
+  // A merged token is in the first of its cells. The others are kCovered, and the second and the
+  // last of them also say how many cells the token has. A kGap lies between the words.
   struct Cell {
     u32 token;
-    u32 pair;  // with the next cell
-    u32 previous, next;
-    u32 word;
-  };
-
-  // All of a pair's places arise in the merge that makes its newer token. After that its count only
-  // falls.
-  struct Pair {
-    u32 left, right;
-    u64 count = 0;
-    size_t first_place = 0;
-    u32 places = 0;
+    u32 weight;  // an index of `weights_`
   };
 
   struct Candidate {
     u64 count;  // as it was when it was queued
     u64 ids;
-    u32 pair;
     bool operator<(const Candidate& other) const {
       return count != other.count ? count < other.count : ids > other.ids;
     }
   };
 
-  void merge_at(u32 cell, u32 id);
-  void forget_pair(u32 cell);
-  void count_pair(u32 cell, u32& known);
-  void file_new_pairs();
+  // A token on one side of the pair that is being merged.
+  struct Neighbour {
+    u32 key;  // twice the token, plus one if it follows
+    u32 places = 0;
+    u64 lost = 0, gained = 0;  // by its pair with the old token, and with the new
+    u32* next_place = nullptr;
+  };
+
+  struct NewPlace {
+    u32 cell, neighbour;
+  };
+
+  u32 after(u32 cell) const;
+  u32 before(u32 cell) const;
+  template <class Visit>
+  void for_each_pair(Visit visit) const;
+  void count_again();
+  u32* track(u64 ids, u64 count, u32 places);
+  void merge_at(u32 cell, u32 second, u32 id);
+  Neighbour& neighbour(u32 key, u32 cell);
+  void settle_neighbours(const Best& merged, u32 id);
 
   std::vector<u32> sizes_;
-  size_t longest_;
-  std::vector<u64> weights_;  // by word
-  std::vector<Cell> cells_;
-  std::vector<Pair> pairs_;
-  std::vector<u32> places_;  // cells, pair by pair; some no longer hold that pair
-  std::priority_queue<Candidate> queue_;
+  size_t longest_, merges_;
+  std::vector<Cell> cells_{{kGap, 0}};
+  std::vector<u64> weights_{0};  // the distinct counts of words
+  std::unordered_map<u64, u32> weight_indices_;
+  u64 occurrences_ = 0;  // of all tokens at the start
 
-  // The pairs from `filed_pairs_` on are new, and not in the queue yet. The members below hold
-  // their places, and map their tokens to their indices.
-  size_t filed_pairs_ = 0;
-  std::vector<u32> new_places_;
-  std::unordered_map<u64, u32> first_pairs_;
-  std::vector<u32> ending_in_new_, beginning_with_new_;  // by the other token
+  u64 floor_ = 0;  // zero before the first count
+  PairTable tracked_;
+  std::vector<std::vector<u32>> places_;  // in the order of the text; some are out of date
+  std::priority_queue<Candidate> queue_;
+  std::vector<bool> has_neighbours_;  // by token: whether it may be in some pair
+
+  std::vector<Neighbour> neighbours_;
+  std::vector<u32> neighbour_indices_;  // by key: the index plus one, or zero
+  std::vector<NewPlace> new_places_;
 };
 
 }  // namespace bitmill::training

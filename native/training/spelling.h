@@ -19,4 +19,8 @@ CharacterCounts count_characters(const WordCounts& words);
 // Adds each word to `pairs` as the ids that the encoder's model gives it.
 void spell_words(const WordCounts& words, const Encoder& encoder, Pairs& pairs, Poll poll);
 
+// Adds each word as its characters. `ids` has four for each code point, one for each of the places
+// above, and Pairs::kGap for a character that is no token.
+void spell_characters(const WordCounts& words, std::span<const u32> ids, Pairs& pairs, Poll poll);
+
 }  // namespace bitmill::training

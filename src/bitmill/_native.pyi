@@ -338,6 +338,18 @@ class Lattice:
 class Pairs:
     """The counts of adjacent tokens in a corpus's words, kept up to date as pairs are merged."""
 
+    def __init__(self, sizes: _U32, longest: int, merges: int, /) -> None:
+        """`sizes` has each id's length, and pairs longer than `longest` are not counted.
+
+        The number of `merges` to come is a guess, which affects only the speed.
+        """
+    def add_encoded(self, words: WordCounts, encoder: Encoder, /) -> None:
+        """Take over the words, as the encoder's model spells them."""
+    def add_characters(self, words: WordCounts, ids: _U32, /) -> None:
+        """Take over the words, as characters.
+
+        `ids` has an id for each code point and place in a word, or 2**31 - 1 if there is none.
+        """
     def best(self) -> tuple[int, int, int] | None:
         """Return the most frequent pair's ids and its count, or None. The lowest ids win a tie."""
     def merge_best(self, token_id: int, /) -> None:
@@ -365,11 +377,6 @@ class WordCounts:
         """Write the words and counts. A word always goes to the same of the parts."""
     def add_packed(self, packed: bytes, /) -> None:
         """Add parts that `pack` wrote."""
-    def take_pairs(self, encoder: Encoder, sizes: _U32, longest: int, /) -> Pairs:
-        """Encode the words with the encoder's model, count their pairs, and forget the words.
-
-        `sizes` has each id's length. Pairs that are longer than `longest` are not counted.
-        """
 
 class WordCounter:
     """Counts the pieces that an encoder's splitter makes. Any number of threads may add text."""

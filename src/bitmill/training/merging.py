@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from bitmill import _native
 from bitmill.documents.progress import progress_bar
-from bitmill.tokenizer.core import Core, Tuning
 from bitmill.tokenizer.export.merges import listed_merges
 from bitmill.tokenizer.loading import from_spec
 from bitmill.tokenizer.spec import (
@@ -27,18 +26,18 @@ from bitmill.tokenizer.vocabulary import U32, Vocabulary
 from bitmill.training.blanks import NO_MERGES, byte_tokens, unknown_id
 
 _NEVER_MERGED = 2**31  # as a token's length
-_SPELLER = Tuning(word_cache_bytes=2**20)  # each word comes only once
+_NO_TOKEN = 2**31 - 1  # as a character's id
 
 
 class Learner:
     """A vocabulary in training. Its tokens are written as in tokenizer.json."""
 
-    def __init__(self, spec: Spec, specials: Sequence[str]) -> None:
+    def __init__(self, spec: Spec, specials: Sequence[str], *, extends: bool) -> None:
         model = spec.model
         if isinstance(model, WordPiece):  # learned as BPE, whose merges are then forgotten
-            missing = Missing.DROPPED if model.unknown_id is None else Missing.UNKNOWN
-            rules = missing, model.unknown_id or 0, False, model.part_prefix
-            model = CharBpe(model.vocabulary, NO_MERGES, False, *rules)
+            model = CharBpe(
+                model.vocabulary, NO_MERGES, False, Missing.DROPPED, prefix=model.part_prefix
+            )
         assert isinstance(model, ByteBpe | CharBpe | ScoredBpe)
         self._spec, self._model, vocabulary = spec, model, model.vocabulary
         self._prefix = model.prefix if isinstance(model, CharBpe) else ""
@@ -47,6 +46,8 @@ class Learner:
         self._ids: dict[str, int] = {token: number for number, token in self._tokens.items()}
         self._added = {token.text: token for token in spec.added_tokens}
         self._merges: list[tuple[int, int, int]] = []
+        self._characters = np.zeros((0, 4), np.uint32)  # ids, by code point and place in a word
+        self._extends = extends
         self.size = spec.vocab_size
 
         # Text must not merge into these, which stand for something else.
@@ -65,37 +66,40 @@ class Learner:
             self._ids[token], self._tokens[number] = number, token
         return number
 
-    def add_characters(self, words: _native.WordCounts, limit: int | None, extends: bool) -> None:
+    def add_characters(self, words: _native.WordCounts, limit: int | None) -> None:
         """Add the most frequent new characters in their own order, then their affixed forms."""
         counts, places = words.characters()
         codes = np.flatnonzero(counts)
-        if extends and byte_tokens(self._model):
+        if self._extends and byte_tokens(self._model):
             codes = codes[codes >= 0x80]  # the others already take one token
         by_count = codes[np.argsort(~counts[codes], kind="stable")].tolist()
         known = [code for code in by_count if chr(code) in self._ids]
         new = [code for code in by_count if chr(code) not in self._ids][:limit]
         chosen = sorted(known + new)
-        for code in chosen:
-            self._id_for(chr(code))
+        self._characters = np.full((len(counts), 4), _NO_TOKEN, np.uint32)
+        self._characters[chosen] = np.array([self._id_for(chr(c)) for c in chosen], int)[:, None]
+        if not (self._prefix or self._suffix):
+            return
         affixes = ("", self._suffix), ("", ""), (self._prefix, self._suffix), (self._prefix, "")
-        for code in chosen:
+        for code, bits in zip(chosen, places[chosen].tolist(), strict=True):
             for place, (prefix, suffix) in enumerate(affixes):
-                if places[code] >> place & 1:
-                    self._id_for(prefix + chr(code) + suffix)
+                if bits >> place & 1:
+                    self._characters[code, place] = self._id_for(prefix + chr(code) + suffix)
 
-    def pairs_in(
-        self, words: _native.WordCounts, longest: int | None, extends: bool
-    ) -> _native.Pairs:
+    def _pairs_in(self, words: _native.WordCounts, longest: int, merges: int) -> _native.Pairs:
         """Spell the words with the tokens so far, and leave `words` empty."""
+        pairs = _native.Pairs(self._lengths(), min(longest, _NEVER_MERGED - 1), merges)
+        if not self._extends and not isinstance(self._model, ByteBpe):
+            pairs.add_characters(words, self._characters.ravel())
+            return pairs
         model = self._grown()
-        if not isinstance(model, ScoredBpe) and not extends:
+        if isinstance(model, ByteBpe) and not self._extends:
             model = replace(model, whole_words=False)
         if isinstance(model, CharBpe) and model.missing is Missing.ERROR:
             model = replace(model, missing=Missing.DROPPED)
-        bare = core_of(from_spec(Spec(self._spec.reference, model, decoders=(Fuse(),))))
-        encoder = Core(bare.compiled, _SPELLER).encoder
-        most = _NEVER_MERGED - 1
-        return words.take_pairs(encoder, self._lengths(), min(longest or most, most))
+        speller = from_spec(Spec(self._spec.reference, model, decoders=(Fuse(),)))
+        pairs.add_encoded(words, core_of(speller).encoder)
+        return pairs
 
     def _lengths(self) -> U32:
         lengths = np.zeros(self.size, np.uint32)
@@ -107,7 +111,15 @@ class Learner:
         lengths[[number for number in stand_ins if number is not None]] = _NEVER_MERGED
         return lengths
 
-    def learn(self, pairs: _native.Pairs, size: int, least: int, progress: bool | None) -> None:
+    def learn(
+        self,
+        words: _native.WordCounts,
+        size: int,
+        least: int,
+        longest: int | None,
+        progress: bool | None,
+    ) -> None:
+        pairs = self._pairs_in(words, longest or _NEVER_MERGED, size - self.size)
         with progress_bar("Merging", size - self.size, progress, in_bytes=False) as advance:
             while self.size < size and (best := pairs.best()):
                 left, right, count = best

@@ -109,7 +109,7 @@ def train(
         raise _not_for(family, "limit_alphabet")
     held = "the 256 bytes and " if family == "bpe" or blanks.byte_tokens(spec.model) else ""
     held = f"{'the vocabulary to extend and ' if extends else held}the special tokens"
-    learner = None if family == "unigram" else Learner(spec, specials)
+    learner = None if family == "unigram" else Learner(spec, specials, extends=extends)
     _check_size(size, learner.size if learner else spec.vocab_size, held)
 
     words = source.count(word_splitter(spec, finds_special=extends), max_words, threads, progress)
@@ -129,10 +129,10 @@ def train(
         return from_spec(with_pieces(spec, pieces))
     if family != "bpe":
         before = learner.size
-        learner.add_characters(words, limit_alphabet, extends)
+        learner.add_characters(words, limit_alphabet)
         held = f"an alphabet of {learner.size - before:,}, {held}"
         _check_size(size, learner.size, held, "; or set " + option("limit_alphabet"))
-    learner.learn(learner.pairs_in(words, longest, extends), size, least, progress)
+    learner.learn(words, size, least, longest, progress)
     spec = learner.spec()
     return from_spec(replace(spec, reference=blanks.REFERENCE) if family == "bpe" else spec)
 
