@@ -1,10 +1,7 @@
 """What `save_json` writes gives the same ids in tokenizers."""
 
-import json
-
 import pytest
 from support import (
-    config,
     documents,
     families,
     load,
@@ -64,7 +61,8 @@ def test_ranks_in_any_order(rng):
 def test_random_pipelines(comparisons, rng):
     atoms, pipeline = [*rng.sample(families.ATOMS, 9), " ", "a"], families.random_pipeline(rng)
     words = families.sample_words(rng, pipeline, atoms)
-    content = pipeline | {"model": families.bpe(rng, words)}
+    family = rng.choice([families.bpe, families.unigram, families.word_piece, families.word_level])
+    content = pipeline | {"model": family(rng, words)}
     if (right := comparisons.unless_it_panics("seeds", reference, content)) is None:
         return
     try:
@@ -116,17 +114,10 @@ def test_a_folder_is_ready_for_transformers(tmp_path):
     assert saved.special_tokens_map == original.special_tokens_map
 
 
-def test_a_folder_keeps_its_config(tmp_path):
-    (tmp_path / "tokenizer_config.json").write_text("{}")
-    load(config()).save_json(tmp_path)
-    assert (tmp_path / "tokenizer_config.json").read_text() == "{}"
-    assert json.loads((tmp_path / "tokenizer.json").read_bytes())["model"]["type"] == "BPE"
-
-
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: bitmill.load(vocabularies.original("mistral-v1")), "SentencePiece"),
+        (lambda: bitmill.load(vocabularies.original("t5-small", "spiece.model")), "SentencePiece"),
         (lambda: load(rank_file({b"a": 0}), pattern=r"(?<=ab)c$"), "looks behind"),
     ],
 )

@@ -9,6 +9,7 @@ import click
 
 from bitmill.cli.compare import compare
 from bitmill.cli.compile import compile_image
+from bitmill.cli.convert import convert
 from bitmill.cli.corpus import corpus
 from bitmill.cli.count import count
 from bitmill.cli.decode import decode
@@ -35,7 +36,19 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[encode, decode, count, show, compare, verify, compile_image, corpus, train, score],
+    commands=[
+        encode,
+        decode,
+        count,
+        show,
+        compare,
+        verify,
+        compile_image,
+        convert,
+        corpus,
+        train,
+        score,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="bitmill", message="bitmill %(version)s")

@@ -652,9 +652,10 @@ class Tokenizer(_native.EncodeMethods):
         write_image(Path(path), self._core.sections_to_save())
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
-        """Write a BPE tokenizer as a tokenizer.json that gives the same ids.
+        """Write a tokenizer.json that gives the same ids.
 
-        A folder gets a file of that name, and a tokenizer_config.json if it has none.
+        A folder, or a path that ends in `/`, gets a file of that name and a tokenizer_config.json
+        for `AutoTokenizer`. A config that is there already is updated.
 
         >>> tok.save_json("tokenizer.json")
 

@@ -23,7 +23,7 @@ def compile_byte_bpe(model: ByteBpe, image: Image) -> CompiledModel:
     byte_ids[vocabulary.data[vocabulary.starts[byte_entries]]] = vocabulary.ids[byte_entries]
     missing = byte_ids == NO_ID
 
-    merged_entries, lefts, rights = _effective_merges(model, byte_entries)
+    merged_entries, lefts, rights = effective_merges(model, byte_entries)
     merged, merged_ids = _number_symbols(vocabulary.ids[merged_entries])
     symbols = np.concatenate([np.arange(256, dtype=np.uint32), merged])
     pilots, slots = _native.build_pair_table(symbols[lefts], symbols[rights], merged)
@@ -60,7 +60,7 @@ def compile_byte_bpe(model: ByteBpe, image: Image) -> CompiledModel:
     return CompiledModel("byte-level BPE", tables, fold, cuts, reachable=reachable)
 
 
-def _effective_merges(model: ByteBpe, byte_entries: NDArray[np.intp]) -> tuple[U32, U32, U32]:
+def effective_merges(model: ByteBpe, byte_entries: NDArray[np.intp]) -> tuple[U32, U32, U32]:
     """The merges that can happen, best first: the entry that each makes, and its two parts.
 
     A part is a byte, or 256 plus the index of the merge that makes it.

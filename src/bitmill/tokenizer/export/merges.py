@@ -1,13 +1,13 @@
 """Derives a merge list for models that merge any two tokens whose concatenation is an entry."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import groupby
 from typing import AnyStr
 
 import numpy as np
 
 from bitmill.errors import UnsupportedError
-from bitmill.tokenizer.spec import ByteBpe, Merges, ScoredBpe
+from bitmill.tokenizer.spec import AddedToken, ByteBpe, CharBpe, Merges, Missing, ScoredBpe
 
 _Merge = tuple[int, int, int]
 
@@ -21,7 +21,20 @@ def listed_merges(model: ByteBpe) -> Merges:
     return _columns(merge for entry in by_rank for merge in _ways(tokens[entry], entries))
 
 
-def scored_merges(model: ScoredBpe) -> Merges:
+def with_merges(
+    model: ScoredBpe, added: Iterable[AddedToken], symbols: Collection[str] = ()
+) -> CharBpe:
+    """Restate the model with a merge list. The added tokens and symbols never reach it."""
+    found_before = {*symbols, *(token.text for token in added)}
+    for token in map(model.vocabulary.token, np.flatnonzero(~model.usable).tolist()):
+        if len(token) == 1 and token not in found_before:
+            raise UnsupportedError(f"tokenizers would encode {token!r} as its reserved piece")
+    missing = Missing.ERROR if model.unknown_id is None else Missing.FUSED_UNKNOWN
+    merges, unknown_id = _scored_merges(model), model.unknown_id or 0
+    return CharBpe(model.vocabulary, merges, False, missing, unknown_id, model.byte_fallback)
+
+
+def _scored_merges(model: ScoredBpe) -> Merges:
     tokens, scores = model.vocabulary.tokens(), model.scores.tolist()
     entries = {token: entry for entry, token in enumerate(tokens) if model.usable[entry]}
     if model.unused.any():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bitmill.errors import UnsupportedError
 from bitmill.tokenizer import alphabet
-from bitmill.tokenizer.export.merges import listed_merges, scored_merges
+from bitmill.tokenizer.export.merges import listed_merges, with_merges
 from bitmill.tokenizer.export.scores import written_score
 from bitmill.tokenizer.export.stages import Json
 from bitmill.tokenizer.formats.sentencepiece import UNKNOWN_PENALTY
@@ -12,7 +12,6 @@ from bitmill.tokenizer.spec import (
     AddedToken,
     ByteBpe,
     CharBpe,
-    LongestMatch,
     Missing,
     Model,
     ScoredBpe,
@@ -33,11 +32,8 @@ def written_model(model: Model, added: Sequence[AddedToken]) -> Json:
             raise UnsupportedError("it has tokens for runs of newlines that its merges cannot make")
         case ByteBpe() | CharBpe():
             return _bpe(model, added)
-        case ScoredBpe(vocabulary, unknown_id=unknown_id, byte_fallback=falls_back):
-            missing = Missing.ERROR if unknown_id is None else Missing.FUSED_UNKNOWN
-            merges = scored_merges(model)
-            listed = CharBpe(vocabulary, merges, False, missing, unknown_id or 0, falls_back)
-            return _bpe(listed, added)
+        case ScoredBpe():
+            return _bpe(with_merges(model, added), added)
         case Unigram():
             return _unigram(model, added)
         case WordPiece():
@@ -49,10 +45,8 @@ def written_model(model: Model, added: Sequence[AddedToken]) -> Json:
                 "unk_token": _name(model.unknown_id, vocab),
                 "vocab": vocab,
             }
-        case LongestMatch(vocabulary, unknown_id):
-            if lacking := {bytes([byte]) for byte in BYTES_OF_UTF8}.difference(vocabulary):
-                raise UnsupportedError(f"it has no token for the byte 0x{min(lacking).hex()}")
-            return _word_piece(WordPiece(vocabulary, unknown_id, part_prefix=""), added)
+        case _:
+            raise UnsupportedError(f"the format has no equivalent of {type(model).__name__}")
 
 
 def _bpe(model: ByteBpe | CharBpe, added: Sequence[AddedToken]) -> Json:

@@ -1,4 +1,4 @@
-"""Translates a pattern from any dialect into Oniguruma's."""
+"""Translates a pattern from any dialect into Oniguruma's or tiktoken's."""
 
 import contextlib
 from functools import lru_cache
@@ -31,15 +31,29 @@ def in_oniguruma(pattern: Pattern) -> str:
     with contextlib.suppress(BitmillError):
         if parse(Pattern(pattern.text, Dialect.ONIGURUMA)) == parse(pattern):
             return pattern.text
-    return _written(parse(pattern))
+    return written(parse(pattern))
 
 
-def _written(node: Node) -> str:
+def in_rust(pattern: Pattern) -> str:
+    """Return the pattern in tiktoken's syntax, unchanged if it already means the same there."""
+    node = parse(pattern)
+    for text in (lambda: pattern.text, lambda: written(node)):
+        with contextlib.suppress(BitmillError):
+            if parse(Pattern(text(), Dialect.RUST)) == node:
+                return text()
+    raise UnsupportedError("its pattern has no translation into tiktoken's syntax")
+
+
+def escaped(text: str) -> str:
+    return "".join(_character(ord(char)) for char in text)
+
+
+def written(node: Node) -> str:
     match node:
         case CharSet():
             return _class(node)
         case Concat(items):
-            return "".join(_grouped(i) if isinstance(i, Choice) else _written(i) for i in items)
+            return "".join(_grouped(i) if isinstance(i, Choice) else written(i) for i in items)
         case Choice(options):
             return "|".join(map(_written, options))
         case Repeat(body, least, most, lazy):
@@ -49,21 +63,21 @@ def _written(node: Node) -> str:
                 suffix += "?"
             return (_class(body) if isinstance(body, CharSet) else _grouped(body)) + suffix
         case Atomic(body):
-            return f"(?>{_written(body)})"
+            return f"(?>{written(body)})"
         case Look() if node in (TEXT_START, TEXT_END):
             return r"\A" if node.behind else r"\z"
         case Look(body, behind, negated):
             if behind and not isinstance(body, CharSet):
                 raise UnsupportedError("its pattern looks behind by more than one character")
-            return f"(?{'<' if behind else ''}{'!' if negated else '='}{_written(body)})"
+            return f"(?{'<' if behind else ''}{'!' if negated else '='}{written(body)})"
         case Group(body):
-            return f"({_written(body)})"
+            return f"({written(body)})"
         case Backreference(group):
             return rf"\k<{group}>"
 
 
 def _grouped(node: Node) -> str:
-    return f"(?:{_written(node)})"
+    return f"(?:{written(node)})"
 
 
 @lru_cache(maxsize=256)

@@ -1,4 +1,4 @@
-"""Saves a tokenizer.json and, in a folder, the config that transformers needs to load it."""
+"""Puts a tokenizer's files in place: a tokenizer.json, a folder, or a rank file."""
 
 import json
 import os
@@ -6,10 +6,12 @@ from pathlib import Path
 
 from bitmill.files.atomic import write_atomically
 from bitmill.files.paths import slashed
+from bitmill.files.together import write_together
+from bitmill.tokenizer.export.folder import companions
+from bitmill.tokenizer.export.rank_file import rank_lines
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
-from bitmill.tokenizer.formats.config_files import ROLES
+from bitmill.tokenizer.formats.rank_file import Ranks
 from bitmill.tokenizer.lexicon import Lexicon
-from bitmill.tokenizer.sources.source import CONFIG
 
 
 def names_folder(path: str | os.PathLike[str]) -> bool:
@@ -23,36 +25,17 @@ def file_of(path: str | os.PathLike[str]) -> Path:
 def save_json(lexicon: Lexicon, path: str | os.PathLike[str]) -> None:
     content = tokenizer_json(lexicon)
     if names_folder(path):
-        Path(path).mkdir(parents=True, exist_ok=True)
-        if not Path(path, CONFIG).exists():
-            write_atomically(Path(path, CONFIG), [_config(lexicon)])
-    write_atomically(file_of(path), [content])
+        write_together({file_of(path): content, **companions(lexicon, Path(path))})
+    else:
+        write_atomically(Path(path), [content])
 
 
-def _config(lexicon: Lexicon) -> bytes:
-    """Build tokenizer_config.json.
+def options_file(rank_file: Path) -> Path:
+    return rank_file.with_name(f"{rank_file.name}.json")
 
-    transformers makes every named token special, so only tokens that already are get named.
-    """
-    spec = lexicon.spec
-    ids = {"bos_token": spec.bos_id, "eos_token": spec.eos_id, "pad_token": spec.pad_id}
-    roles = {role: lexicon.ids.get(text) for role, text in spec.named_tokens.items()}
-    roles |= {role: number for role, number in ids.items() if number is not None}
-    templates = [{"name": name, "template": text} for name, text in spec.chat_templates.items()]
-    is_usual = list(spec.chat_templates) == ["default"]
-    named = {
-        role: lexicon.token_of(number)
-        for role, number in roles.items()
-        if number is not None and number in lexicon.special_ids
-    }
-    config = {
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        **{role: text for role, text in named.items() if role in ROLES},
-        "extra_special_tokens": {role: text for role, text in named.items() if role not in ROLES},
-        "model_max_length": spec.max_length,
-        "padding_side": "left" if spec.pads_left else None,
-        "truncation_side": "left" if spec.truncates_left else None,
-        "chat_template": spec.chat_templates["default"] if is_usual else templates,
-    }
-    settings = {name: value for name, value in config.items() if value}
-    return json.dumps(settings, indent=2, ensure_ascii=False).encode() + b"\n"
+
+def save_ranks(file: Ranks, path: Path) -> None:
+    """Write a rank file, and beside it the options of `bitmill.load` that it cannot hold."""
+    options = {"pattern": file.pattern, "special_tokens": file.special_tokens}
+    beside = json.dumps(options, indent=2).encode() + b"\n"
+    write_together({path: rank_lines(file.ranks), options_file(path): beside})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from bitmill.errors import UnsupportedError, blaming
-from bitmill.tokenizer.export import stages
+from bitmill.tokenizer.export import longest_match, sentencepiece, stages
 from bitmill.tokenizer.export.models import written_model
 from bitmill.tokenizer.export.stages import Json
 from bitmill.tokenizer.lexicon import Lexicon
@@ -13,8 +13,8 @@ from bitmill.tokenizer.spec import AddedToken, Spec
 
 
 def tokenizer_json(lexicon: Lexicon) -> bytes:
-    spec = lexicon.spec
     with blaming("this tokenizer cannot be saved exactly as tokenizer.json"):
+        spec = longest_match.restated(sentencepiece.restated(lexicon.spec))
         content = {
             "version": "1.0",
             "truncation": None,
@@ -32,11 +32,13 @@ def tokenizer_json(lexicon: Lexicon) -> bytes:
 def _added_tokens(spec: Spec) -> list[Json]:
     if spec.longest_token_first:
         _check_no_overlaps(spec.added_tokens)
+    by_id = sorted(spec.added_tokens, key=lambda token: token.id)
+    return [{"id": token.id, **added_token(token)} for token in by_id]
+
+
+def added_token(token: AddedToken) -> Json:
     flags = ("single_word", "lstrip", "rstrip", "normalized", "special")
-    return [
-        {"id": token.id, "content": token.text} | {flag: getattr(token, flag) for flag in flags}
-        for token in sorted(spec.added_tokens, key=lambda token: token.id)
-    ]
+    return {"content": token.text} | {flag: getattr(token, flag) for flag in flags}
 
 
 def _check_no_overlaps(added: Sequence[AddedToken]) -> None:
