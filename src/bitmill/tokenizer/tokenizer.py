@@ -639,6 +639,48 @@ class Tokenizer(_native.EncodeMethods):
         except InputError:
             return None
 
+    def with_tokens(
+        self,
+        special: Iterable[str] | Mapping[str, int] = (),
+        added: Iterable[str] | Mapping[str, int] = (),
+        *,
+        eos: str | None = None,
+        pad: str | None = None,
+        chat_template: str | Mapping[str, str] | None = None,
+    ) -> Tokenizer:
+        """Return a new tokenizer with more tokens, or another EOS, padding token or chat template.
+
+        Ids are those of transformers' `add_special_tokens` and then `add_tokens`. A token of the
+        vocabulary keeps its id. New ones are numbered in the order special, eos, pad, added, unless
+        a mapping from token to id chooses free ids.
+
+        >>> chat = tok.with_tokens(["<|user|>"], ["bitmill"], eos="<|end|>", pad="<|endoftext|>")
+        >>> chat.encode("<|user|>bitmill<|end|>"), chat.eos_id, chat.pad_id
+        ([50257, 50259, 50258], 50258, 50256)
+
+        Args:
+            special: Control tokens, which are matched exactly as they are written.
+            added: Ordinary tokens, which are matched in the normalized text.
+            eos: The token that ends a sequence. It becomes special, and is added if it is new.
+            pad: The padding token, likewise.
+            chat_template: Jinja source, or several by name, in place of all of the model's.
+
+        Raises:
+            TypeError: A single string or a set is given in place of a list.
+            InputError: A token is empty, given twice, or both special and ordinary; an id is taken;
+                or the template does not use `messages`.
+            FormatError: The template is not valid Jinja.
+
+        Warns:
+            UserWarning: If a token will not decode to itself, or the template uses a token such as
+                `bos_token` that there is not.
+        """
+        from bitmill.tokenizer.compiler import compile_spec
+        from bitmill.tokenizer.editing import edited
+
+        spec = edited(self._core.lexicon, special, added, eos, pad, chat_template)
+        return Tokenizer(compile_spec(spec, sys.maxsize), self._core.tuning)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a compiled image, which `bitmill.load` maps into memory without compiling.
 
