@@ -158,6 +158,7 @@ def test_sentencepiece_as_transformers(model_type, tmp_path):
     assert_same(bitmill.load(path).with_tokens(**edit), edit_in_transformers(right, **edit), texts)
 
 
+@pytest.mark.slow
 @seeded
 def test_random_models_as_transformers(rng):
     words = ["ab", "Ab", "abo", "中文", "é", "o a", "<s>", "a", "яЯ"]
