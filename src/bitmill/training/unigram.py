@@ -12,11 +12,13 @@ from bitmill.errors import InputError
 _Floats = NDArray[np.float64]
 
 _LONGEST = 512  # characters in a piece
-_SEEDS_PER_PIECE = 16
-_FEWEST_SEEDS = 100_000
-_EM_STEPS = 2  # in each round
-_LEAST_COUNT = 0.01
-_FAR, _NEAR = 0.5, 0.8
+_LEAST_COUNT = 0.01  # so that no piece is impossible
+
+# These were chosen by the tokens that held-out text takes. More seeds or more steps of EM fit the
+# corpus's rare words better, and other text worse.
+_SEEDS_PER_PIECE = 5
+_FEWEST_SEEDS = 20_000
+_FLATTENING = 0.6
 
 
 def learn_unigram(
@@ -63,7 +65,7 @@ def _schedule(size: int) -> list[int]:
     """Return the number of seeds, and of pieces after each round. The last steps are small."""
     sizes = [size]
     while sizes[-1] < max(size * _SEEDS_PER_PIECE, _FEWEST_SEEDS):
-        sizes.append(int(sizes[-1] / (_NEAR if sizes[-1] < 2 * size else _FAR)) + 1)
+        sizes.append(sizes[-1] * 5 // 4 + 1 if sizes[-1] < 1.9 * size else sizes[-1] * 7 // 4)
     return sizes[::-1]
 
 
@@ -81,10 +83,13 @@ class _Model:
         self.counts: _Floats = occurrences.astype(np.float64) * self.lattice.lengths()
 
     def fit(self) -> None:
-        for _ in range(_EM_STEPS):
-            # Taking a half off each count, as variational Bayes nearly does, starves rare pieces.
-            weights = np.maximum(self.counts - 0.5, _LEAST_COUNT)
-            self.counts = self.lattice.expected_counts(weights / weights.sum(), self._threads)
+        """Take one step of EM.
+
+        A half comes off each count, much as in variational Bayes, to starve pieces that hardly
+        occur. The rest are flattened, so that a piece's parts are still in use if it is dropped.
+        """
+        weights = np.maximum(self.counts - 0.5, _LEAST_COUNT) ** _FLATTENING
+        self.counts = self.lattice.expected_counts(weights / weights.sum(), self._threads)
 
     def scores(self) -> _Floats:
         counts = np.maximum(self.counts, _LEAST_COUNT)
