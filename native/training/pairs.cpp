@@ -20,16 +20,19 @@ void Pairs::add_word(std::span<const u32> ids, u64 count) {
   const auto [known, is_new] =
       weight_indices_.try_emplace(count, static_cast<u32>(weights_.size()));
   if (is_new) weights_.push_back(count);
-  const size_t first = cells_.size();
-  if (ids.size() >= ~u32{0} - first) throw std::length_error("the words have too many tokens");
-  cells_.resize(first + ids.size() + 1, {kGap, known->second});
+  if (ids.size() >= ~u32{0} - cells_.size()) throw std::length_error("the words are too long");
   has_neighbours_.resize(sizes_.size());
-  for (size_t at = 0; at < ids.size(); ++at) {
-    if (ids[at] == kGap) continue;
-    if (ids[at] >= sizes_.size()) throw std::out_of_range("an id is outside the table of sizes");
-    cells_[first + at].token = ids[at];
-    has_neighbours_[ids[at]] = true;
+  const u32 weight = known->second;
+  const std::span<u8> has_neighbours = has_neighbours_;
+  Cell* cell = cells_.room(ids.size() + 1);
+  for (const u32 id : ids) {
+    *cell++ = {id, weight};
+    if (id == kGap) continue;
+    if (id >= has_neighbours.size()) throw std::out_of_range("an id is outside the table of sizes");
+    has_neighbours[id] = true;
   }
+  *cell = {kGap, 0};
+  cells_.advance(ids.size() + 1);
   occurrences_ += count * ids.size();
 }
 
@@ -173,6 +176,7 @@ void Pairs::settle_neighbours(const Best& merged, u32 id) {
   };
   for (const Neighbour& each : neighbours_) {
     tracked_.prefetch(pair_of(each.key, merged.left, merged.right));
+    if (each.gained >= floor_) tracked_.prefetch(pair_of(each.key, id, id));
   }
   for (Neighbour& each : neighbours_) {
     neighbour_indices_[each.key] = 0;

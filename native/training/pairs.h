@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/buffer.h"
 #include "training/pair_table.h"
 
 namespace bitmill::training {
@@ -28,9 +29,11 @@ class Pairs {
   // `sizes` has each token's length. A pair that is longer than `longest` is never counted. The
   // number of `merges` to come is a guess, which affects only the speed.
   Pairs(std::span<const u32> sizes, size_t longest, size_t merges)
-      : sizes_(sizes.begin(), sizes.end()), longest_(longest), merges_(merges) {}
+      : sizes_(sizes.begin(), sizes.end()), longest_(longest), merges_(merges) {
+    cells_.push({kGap, 0});
+  }
 
-  void reserve(size_t words, size_t tokens) { cells_.reserve(1 + words + tokens); }
+  void reserve(size_t words, size_t tokens) { cells_.room(words + tokens); }
 
   // All words must be added before the first call of `best`.
   void add_word(std::span<const u32> ids, u64 count);
@@ -86,7 +89,7 @@ class Pairs {
 
   std::vector<u32> sizes_;
   size_t longest_, merges_;
-  std::vector<Cell> cells_{{kGap, 0}};
+  Buffer<Cell> cells_;
   std::vector<u64> weights_{0};  // the distinct counts of words
   std::unordered_map<u64, u32> weight_indices_;
   u64 occurrences_ = 0;  // of all tokens at the start
@@ -95,7 +98,7 @@ class Pairs {
   PairTable tracked_;
   std::vector<std::vector<u32>> places_;  // in the order of the text; some are out of date
   std::priority_queue<Candidate> queue_;
-  std::vector<bool> has_neighbours_;  // by token: whether it may be in some pair
+  std::vector<u8> has_neighbours_;  // by token: whether it may be in some pair
 
   std::vector<Neighbour> neighbours_;
   std::vector<u32> neighbour_indices_;  // by key: the index plus one, or zero

@@ -8,7 +8,7 @@ import pytest
 import tokenizers
 from support import ATOMS, config, documents, load, real, real_file, seeded
 from tokenizers import models, normalizers, pre_tokenizers, trainers
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from bitmill import InputError, UnsupportedError, train
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
@@ -72,6 +72,11 @@ def test_sentencepiece_bpe_has_the_same_merges_among_ties_and_runs(rng):
     if rng.random() < 0.3:
         options["max_token_length"] = rng.randint(2, 8)
     check_bpe(texts, **options)
+
+
+def test_the_same_merges_when_the_counts_fall_far():
+    """The frequent pairs run out, so the rare ones must be counted after all."""
+    check_bpe(["abcd abab"] * 20_000 + ["cabbed bead dab"], vocab_size=290)
 
 
 def test_wordpiece_has_the_same_vocabulary():
@@ -139,14 +144,25 @@ def test_like_keeps_the_rules(name, tmp_path):
 @pytest.mark.slow
 def test_like_learns_what_transformers_does():
     path = str(vocabularies.tokenizer_json("roberta-base"))
-    from transformers import PreTrainedTokenizerFast
-
     right = PreTrainedTokenizerFast(tokenizer_file=path).train_new_from_iterator(
         corpus(), 1500, show_progress=False
     )
     tok = train(corpus(), like=real("roberta-base"), vocab_size=1500)
     assert tok.vocab() == right.get_vocab()
     assert [tok.encode(text) for text in trials()] == right(trials()).input_ids
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "file"), [("t5-small", "spiece.model"), ("mistral-v3", "tokenizer.model")]
+)
+def test_like_a_sentencepiece_file(name, file, tmp_path):
+    base = real_file(name, file)
+    tok = train(corpus(), like=base, vocab_size=3000)
+    assert tok.special_tokens.keys() == {*base.special_tokens, "<unk>"}
+    for text in ["ﬁne  Ａ", " x y "]:
+        assert tok.decode(tok.encode(text)) == base.decode(base.encode(text))
+    check_saved(tok, tmp_path)
 
 
 def llama_like():
@@ -199,6 +215,7 @@ def test_rare_characters_can_be_left_to_the_bytes():
     assert tok.encode_with_offsets("aaa日").tokens == ["▁aaa", "<0xE6>", "<0x97>", "<0xA5>"]
 
 
+@pytest.mark.slow
 def test_a_cap_keeps_exactly_the_most_frequent_words(tmp_path):
     rng = random.Random(0)
     words = [f"{rng.randrange(200_000):040x}"[::-1] for _ in range(130_000)]  # several tallies full

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from bitmill.errors import FormatError, InputError, UnsupportedError
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer import spec as parts
+from bitmill.tokenizer.export.sentencepiece import restated
 from bitmill.tokenizer.formats.config import Config, with_config
 from bitmill.tokenizer.formats.tokenizer_json.pre_tokenizers import read_pre_tokenizers
 from bitmill.tokenizer.lexicon import Lexicon
@@ -150,8 +151,8 @@ def _pattern(text: str | None) -> Pattern:
 
 def emptied(lexicon: Lexicon, specials: Sequence[str]) -> Spec:
     """Forget what a tokenizer learned. The tokens that its rules name keep their order."""
-    spec, unknown = lexicon.spec, unknown_id(lexicon.spec.model)
-    kept = _tokens_in_rules(lexicon)
+    spec = _in_tokenizers_terms(lexicon)
+    kept = _tokens_in_rules(spec, lexicon)
     known = {token.text for token in spec.added_tokens}
     texts = list(dict.fromkeys([*kept.values(), *specials]))
     places = {text: number for number, text in enumerate(texts)}
@@ -163,21 +164,14 @@ def emptied(lexicon: Lexicon, specials: Sequence[str]) -> Spec:
     def several(numbers: Sequence[int]) -> tuple[int, ...]:
         return tuple(new[number] for number in numbers)
 
-    def tokens(old: Sequence[AddedToken]) -> tuple[AddedToken, ...]:
-        return tuple(replace(token, id=new[token.id]) for token in old)
-
     def template(slots: Sequence[TemplateSlot] | None) -> tuple[TemplateSlot, ...] | None:
         return None if slots is None else tuple(s._replace(ids=several(s.ids)) for s in slots)
 
     more = [AddedToken(text, places[text]) for text in specials if text not in known]
     return replace(
         spec,
-        model=_holding(spec.model, texts, one(unknown)),
-        pre_tokenizers=tuple(
-            Symbols(tokens(step.tokens)) if isinstance(step, Symbols) else step
-            for step in spec.pre_tokenizers
-        ),
-        added_tokens=(*tokens(spec.added_tokens), *more),
+        model=_holding(spec.model, texts, one(unknown_id(spec.model))),
+        added_tokens=(*(replace(token, id=new[token.id]) for token in spec.added_tokens), *more),
         prefix=several(spec.prefix),
         suffix=several(spec.suffix),
         single_template=template(spec.single_template),
@@ -188,20 +182,43 @@ def emptied(lexicon: Lexicon, specials: Sequence[str]) -> Spec:
     )
 
 
-def symbols_of(spec: Spec) -> list[str]:
-    """The user-defined symbols of a SentencePiece file."""
-    normalizers = [step for step in spec.normalizers if isinstance(step, parts.SentencePiece)]
-    return [text for step in normalizers for text in step.protected]
+def _in_tokenizers_terms(lexicon: Lexicon) -> Spec:
+    """Restate a SentencePiece file's rules much as transformers does, so that they can be saved.
+
+    They need only be close, since a new vocabulary has no old ids to agree with.
+    """
+    spec, model = lexicon.spec, lexicon.spec.model
+    added = {token.id: token for token in spec.added_tokens}
+    normalizers: list[parts.Normalizer] = []
+    for step in spec.normalizers:
+        if isinstance(step, parts.SentencePiece):
+            normalizers += [parts.Precompiled(step.char_map)] if len(step.char_map) else []
+            own = dict.fromkeys(map(lexicon.ids.__getitem__, step.protected), False)
+            for number, special in (own | {unknown_id(model): True}).items():
+                if number is not None and (text := lexicon.token_of(number)):
+                    added.setdefault(number, AddedToken(text, number, special))
+            step = replace(step, char_map=step.char_map[:0], protected=())
+        normalizers.append(step)
+    if isinstance(model, ScoredBpe):
+        missing = Missing.ERROR if model.unknown_id is None else Missing.FUSED_UNKNOWN
+        unknown = model.unknown_id or 0
+        model = CharBpe(model.vocabulary, NO_MERGES, False, missing, unknown, model.byte_fallback)
+    spec = replace(
+        spec,
+        reference=REFERENCE,
+        model=model,
+        normalizers=tuple(normalizers),
+        pre_tokenizers=tuple(step for step in spec.pre_tokenizers if not isinstance(step, Symbols)),
+        added_tokens=tuple(added.values()),
+    )
+    return restated(spec)
 
 
-def _tokens_in_rules(lexicon: Lexicon) -> dict[int, str]:
-    spec = lexicon.spec
-    steps = [step for step in spec.pre_tokenizers if isinstance(step, Symbols)]
-    listed = [*spec.added_tokens, *(token for step in steps for token in step.tokens)]
-    kept = {token.id: token.text for token in listed}
+def _tokens_in_rules(spec: Spec, lexicon: Lexicon) -> dict[int, str]:
+    kept = {token.id: token.text for token in spec.added_tokens}
     numbers = [spec.bos_id, spec.eos_id, spec.pad_id, unknown_id(spec.model)]
     numbers += [number for slots in spec.templates() for slot in slots for number in slot.ids]
-    numbers += map(lexicon.ids.get, [*spec.named_tokens.values(), *symbols_of(spec)])
+    numbers += map(lexicon.ids.get, spec.named_tokens.values())
     for number in numbers:
         if number is not None and number not in kept:
             if (text := lexicon.token_of(number)) is None:
@@ -217,13 +234,11 @@ def _holding(model: Model, texts: Sequence[str], unknown: int | None) -> Model:
         vocabulary = Vocabulary.of_spellings(spelled)
         return ByteBpe(vocabulary, NO_MERGES, model.whole_words, Missing.DROPPED)
     vocabulary = Vocabulary.of_texts(list(dict.fromkeys([*texts, *byte_tokens(model)])))
-    none = np.zeros(len(vocabulary), bool)
     match model:
         case CharBpe():
             return replace(model, vocabulary=vocabulary, merges=NO_MERGES, unknown_id=unknown or 0)
-        case ScoredBpe():
-            scores = none.astype(np.float32)
-            return ScoredBpe(vocabulary, scores, none, none, unknown, model.byte_fallback)
         case Unigram():
-            model = replace(model, scores=none.astype(np.float64), usable=none)
-    return replace(model, vocabulary=vocabulary, unknown_id=unknown)
+            scores, usable = np.zeros(len(vocabulary)), np.ones(len(vocabulary), bool)
+            return Unigram(vocabulary, scores, usable, unknown, 0.0, model.byte_fallback)
+        case _:
+            return replace(model, vocabulary=vocabulary, unknown_id=unknown)

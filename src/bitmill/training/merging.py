@@ -45,7 +45,7 @@ class Learner:
         self._tokens = dict(zip(vocabulary.ids.tolist(), vocabulary.tokens(), strict=True))
         self._ids: dict[str, int] = {token: number for number, token in self._tokens.items()}
         self._added = {token.text: token for token in spec.added_tokens}
-        self._merges: list[tuple[int, int, int]] = []
+        self._merges: list[int] = []  # three ids each; tuples would keep the collector busy
         self._characters = np.zeros((0, 4), np.uint32)  # ids, by code point and place in a word
         self._extends = extends
         self.size = spec.vocab_size
@@ -131,7 +131,7 @@ class Learner:
                     continue
                 merged = self._id_for(token)
                 pairs.merge_best(merged)
-                self._merges.append((left, right, merged))
+                self._merges += left, right, merged
                 advance(1)
 
     def spec(self) -> Spec:

@@ -8,34 +8,23 @@ from msgspec.structs import replace
 from bitmill.tokenizer.formats.sentencepiece import UNKNOWN_PENALTY
 from bitmill.tokenizer.spec import Spec, Unigram
 from bitmill.tokenizer.vocabulary import Vocabulary
-from bitmill.training.blanks import byte_tokens, symbols_of
+from bitmill.training.blanks import byte_tokens
 
 
 def with_pieces(blank: Spec, pieces: Sequence[tuple[str, float]]) -> Spec:
     model = blank.model
     assert isinstance(model, Unigram)
-    scores = dict.fromkeys(model.vocabulary.tokens(), 0.0)
     # tokenizers reads a number exactly only if it has few digits.
-    learned = {
-        text: float(np.float32(score)) if model.single_precision else round(score, 9)
-        for text, score in pieces
-    }
-    lowest = min(learned.values(), default=0.0)
-    if model.single_precision:  # as a SentencePiece file has it
-        learned |= {
-            text: float(np.float32(0.1 * (len(text.encode()) - 1))) for text in symbols_of(blank)
-        }
-    else:
-        # tokenizers matches "<0x41>" in a text like any piece, so its six characters must win.
-        fallback = dict.fromkeys(byte_tokens(model), float(np.floor(6 * lowest - 1)))
-        scores |= fallback
-        lowest = min([lowest, *fallback.values()])
-    scores |= learned
+    learned = {text: round(score, 9) for text, score in pieces}
+    # It also matches "<0x41>" in a text like any piece, so those six characters must score higher.
+    lowest = float(np.floor(6 * min(learned.values(), default=0.0) - 1))
+    scores = dict.fromkeys(model.vocabulary.tokens(), 0.0)
+    scores |= dict.fromkeys(byte_tokens(model), lowest) | learned
     trained = replace(
         model,
         vocabulary=Vocabulary.of_texts(list(scores)),
         scores=np.array(list(scores.values())),
-        usable=np.array([not model.single_precision or text in learned for text in scores]),
-        unknown_score=lowest - UNKNOWN_PENALTY,
+        usable=np.ones(len(scores), bool),
+        unknown_score=min(scores.values()) - UNKNOWN_PENALTY,
     )
     return replace(blank, model=trained)
