@@ -2,14 +2,16 @@
 
 import errno
 import json
+import random
 from pathlib import Path
 
 import click
 import pytest
 import sentencepiece
 import tiktoken
+from msgspec.structs import replace
 from sentencepiece import sentencepiece_model_pb2 as proto
-from support import added, byte_level, config, documents, load, reference, seeded, sequence, split
+from support import added, byte_level, config, documents, load, reference, sequence, split
 from support.sentencepieces import ATOMS, UNUSED, random_model
 from tiktoken.load import load_tiktoken_bpe
 from transformers import AutoTokenizer
@@ -21,7 +23,11 @@ from bitmill.files import together
 from bitmill.tokenizer.export.rank_file import as_ranks
 from bitmill.tokenizer.export.scores import written_score
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
+from bitmill.tokenizer.loading import from_spec
+from bitmill.tokenizer.spec import AddedToken
 from tools import vocabularies
+
+SEEDS = 25
 
 
 def convert(*arguments):
@@ -44,8 +50,13 @@ def source(tmp_path):
     return path
 
 
-@seeded
-def test_random_sentencepiece_models(comparisons, rng):
+def test_random_sentencepiece_models(outcomes):
+    for seed in range(SEEDS):
+        with outcomes.attempt():
+            check_sentencepiece(random.Random(seed))
+
+
+def check_sentencepiece(rng):
     atoms = [atom for atom in ATOMS if atom != "<s>"]
     model = proto.ModelProto.FromString(random_model(rng, atoms, 2))
     model.normalizer_spec.precompiled_charsmap = model.denormalizer_spec.precompiled_charsmap = b""
@@ -56,30 +67,31 @@ def test_random_sentencepiece_models(comparisons, rng):
     for piece in model.pieces:
         piece.score, piece.type = -rng.random(), 1 if piece.type == UNUSED else piece.type
     right = sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())
-    try:
-        saved = exported(bitmill.load(right))
-    except UnsupportedError:
-        comparisons.leave_out("models", "they cannot be saved exactly")
-        return
-    comparisons.count("models")
+    saved = exported(bitmill.load(right))
     whole = [piece.piece for piece in model.pieces if piece.piece != "<s>"][:70]
     for text in [*whole, *("".join(rng.choices(atoms + whole, k=k % 9)) for k in range(40))]:
         assert saved.encode(text).ids == right.encode(text), text
+
+
+def test_a_token_is_not_put_into_a_vocabulary_where_other_text_would_match_it():
+    model = {"type": "WordLevel", "unk_token": "?", "vocab": {"?": 0}}
+    spec = load({"model": model, "normalizer": {"type": "Lowercase"}})._core.lexicon.spec
+    with pytest.raises(UnsupportedError, match="'a' needs a place"):
+        exported(from_spec(replace(spec, added_tokens=(AddedToken("a", 5),))))
 
 
 @pytest.mark.slow
 def test_a_real_sentencepiece_model():
     path = str(vocabularies.original("mistral-v1", "tokenizer.model"))
     right, saved = sentencepiece.SentencePieceProcessor(path), exported(bitmill.load(path))
-    for text in ["", " ", "  a ", "▁<0x41><unk>", *documents()[::4]]:
-        text = text.replace("s>", "")  # noqa: PLW2901
+    for text in ["", " ", "  a ", "▁<0x41><unk>", *(d.replace("s>", "") for d in documents()[::4])]:
         assert (ids := saved.encode(text).ids) == right.encode(text)
         assert saved.decode(ids) == right.decode(ids)
 
 
-@seeded
-def test_longest_match(rng):
-    atoms = ["a", " ", ".", "\n", "中", "é"]
+@pytest.mark.parametrize("seed", range(3))
+def test_longest_match(seed):
+    rng, atoms = random.Random(seed), ["a", " ", ".", "\n", "中", "é"]
     words = {"".join(rng.choices(atoms, k=3)).encode()[: rng.randint(2, 7)] for _ in range(15)}
     tokens = [*(bytes([byte]) for byte in range(256)), *sorted(words)]
     tok = load("".join(f"{n} {t!r} {len(t)}\n" for n, t in enumerate(tokens, 1)).encode())
@@ -88,19 +100,24 @@ def test_longest_match(rng):
     assert saved.decode(tok.encode(text)) == text
 
 
-@seeded
-def test_scores_are_read_back_to_the_last_bit(rng):
+def test_scores_are_read_back_to_the_last_bit():
     def scores(texts):
         vocab = ",".join(f'["{n}",{text}]' for n, text in enumerate(texts))
         saved = reference(f'{{"model":{{"type":"Unigram","vocab":[{vocab}]}}}}').to_str()
         return [score for _, score in json.loads(saved)["model"]["vocab"]]
 
-    right = scores(repr(-20 * rng.random()) for _ in range(100))
+    rng = random.Random(0)
+    right = scores(repr(-20 * rng.random()) for _ in range(2000))
     assert scores(bytes(written_score(score)).decode() for score in right) == right
 
 
-@seeded
-def test_merges_become_ranks_only_if_the_ids_stay(comparisons, rng):
+def test_merges_become_ranks_only_if_the_ids_stay(outcomes):
+    for seed in range(SEEDS):
+        with outcomes.attempt():
+            check_ranks(random.Random(seed))
+
+
+def check_ranks(rng):
     tokens, merges = ["a", "b"], []
     for _ in range(6):
         if "".join(pair := rng.choices(tokens, k=2)) not in tokens:
@@ -109,12 +126,7 @@ def test_merges_become_ranks_only_if_the_ids_stay(comparisons, rng):
     content = config(merges, {"ignore_merges": rng.random() < 0.3})
     if rng.random() < 0.3:
         rng.shuffle(content["model"]["merges"])
-    try:
-        ranks, pattern, _ = as_ranks(load(content)._core.lexicon.spec)
-    except UnsupportedError:
-        comparisons.leave_out("models", "they cannot be saved exactly")
-        return
-    comparisons.count("models")
+    ranks, pattern, _ = as_ranks(load(content)._core.lexicon.spec)
     saved = tiktoken.Encoding("", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
     right = reference(content)
     for text in [*tokens, "".join(rng.choices("aaabbb ", k=300))]:
@@ -210,4 +222,5 @@ def test_other_families_in_transformers(name, tmp_path):
     for text in documents()[::8]:
         assert saved.encode(text) == tok.encode(text)
     assert saved.encode("a", "b") == list(tok.encode_with_offsets("a", "b").ids)
+    assert {*saved.all_special_tokens} == {*tok.special_tokens}
     assert (saved.pad_token_id, saved.eos_token_id) == (tok.pad_id, tok.eos_id)

@@ -49,7 +49,7 @@ def convert(
     """
     from bitmill.tokenizer.export.saving import options_file
     from bitmill.tokenizer.sources.finding import fetch
-    from bitmill.tokenizer.sources.source import CONFIG
+    from bitmill.tokenizer.sources.source import CONFIG, MORE_TEMPLATES
     from bitmill.tokenizer.tokenizer import core_of
 
     name = source if model is None else model
@@ -58,7 +58,7 @@ def convert(
     out = os.path.expanduser(out)  # noqa: PTH111 - Path would drop a final slash
     to, path, found = _format(out, to), Path(out), fetch(name, revision)
     if to == "folder":
-        _spare(found.paths, [path, path / "tokenizer.json", path / CONFIG])
+        _spare(found.paths, [path, path / "tokenizer.json", path / CONFIG, path / MORE_TEMPLATES])
     else:
         _spare(found.paths, [path, options_file(path)] if to == "tiktoken" else [path])
     tokenizer = bitmill.load(found, pattern=pattern)
@@ -82,7 +82,7 @@ def _format(out: str, to: str | None) -> str:
     if chosen := to or _BY_SUFFIX.get(Path(out).suffix.lower()):
         return chosen
     raise click.UsageError(
-        f"the name {out} does not tell the format; end it in /, {', '.join(_BY_SUFFIX)}, or give --to"
+        f"{out} names no format; end it in /, {', '.join(_BY_SUFFIX)}, or give --to"
     )
 
 

@@ -53,7 +53,7 @@ def _settings(lexicon: Lexicon, earlier: Config) -> dict[str, Any]:
     spec, named = lexicon.spec, _named_tokens(lexicon, earlier)
     templates = [{"name": name, "template": text} for name, text in spec.chat_templates.items()]
     is_usual = list(spec.chat_templates) == ["default"]
-    extra = [t.content for t in earlier.extra if lexicon.ids.get(t.content) in lexicon.special_ids]
+    extra = [t.text for t in spec.added_tokens if t.special and t.text not in named.values()]
     segments = ["token_type_ids"] if named.get("cls_token") == "[CLS]" else []
     own = {
         "tokenizer_class": "PreTrainedTokenizerFast",

@@ -11,10 +11,13 @@ from bitmill.tokenizer.formats.sentencepiece import UNKNOWN_PENALTY
 from bitmill.tokenizer.spec import (
     AddedToken,
     ByteBpe,
+    ByteLevel,
     CharBpe,
+    Metaspace,
     Missing,
     Model,
     ScoredBpe,
+    Spec,
     Unigram,
     WholeNewlinesBpe,
     WordLevel,
@@ -26,20 +29,20 @@ BYTES_OF_UTF8 = [*range(0xC0), *range(0xC2, 0xF5)]
 _NO_LIMIT = 2**31 - 1
 
 
-def written_model(model: Model, added: Sequence[AddedToken]) -> Json:
-    match model:
+def written_model(spec: Spec) -> Json:
+    match model := spec.model:
         case WholeNewlinesBpe():
             raise UnsupportedError("it has tokens for runs of newlines that its merges cannot make")
         case ByteBpe() | CharBpe():
-            return _bpe(model, added)
+            return _bpe(model, spec)
         case ScoredBpe():
-            return _bpe(with_merges(model, added), added)
+            return _bpe(with_merges(model, spec.added_tokens), spec)
         case Unigram():
-            return _unigram(model, added)
+            return _unigram(model, spec.added_tokens)
         case WordPiece():
-            return _word_piece(model, added)
+            return _word_piece(model, spec)
         case WordLevel():
-            vocab = _vocab(model, added)
+            vocab = _vocab(model, spec)
             return {
                 "type": "WordLevel",
                 "unk_token": _name(model.unknown_id, vocab),
@@ -49,8 +52,8 @@ def written_model(model: Model, added: Sequence[AddedToken]) -> Json:
             raise UnsupportedError(f"the format has no equivalent of {type(model).__name__}")
 
 
-def _bpe(model: ByteBpe | CharBpe, added: Sequence[AddedToken]) -> Json:
-    tokens, vocab = model.vocabulary.tokens(), _vocab(model, added)
+def _bpe(model: ByteBpe | CharBpe, spec: Spec) -> Json:
+    tokens, vocab = model.vocabulary.tokens(), _vocab(model, spec)
     merges = listed_merges(model) if isinstance(model, ByteBpe) else model.merges
     pairs = zip(merges.lefts.tolist(), merges.rights.tolist(), strict=True)
     of_characters = model if isinstance(model, CharBpe) else None
@@ -68,10 +71,10 @@ def _bpe(model: ByteBpe | CharBpe, added: Sequence[AddedToken]) -> Json:
     }
 
 
-def _word_piece(model: WordPiece, added: Sequence[AddedToken]) -> Json:
+def _word_piece(model: WordPiece, spec: Spec) -> Json:
     if model.word_prefix:
         raise UnsupportedError("it marks the first part of a word, and tokenizers the later ones")
-    vocab, limit = _vocab(model, added), model.max_characters
+    vocab, limit = _vocab(model, spec), model.max_characters
     return {
         "type": "WordPiece",
         "unk_token": _name(model.unknown_id, vocab),
@@ -125,15 +128,44 @@ def _name(unknown_id: int | None, vocab: dict[str, int]) -> str:
     return next(names, "<" + "?" * max(map(len, vocab), default=0) + ">")
 
 
-def _vocab(model: Model, added: Sequence[AddedToken]) -> dict[str, int]:
+def _vocab(model: Model, spec: Spec) -> dict[str, int]:
     """List the entries, and the added tokens too if tokenizers would give them other ids."""
     vocab = dict(zip(model.vocabulary.tokens(), model.vocabulary.ids.tolist(), strict=True))
     if len(vocab) < len(model.vocabulary):
         raise UnsupportedError("two of its ids have the same token")
-    outside = _outside(added, vocab)
+    outside = _outside(spec.added_tokens, vocab)
     if not _follow(outside, len(vocab)):
-        vocab |= {token.text: token.id for token in outside}
+        for token in outside:
+            if _would_match(model, token.text) and _may_reach_the_model(token, spec):
+                raise UnsupportedError(
+                    f"the id of {token.text!r} needs a place in the vocabulary, where it might "
+                    "match other text"
+                )
+            vocab[token.text] = token.id
     return dict(sorted(vocab.items(), key=lambda entry: entry[1]))
+
+
+def _would_match(model: Model, text: str) -> bool:
+    """Whether the model could give an entry that no merge makes."""
+    if isinstance(model, CharBpe):
+        text = text.removeprefix(model.prefix).removesuffix(model.suffix)
+    return not isinstance(model, ByteBpe | CharBpe) or model.whole_words or len(text) <= 1
+
+
+def _may_reach_the_model(token: AddedToken, spec: Spec) -> bool:
+    """Whether the model may look a token's text up, although added tokens are taken out first."""
+    marks = [step.marker for step in spec.pre_tokenizers if isinstance(step, Metaspace)]
+    if isinstance(spec.model, WordPiece):
+        marks.append(spec.model.part_prefix)
+    elif isinstance(spec.model, CharBpe):
+        marks += [spec.model.prefix, spec.model.suffix]
+    is_of_bytes = isinstance(spec.model, ByteBpe) or ByteLevel() in spec.pre_tokenizers
+    return (
+        token.single_word
+        or bool(spec.normalizers and not token.normalized)
+        or any(mark in token.text for mark in marks if mark)
+        or (is_of_bytes and not token.text.isascii() and {*token.text} <= {*alphabet.CHARACTERS})
+    )
 
 
 def _outside(added: Sequence[AddedToken], vocab: dict[str, int]) -> list[AddedToken]:

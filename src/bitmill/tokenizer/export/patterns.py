@@ -55,7 +55,7 @@ def written(node: Node) -> str:
         case Concat(items):
             return "".join(_grouped(i) if isinstance(i, Choice) else written(i) for i in items)
         case Choice(options):
-            return "|".join(map(_written, options))
+            return "|".join(map(written, options))
         case Repeat(body, least, most, lazy):
             count = f"{{{least}}}" if least == most else f"{{{least},{most or ''}}}"
             suffix = _QUANTIFIERS.get((least, most), count)

@@ -1,7 +1,7 @@
 """Writes tiktoken's rank file, if merging by rank provably gives the same ids."""
 
 import base64
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import numpy as np
 
@@ -78,12 +78,12 @@ def _ranks(model: ByteBpe, special_ids: set[int]) -> dict[bytes, int]:
         raise UnsupportedError(f"it has no ordinary token for the byte 0x{lacking[0]:02x}")
     ranked = Vocabulary.of_bytes(list(ranks), list(ranks.values()))
     by_rank = _merges(ByteBpe(ranked, None, whole_words=True, missing=Missing.ERROR))
-    if by_rank != merges:
-        pairs = zip([*merges, None], [*by_rank, None], strict=False)
-        token, _ = next(ours or theirs for ours, theirs in pairs if ours != theirs) or (b"", 0)
-        raise UnsupportedError(
-            f"tiktoken merges in the order of the ids, and its merges differ from that at {token!r}"
-        )
+    for ours, theirs in zip_longest(merges, by_rank):
+        if ours != theirs:
+            raise UnsupportedError(
+                "tiktoken merges in the order of the ids, and its merges differ from that at "
+                f"{(ours or theirs)[0]!r}"
+            )
     return ranks
 
 

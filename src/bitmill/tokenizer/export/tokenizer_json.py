@@ -24,7 +24,7 @@ def tokenizer_json(lexicon: Lexicon) -> bytes:
             "pre_tokenizer": stages.pre_tokenizer(spec),
             "post_processor": stages.post_processor(spec, lexicon.token_of),
             "decoder": stages.decoder(spec),
-            "model": written_model(spec.model, spec.added_tokens),
+            "model": written_model(spec),
         }
     return msgspec.json.format(msgspec.json.encode(content)) + b"\n"
 
