@@ -37,11 +37,13 @@ def in_oniguruma(pattern: Pattern) -> str:
 def in_rust(pattern: Pattern) -> str:
     """Return the pattern in tiktoken's syntax, unchanged if it already means the same there."""
     node = parse(pattern)
-    for text in (lambda: pattern.text, lambda: written(node)):
-        with contextlib.suppress(BitmillError):
-            if parse(Pattern(text(), Dialect.RUST)) == node:
-                return text()
-    raise UnsupportedError("its pattern has no translation into tiktoken's syntax")
+    with contextlib.suppress(BitmillError):
+        if parse(Pattern(pattern.text, Dialect.RUST)) == node:
+            return pattern.text
+    text = written(node)
+    if written(parse(Pattern(text, Dialect.RUST))) != text:
+        raise UnsupportedError("its pattern has no translation into tiktoken's syntax")
+    return text
 
 
 def escaped(text: str) -> str:
