@@ -62,7 +62,7 @@ driver-%: .venv/tools
 # The tests under AddressSanitizer and UBSan. They have an environment of their own, which sees this
 # build first and then the packages of .venv, but not its editable install.
 SANITIZED := $(CURDIR)/build/sanitized
-KERNEL_TESTS := corpus/test_inputs forest/test_lightgbm forest/test_predict forest/test_tables \
+KERNEL_TESTS := corpus/test_inputs $(addprefix forest/test_,catboost predict shapes tables) \
 	test_fuzz test_images test_promises $(addprefix tokenizer/test_,builders cases families \
 	fast_paths grammars interface long_words offsets patterns pipelines training word_cache)
 NOT_EXHAUSTIVE := not (real_text or extending or every_short_string or every_block_alignment or \

@@ -2,7 +2,7 @@
 FREE_PYTHON ?= python3.14t
 FREE := $(CURDIR)/build/free-threads
 FREE_SUPPRESSED := $(CURDIR)/tools/free_threads/suppressions.txt
-FREE_TESTS := -m pytest --noconftest --capture sys tests/test_threads.py
+FREE_TESTS := -m pytest --noconftest --capture sys tests/test_sharing.py
 
 .PHONY: free-threads free-threads-sanitized free-threads-bench
 
