@@ -21,7 +21,7 @@ def test_held_out_text_is_never_trained_on():
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"), [("a.txt", ["a\u2028b", " c"]), ("a.jsonl", ["a\u2028b\r\n \n c"])]
+    ("name", "expected"), [("a.txt", [" a\u2028b", " c"]), ("a.jsonl", ["a\u2028b\r\n \n c"])]
 )
 def test_texts_are_read_as_written(tmp_path, name, expected):
     path = corpora.write(tmp_path / name, ["a\u2028b\r\n \n c"] * 2)

@@ -43,5 +43,7 @@ def write(path: Path, documents: Iterable[str]) -> Path:
 
 def _record(document: str, suffix: str) -> str:
     if suffix == ".txt":
-        return "".join(f"{line}\n" for line in re.split("[\r\n]", document) if line.strip())
+        # The libraries differ in when they put a space before a line, so each line has one.
+        lines = filter(str.strip, re.split("[\r\n]", document))
+        return "".join(f" {line.removeprefix(' ')}\n" for line in lines)
     return json.dumps({"text": document}, ensure_ascii=False) + "\n"

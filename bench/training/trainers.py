@@ -16,9 +16,9 @@ THREADS = 2
 _BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 _SPECIAL_TOKENS = {
     "bpe": [],
-    "sentencepiece-bpe": ["<unk>", *_BYTES],
-    "wordpiece": ["[UNK]"],
-    "unigram": ["<unk>", *_BYTES],
+    "sentencepiece-bpe": ["<unk>", "<s>", "</s>", *_BYTES],
+    "wordpiece": ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"],
+    "unigram": ["<unk>", "<s>", "</s>", *_BYTES],
 }
 
 
@@ -108,14 +108,13 @@ def sentencepiece(job: Job, *, from_counts: bool = False) -> None:
             num_threads=THREADS,
             max_sentence_length=2**30,  # by default it drops long lines
             normalization_rule_name="identity",
+            add_dummy_prefix=False,
             remove_extra_whitespaces=False,
             split_by_unicode_script=False,
             split_by_number=False,
             max_sentencepiece_length=16 if job.model == "unigram" else 512,
             character_coverage=1,
             byte_fallback=True,
-            bos_id=-1,
-            eos_id=-1,
             minloglevel=2,
         )
 
@@ -153,10 +152,11 @@ def _word_counts(corpus: Path) -> Path:
     counts: Counter[bytes] = Counter()
     with corpus.open("rb") as file:
         while block := file.read(2**20) + file.readline():
-            counts.update(block.split())
+            counts.update(words := block.split())
+            counts[b""] += block.count(b" ") - len(words)  # spaces that start no word
     path = corpus.with_suffix(".tsv")
     with path.open("wb") as file:
-        file.writelines(b"%b\t%d\n" % entry for entry in counts.items())
+        file.writelines(b" %b\t%d\n" % entry for entry in counts.items() if entry[1] > 0)
     return path
 
 
