@@ -27,7 +27,7 @@ FAMILIES = {
     "bpe": Family(("tokenizers", "gigatoken"), ".jsonl"),
     "sentencepiece-bpe": Family(_WITH_SENTENCEPIECE, ".txt"),
     "wordpiece": Family(("tokenizers",), ".jsonl"),
-    "unigram": Family(_WITH_SENTENCEPIECE, ".txt", 8),  # the peers take minutes on more
+    "unigram": Family(_WITH_SENTENCEPIECE, ".txt", 4),  # tokenizers takes minutes on all
 }
 
 
@@ -110,7 +110,7 @@ def _parser() -> argparse.ArgumentParser:
     add("files", nargs="*", type=Path, help="plain text files; by default, public English and code")
     add("--model", action="append", choices=FAMILIES, help="a family to train; repeatable")
     add("--vocab-size", type=_positive, default=32_000, metavar="N", help="by default 32000")
-    add("--megabytes", type=_positive, metavar="N", help="by default all, and 8 for Unigram")
+    add("--megabytes", type=_positive, metavar="N", help="by default all, and 4 for Unigram")
     add("--rounds", type=_positive, default=1, metavar="N", help="the fastest round counts")
     return parser
 
