@@ -46,9 +46,13 @@ inline u32 Pairs::before(u32 cell) const {
   return cell - (previous & kCovered ? previous - kCovered : 1);
 }
 
+// `visit` is expected to look each pair up in `table`.
 template <class Visit>
-void Pairs::for_each_pair(Visit visit) const {
+void Pairs::for_each_pair(const PairTable& table, Visit visit) const {
   for (u32 cell = 0, next; cell + 1 < cells_.size(); cell = next) {
+    if (const size_t ahead = cell + kPlacesAhead; ahead + 1 < cells_.size()) {
+      table.prefetch(both(cells_[ahead].token, cells_[ahead + 1].token));
+    }
     next = after(cell);
     const u32 left = cells_[cell].token, right = cells_[next].token;
     if (left != kGap && right != kGap) visit(both(left, right), cell);
@@ -60,7 +64,7 @@ void Pairs::count_again() {
   places_.clear();
   queue_ = {};
   PairTable all;
-  for_each_pair([&](u64 ids, u32 cell) {
+  for_each_pair(all, [&](u64 ids, u32 cell) {
     PairTable::Entry& entry = all.find_or_add(ids);
     entry.count += weights_[cells_[cell].weight];
     ++entry.list;
@@ -70,7 +74,7 @@ void Pairs::count_again() {
     if (u32* first = track(ids, count, places)) next_places.push_back(first);
   }
   all = {};
-  for_each_pair([&](u64 ids, u32 cell) {
+  for_each_pair(tracked_, [&](u64 ids, u32 cell) {
     if (const auto* entry = tracked_.find(ids)) *next_places[entry->list]++ = cell;
   });
 }

@@ -80,7 +80,7 @@ class Pairs {
   u32 after(u32 cell) const;
   u32 before(u32 cell) const;
   template <class Visit>
-  void for_each_pair(Visit visit) const;
+  void for_each_pair(const PairTable& table, Visit visit) const;
   void count_again();
   u32* track(u64 ids, u64 count, u32 places);
   void merge_at(u32 cell, u32 second, u32 id);

@@ -10,6 +10,7 @@ namespace bitmill::training {
 namespace {
 
 constexpr size_t kMaxBytes = size_t{1} << 31;
+constexpr size_t kWordsAhead = 8;
 
 struct PackedWord {
   u64 count, size;
@@ -20,33 +21,35 @@ u64 eight_bytes(Bytes word, size_t at) {
   return load<u64>(word.data() + at) & load<u64>(keep);
 }
 
-u64 hash_of(Bytes word) {
+u32 hash_of(Bytes word) {
   u64 hash = word.size();
   for (size_t at = 0; at < word.size(); at += 8) {
     hash = (std::rotl(hash, 29) ^ eight_bytes(word, at)) * 0x9E3779B97F4A7C15;
   }
-  return hash;
+  return static_cast<u32>(hash >> 32);
 }
 
 }  // namespace
 
-inline u32& WordCounts::slot_of(Bytes text) {
-  const u64 head = eight_bytes(text, 0), mask = slots_.size() - 1;
-  for (size_t at = hash_of(text) >> std::countl_zero(mask);; at = (at + 1) & mask) {
-    u32& slot = slots_[at];
-    if (!slot) return slot;
-    const Word& known = words_[slot - 1];
+inline WordCounts::Slot& WordCounts::slot_of(Bytes text, u32 hash) {
+  const u64 head = eight_bytes(text, 0);
+  for (size_t at = home_of(hash);; at = (at + 1) & (slots_.size() - 1)) {
+    Slot& slot = slots_[at];
+    if (!slot.word) return slot;
+    if (slot.hash != hash) continue;
+    const Word& known = words_[slot.word - 1];
     if (known.head == head && known.size == text.size() &&
-        (text.size() <= 8 || same_bytes(word(slot - 1), text))) {
+        (text.size() <= 8 || same_bytes(word(slot.word - 1), text))) {
       return slot;
     }
   }
 }
 
 void WordCounts::add(Bytes text, u64 count) {
-  u32& slot = slot_of(text);
-  if (slot) {
-    words_[slot - 1].count += count;
+  const u32 hash = hash_of(text);
+  Slot& slot = slot_of(text, hash);
+  if (slot.word) {
+    words_[slot.word - 1].count += count;
     return;
   }
   if (bytes() + text.size() > kMaxBytes) {
@@ -54,18 +57,27 @@ void WordCounts::add(Bytes text, u64 count) {
   }
   const auto at = static_cast<u32>(bytes());
   text_.append(text);
-  words_.push_back({eight_bytes(text, 0), count, at, static_cast<u32>(text.size())});
-  slot = static_cast<u32>(size());
+  words_.push({eight_bytes(text, 0), count, at, static_cast<u32>(text.size())});
+  slot = {hash, static_cast<u32>(size())};
   if (2 * size() > slots_.size()) grow();
 }
 
 void WordCounts::grow() {
-  slots_.assign(2 * slots_.size(), 0);
-  for (u32 index = 0; index < size(); ++index) slot_of(word(index)) = index + 1;
+  for (const Slot slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+    if (!slot.word) continue;
+    size_t at = home_of(slot.hash);
+    while (slots_[at].word) at = (at + 1) & (slots_.size() - 1);
+    slots_[at] = slot;
+  }
 }
 
 void WordCounts::absorb(WordCounts& other) {
-  for (size_t index = 0; index < other.size(); ++index) add(other.word(index), other.count(index));
+  for (size_t index = 0; index < other.size(); ++index) {
+    if (index + kWordsAhead < other.size()) {
+      __builtin_prefetch(&slots_[home_of(hash_of(other.word(index + kWordsAhead)))]);
+    }
+    add(other.word(index), other.count(index));
+  }
   other = WordCounts();
 }
 
@@ -110,7 +122,7 @@ void WordCounts::add_packed(Bytes packed) {
 
 u64 WordCounts::occurrences() const {
   u64 sum = 0;
-  for (const Word& each : words_) sum += each.count;
+  for (const Word& each : words_.view()) sum += each.count;
   return sum;
 }
 

@@ -37,12 +37,18 @@ class WordCounts {
     u32 at, size;
   };
 
-  u32& slot_of(Bytes word);
+  struct Slot {
+    u32 hash;  // the high half, so that neither growing nor a collision reads the word
+    u32 word;  // its index plus one, or zero
+  };
+
+  size_t home_of(u32 hash) const { return static_cast<size_t>(u64{hash} * slots_.size() >> 32); }
+  Slot& slot_of(Bytes word, u32 hash);
   void grow();
 
   Buffer<u8> text_;
-  std::vector<Word> words_;
-  std::vector<u32> slots_ = std::vector<u32>(1024);  // a word's index plus one, or zero
+  Buffer<Word> words_;
+  std::vector<Slot> slots_ = std::vector<Slot>(1024);
 };
 
 }  // namespace bitmill::training

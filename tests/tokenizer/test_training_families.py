@@ -4,6 +4,7 @@ import json
 import random
 from collections import Counter
 
+import click
 import pytest
 import tokenizers
 from support import ATOMS, config, documents, load, real, real_file, seeded
@@ -11,6 +12,7 @@ from tokenizers import models, normalizers, pre_tokenizers, trainers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from bitmill import InputError, UnsupportedError, train
+from bitmill.cli import commands
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
 from bitmill.training.blanks import BYTE_TOKENS
 from tools import vocabularies
@@ -115,7 +117,13 @@ def test_other_libraries_load_each_family(model, tmp_path):
 @pytest.mark.parametrize("model", ["sentencepiece-bpe", "unigram"])
 def test_text_never_becomes_a_byte_token(model):
     tok = train(["a<0x41>b c<0x41>d e<0x41>f"] * 9, model=model, vocab_size=400)
-    assert tok.decode(tok.encode("x<0x41>y")) == "x<0x41>y"
+    assert tok.decode(tok.encode("x<0x41>y<0xEF>")) == "x<0x41>y<0xEF>"
+
+
+def test_more_special_tokens_leave_the_usual_ones():
+    tok = train(["a"], model="sentencepiece-bpe", vocab_size=300, special_tokens=["<x>", "<eos>"])
+    assert tok.special_tokens == {"<unk>": 0, "<s>": 1, "<x>": 2, "<eos>": 3}
+    assert (tok.bos_id, tok.eos_id) == (1, 3)
 
 
 @pytest.mark.slow
@@ -257,7 +265,7 @@ def test_refusals_of_every_model(model, options, words):
         ({"model": "bert"}, "model must be"),
         ({"model": "wordpiece", "vocab_size": 7}, "at least 8, for an alphabet of 3"),
         ({"model": "sentencepiece-bpe", "vocab_size": 261}, "at least 262.*limit_alphabet"),
-        ({"model": "unigram", "vocab_size": 261}, "at least 262, for the corpus's 3 characters"),
+        ({"model": "unigram", "vocab_size": 261}, "at least 281, for an alphabet of 22"),
         ({"model": "unigram", "min_frequency": 2}, "min_frequency does not apply"),
         ({"model": "unigram", "limit_alphabet": 2}, "limit_alphabet does not apply"),
         ({"limit_alphabet": 2}, "limit_alphabet does not apply"),
@@ -269,6 +277,24 @@ def test_refusals_of_every_model(model, options, words):
 def test_refusals_of_options(options, words):
     with pytest.raises(InputError, match=words):
         train(**{"texts": ["ab"], "vocab_size": 300, **options})
+
+
+def test_the_command(tmp_path, monkeypatch):
+    def run(*arguments):
+        command = ["train", "a.txt", "--vocab-size=300", *arguments]
+        return commands.main(command, standalone_mode=False)
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.txt").write_text("low lower lowest")
+    run("--model=wordpiece", "--out=first/")
+    run("--like=first", "--out=second.bitmill")
+    right = train(["low lower lowest"], model="wordpiece", vocab_size=300)
+    assert bitmill.load("first").vocab() == bitmill.load("second.bitmill").vocab() == right.vocab()
+    assert not (tmp_path / "second.bitmill").read_bytes().startswith(b"{")
+    with pytest.raises(click.UsageError, match="would be overwritten"):
+        run("--like=first", "--out=first/")
+    with pytest.raises(click.UsageError, match="bitmill convert"):
+        run("--out=a.tiktoken")
 
 
 def test_refusals_of_tokenizers():

@@ -14,6 +14,7 @@ from bitmill.cli.options import Count, bad_record_option, layout_options, thread
 from bitmill.cli.reading.remarks import Remarks
 from bitmill.cli.system import expanded, unwinding_on_signals
 from bitmill.cli.terminal import counted, write_json, write_lines
+from bitmill.errors import blaming
 
 
 @click.command()
@@ -23,7 +24,8 @@ from bitmill.cli.terminal import counted, write_json, write_lines
     "--out",
     required=True,
     metavar="FILE",
-    help="The tokenizer.json to write, or a folder (ending in /) for it and its config.",
+    help="The tokenizer.json to write, a folder (ending in /) for it and its config, or an "
+    "image NAME.bitmill.",
 )
 @click.option(
     "--vocab-size",
@@ -87,15 +89,21 @@ def train(inputs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> N
     from bitmill.documents.selection import select
     from bitmill.training.sources import Reported
 
-    started, path = time.perf_counter(), _checked_target(out, inputs)
+    started, path = time.perf_counter(), _checked_target(out, inputs, options["like"])
     layout = Layout(**{name: options[name] for name in Layout._fields if name in options})
     layout.check()
     if not (options["model"] or options["like"]):  # as in train_bpe
         options["special_tokens"] = list(dict.fromkeys(options["special_tokens"]))
     with unwinding_on_signals():
         selection, remarks = select(inputs, layout), Remarks()
+        as_image = path.suffix.lower() == ".bitmill"
+        for name in ("like", "extend"):
+            if options[name] is not None:
+                options[name] = bitmill.load(options[name])
+                if not as_image:
+                    _check_savable(options[name], extends=name == "extend")
         tok = bitmill.train(files=Reported(selection, remarks.skip), **options)
-        tok.save_json(out)
+        (tok.save if as_image else tok.save_json)(out)
     seconds = time.perf_counter() - started
     files: dict[str, int] = dict(selection.kinds.most_common())
     note_unused_field(files)
@@ -109,15 +117,34 @@ def train(inputs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> N
     if remarks.skipped:
         lines.append(f"skipped {counted(remarks.skipped, 'bad record')}, listed on standard error")
     if tok.vocab_size < options["vocab_size"]:
-        lines.append(f"the corpus has too few pairs for {options['vocab_size']:,} tokens")
+        lines.append(f"the corpus is too small for {options['vocab_size']:,} tokens")
     write_lines(lines)
 
 
-def _checked_target(out: str, inputs: tuple[str, ...]) -> Path:
+def _check_savable(base: "bitmill.Tokenizer", *, extends: bool) -> None:
+    """Refuse before training, and not after it, rules that a tokenizer.json cannot hold."""
+    from bitmill.tokenizer.export import stages
+    from bitmill.tokenizer.export.sentencepiece import restated
+    from bitmill.tokenizer.tokenizer import core_of
+    from bitmill.training.blanks import emptied, family_of
+
+    lexicon = core_of(base).lexicon
+    family_of(lexicon.spec.model)
+    spec = lexicon.spec if extends else emptied(lexicon, [])
+    with blaming("the result could be saved only as an image, with --out NAME.bitmill"):
+        spec = restated(spec)
+        for stage in stages.normalizer, stages.pre_tokenizer, stages.decoder:
+            stage(spec)
+
+
+def _checked_target(out: str, inputs: tuple[str, ...], like: str | None) -> Path:
     """Check that the output can be written, so that a mistake shows before the training starts."""
     from bitmill.tokenizer.export.saving import file_of
 
     path = file_of(out)
+    if path.suffix.lower() == ".tiktoken":
+        raise click.UsageError("for a rank file, train to NAME.json and then run `bitmill convert`")
+    inputs += (str(file_of(like)),) if like else ()
     if path.exists() and any(
         Path(name).exists() and path.samefile(name) for name in expanded(inputs)
     ):

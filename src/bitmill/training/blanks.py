@@ -11,7 +11,7 @@ from bitmill.errors import FormatError, InputError, UnsupportedError
 from bitmill.tokenizer import alphabet
 from bitmill.tokenizer import spec as parts
 from bitmill.tokenizer.export.sentencepiece import restated
-from bitmill.tokenizer.formats.config import Config, with_config
+from bitmill.tokenizer.formats.config import CUSTOMARY, Config, with_config
 from bitmill.tokenizer.formats.tokenizer_json.pre_tokenizers import read_pre_tokenizers
 from bitmill.tokenizer.lexicon import Lexicon
 from bitmill.tokenizer.patterns import well_known
@@ -83,10 +83,10 @@ def unknown_id(model: Model) -> int | None:
 
 def usual(family: Family, pattern: str | None, specials: Sequence[str]) -> Spec:
     """Make a family's usual tokenizer. As in tokenizers, the special tokens come first."""
-    own = {
-        "bpe": [],
-        "wordpiece": list(_BERT_TOKENS.values()),
-    }.get(family, ["<unk>"] if specials else ["<unk>", "<s>", "</s>"])
+    own = {"bpe": [], "wordpiece": list(_BERT_TOKENS.values())}.get(family)
+    if own is None:
+        ends = {"bos": "<s>", "eos": "</s>"}
+        own = ["<unk>", *(ends[role] for role in ends if CUSTOMARY[role].isdisjoint(specials))]
     texts = [*(text for text in own if text not in specials), *specials]
     if family == "bpe":
         spec, named = _byte_level(texts, pattern), {}

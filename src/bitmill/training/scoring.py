@@ -11,13 +11,19 @@ from bitmill.tokenizer.vocabulary import Vocabulary
 from bitmill.training.blanks import byte_tokens
 
 
-def with_pieces(blank: Spec, pieces: Sequence[tuple[str, float]]) -> Spec:
+def needed_characters(blank: Spec) -> set[str]:
+    """tokenizers matches "<0x41>" in a text like any piece, unless its characters score higher."""
+    return set("".join(byte_tokens(blank.model)))
+
+
+def with_pieces(blank: Spec, pieces: Sequence[tuple[str, float]], unseen: Sequence[str]) -> Spec:
     model = blank.model
     assert isinstance(model, Unigram)
     # tokenizers reads a number exactly only if it has few digits.
     learned = {text: round(score, 9) for text, score in pieces}
-    # It also matches "<0x41>" in a text like any piece, so those six characters must score higher.
-    lowest = float(np.floor(6 * min(learned.values(), default=0.0) - 1))
+    rarest = min(learned.values(), default=0.0)
+    learned |= dict.fromkeys(unseen, rarest)
+    lowest = float(np.floor(6 * rarest - 1))
     scores = dict.fromkeys(model.vocabulary.tokens(), 0.0)
     scores |= dict.fromkeys(byte_tokens(model), lowest) | learned
     trained = replace(

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 from msgspec.structs import replace
 
 import bitmill
+from bitmill import _native
 from bitmill.arguments import one_of, true_or_false, whole_number
 from bitmill.documents.inputs import Name, Names
 from bitmill.documents.layout import Kind, Layout, Quoting
@@ -20,7 +21,7 @@ from bitmill.training import blanks
 from bitmill.training.blanks import Family
 from bitmill.training.counting import Texts
 from bitmill.training.merging import Learner
-from bitmill.training.scoring import with_pieces
+from bitmill.training.scoring import needed_characters, with_pieces
 from bitmill.training.sources import Reported, Source
 from bitmill.training.unigram import learn_unigram
 from bitmill.training.words import word_splitter
@@ -114,19 +115,7 @@ def train(
 
     words = source.count(word_splitter(spec, finds_special=extends), max_words, threads, progress)
     if learner is None:
-        reserved = set(spec.model.vocabulary.tokens())
-        characters = set(map(chr, words.characters()[0].nonzero()[0].tolist())) - reserved
-        held = f"the corpus's {len(characters):,} characters, {held}"
-        _check_size(size, spec.vocab_size + len(characters), held)
-        pieces = learn_unigram(
-            words,
-            size - spec.vocab_size,
-            longest=longest or _LONGEST_PIECE,
-            reserved=reserved,
-            threads=threads,
-            progress=progress,
-        )
-        return from_spec(with_pieces(spec, pieces))
+        return from_spec(_unigram(spec, words, size, longest, held, threads, progress))
     if family != "bpe":
         before = learner.size
         learner.add_characters(words, limit_alphabet)
@@ -135,6 +124,27 @@ def train(
     learner.learn(words, size, least, longest, progress)
     spec = learner.spec()
     return from_spec(replace(spec, reference=blanks.REFERENCE) if family == "bpe" else spec)
+
+
+def _unigram(
+    blank: Spec,
+    words: _native.WordCounts,
+    size: int,
+    longest: int | None,
+    held: str,
+    threads: int,
+    progress: bool | None,
+) -> Spec:
+    reserved = set(blank.model.vocabulary.tokens())
+    seen = set(map(chr, words.characters()[0].nonzero()[0].tolist())) - reserved
+    unseen = sorted(needed_characters(blank) - seen - reserved)
+    characters = len(seen) + len(unseen)
+    _check_size(size, blank.vocab_size + characters, f"an alphabet of {characters:,}, {held}")
+    room, longest = size - blank.vocab_size - len(unseen), longest or _LONGEST_PIECE
+    pieces = learn_unigram(
+        words, room, longest=longest, reserved=reserved, threads=threads, progress=progress
+    )
+    return with_pieces(blank, pieces, unseen)
 
 
 def listed(special_tokens: Iterable[str]) -> list[str]:
