@@ -121,7 +121,7 @@ def test_train(tmp_path):
     printed = run(
         "train", file, "-o", f"{tmp_path}/new/", "--vocab-size=1k", "--special-token=</s>"
     )
-    assert "too few pairs for 1,000" in printed
+    assert "too small for 1,000" in printed
     tok = bitmill.load(tmp_path / "new")
     assert (len(tok.encode(" lowest")), tok.eos_id) == (1, 0)
     assert "overwritten" in run("train", file, "-o", file, "--vocab-size=1k", status=2)

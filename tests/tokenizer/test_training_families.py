@@ -11,6 +11,7 @@ from support import ATOMS, config, documents, load, real, real_file, seeded
 from tokenizers import models, normalizers, pre_tokenizers, trainers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
+import bitmill
 from bitmill import InputError, UnsupportedError, train
 from bitmill.cli import commands
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
