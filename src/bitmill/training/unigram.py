@@ -17,7 +17,6 @@ _LEAST_COUNT = 0.01  # so that no piece is impossible
 # These were chosen by the tokens that held-out text takes. More seeds or more steps of EM fit the
 # corpus's rare words better, and other text worse.
 _SEEDS_PER_PIECE = 5
-_FEWEST_SEEDS = 20_000
 _FLATTENING = 0.6
 
 
@@ -48,14 +47,14 @@ def learn_unigram(
     sizes = _schedule(size)
     with progress_bar("Pruning", len(sizes) + 1, progress, in_bytes=False) as advance:
         model = _Model(words, size, longest, list(reserved), threads)
-        model.keep_best(sizes[0], model.counts)
+        model.keep_best(sizes[0], model.occurrences)
         advance(1)
         for smaller in sizes[1:]:
             if smaller < len(model.counts):
-                model.fit()
-                model.keep_best(smaller, model.losses())
+                model.fit(_FLATTENING)
+                model.keep_best(smaller, model.worth())
             advance(1)
-        model.fit()
+        model.fit(1)
         advance(1)
     pieces = zip(model.lattice.spellings(), model.scores().tolist(), strict=True)
     return sorted((p for p in pieces if p[0] not in unwanted), key=lambda piece: -piece[1])
@@ -64,7 +63,7 @@ def learn_unigram(
 def _schedule(size: int) -> list[int]:
     """Return the number of seeds, and of pieces after each round. The last steps are small."""
     sizes = [size]
-    while sizes[-1] < max(size * _SEEDS_PER_PIECE, _FEWEST_SEEDS):
+    while sizes[-1] < size * _SEEDS_PER_PIECE:
         sizes.append(sizes[-1] * 5 // 4 + 1 if sizes[-1] < 1.9 * size else sizes[-1] * 7 // 4)
     return sizes[::-1]
 
@@ -80,15 +79,16 @@ class _Model:
             occurrences = self.lattice.seed(longest, every_substring, reserved, threads)
             if len(occurrences) >= size:
                 break
-        self.counts: _Floats = occurrences.astype(np.float64) * self.lattice.lengths()
+        self.occurrences: _Floats = occurrences.astype(np.float64)  # used as a piece or not
+        self.counts: _Floats = self.occurrences * self.lattice.lengths()
 
-    def fit(self) -> None:
+    def fit(self, power: float) -> None:
         """Take one step of EM.
 
         A half comes off each count, much as in variational Bayes, to starve pieces that hardly
-        occur. The rest are flattened, so that a piece's parts are still in use if it is dropped.
+        occur. A `power` below 1 keeps a piece's parts in use, in case the piece is dropped.
         """
-        weights = np.maximum(self.counts - 0.5, _LEAST_COUNT) ** _FLATTENING
+        weights = np.maximum(self.counts - 0.5, _LEAST_COUNT) ** power
         self.counts = self.lattice.expected_counts(weights / weights.sum(), self._threads)
 
     def scores(self) -> _Floats:
@@ -96,13 +96,18 @@ class _Model:
         scores: _Floats = np.log(counts / counts.sum())
         return scores
 
-    def losses(self) -> _Floats:
-        """Return how many more tokens the corpus would take without each piece."""
-        return self.counts * (self.lattice.replacement_sizes(self.scores(), self._threads) - 1.0)
+    def worth(self) -> _Floats:
+        """Return the tokens that each piece saves, weighted toward those that other text has too.
+
+        A piece that also occurs within longer ones is likelier to be of use in new words.
+        """
+        saved = self.lattice.replacement_sizes(self.scores(), self._threads) - 1.0
+        worth: _Floats = self.counts * saved * np.sqrt(self.occurrences)
+        return worth
 
     def keep_best(self, size: int, worth: _Floats) -> None:
         worth = np.where(self.lattice.lengths() == 1, np.inf, worth)
         kept = np.zeros(len(worth), np.bool_)
         kept[np.argsort(-worth, kind="stable")[:size]] = True
         self.lattice.keep(kept.view(np.uint8))
-        self.counts = self.counts[kept]
+        self.counts, self.occurrences = self.counts[kept], self.occurrences[kept]
