@@ -23,9 +23,9 @@ std::span<const T> by_piece(const Lattice& lattice, const ArrayIn<T>& values) {
   return view(values);
 }
 
-nb::object seed_lattice(Lattice& lattice, u32 longest, bool every_substring,
-                        const nb::list& reserved, size_t threads) {
-  training::SeedRules rules{longest, every_substring, {}};
+nb::object seed_lattice(Lattice& lattice, u32 longest, u32 all_up_to, const nb::list& reserved,
+                        size_t threads) {
+  training::SeedRules rules{longest, all_up_to, {}};
   for (const nb::handle text : reserved) {
     std::u32string codes(nb::len(text), 0);
     for (size_t at = 0; at < codes.size(); ++at) codes[at] = PyUnicode_ReadChar(text.ptr(), at);

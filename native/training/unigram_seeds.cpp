@@ -30,16 +30,16 @@ class SeedFinder {
       left_varies |= text[one.place - 1] != text[first - 1];
       right_varies |= one.next != group[0].next;
     }
-    const bool is_frequent = count > 1 || rules_.every_substring,
-               is_full = length == rules_.longest;
-    const bool is_useful = (left_varies && right_varies) || is_full || rules_.every_substring;
-    if (length == 1 || (is_frequent && is_useful &&
-                        !rules_.reserved.contains(std::u32string_view(text + first, length)))) {
+    const bool is_full = length == rules_.longest;
+    const bool is_useful =
+        length <= rules_.all_up_to || (count > 1 && ((left_varies && right_varies) || is_full));
+    const std::u32string_view spelling(text + first, length);
+    if (length == 1 || (is_useful && !rules_.reserved.contains(spelling))) {
       pieces.push_back({length, piece, first});
       counts.push_back(count);
       piece = static_cast<u32>(pieces.size() - 1);
     }
-    if (is_full || !is_frequent) return settle(group, piece);
+    if (is_full || (count == 1 && length >= rules_.all_up_to)) return settle(group, piece);
 
     if (right_varies) std::ranges::sort(group, {}, &Occurrence::next);
     while (!group.empty()) {

@@ -9,8 +9,8 @@ namespace bitmill::training {
 
 struct SeedRules {
   u32 longest;  // in characters
-  // Otherwise a substring must occur twice, and not always beside the same character.
-  bool every_substring;
+  // Longer substrings must occur twice, and not always beside the same character.
+  u32 all_up_to;
   std::set<std::u32string, std::less<>> reserved;  // pieces only if they are single characters
 };
 

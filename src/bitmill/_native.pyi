@@ -321,9 +321,9 @@ class Lattice:
 
     def __init__(self, words: WordCounts, /) -> None: ...
     def seed(
-        self, longest: int, every_substring: bool, reserved: list[str], threads: int, /
+        self, longest: int, all_up_to: int, reserved: list[str], threads: int, /
     ) -> NDArray[np.uint64]:
-        """Make the characters and repeated substrings the pieces, and return their counts."""
+        """Make pieces of all short substrings and of repeated ones, and return their counts."""
     def lengths(self) -> _U32: ...
     def spellings(self) -> list[str]: ...
     def keep(self, flags: _U8, /) -> None:

@@ -55,7 +55,7 @@ def random_words(rng):
 def test_estimates_agree_with_a_list_of_all_spellings(rng):
     words, longest = random_words(rng), rng.randint(1, 6)
     lattice = _native.Lattice(counted(words))
-    occurrences = lattice.seed(longest, True, [], 1)
+    occurrences = lattice.seed(longest, longest, [], 1)
     assert dict(zip(lattice.spellings(), occurrences, strict=True)) == substrings(words, longest)
     lattice.keep(np.array([rng.random() < 0.6 for _ in occurrences], np.uint8))
     chances = {piece: rng.uniform(0.001, 0.1) for piece in lattice.spellings()}
@@ -81,7 +81,7 @@ def test_a_long_word_of_unlikely_pieces_does_not_underflow(longest):
     rng = random.Random(0)
     word = "".join(rng.choices("abc", k=600)) * 15
     lattice = _native.Lattice(counted({word: 10**9}))
-    pieces = len(lattice.seed(longest, False, [], 1))
+    pieces = len(lattice.seed(longest, 1, [], 1))
     uses = lattice.expected_counts(np.array([2 ** -rng.uniform(20, 99) for _ in range(pieces)]), 1)
     assert uses @ lattice.lengths() == pytest.approx(len(word) * 10**9)
 
@@ -146,7 +146,10 @@ def test_refusals(words, size, longest, message):
 
 @pytest.mark.parametrize(
     "corpus",
-    [texts.english, *(pytest.param(c, marks=pytest.mark.slow) for c in (texts.code, texts.chinese))],
+    [
+        texts.english,
+        *(pytest.param(c, marks=pytest.mark.slow) for c in (texts.code, texts.chinese)),
+    ],
 )
 def test_held_out_text_takes_no_more_tokens_than_with_sentencepiece(corpus):
     chosen = corpus()[:20]

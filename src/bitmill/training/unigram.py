@@ -16,8 +16,9 @@ _LEAST_COUNT = 0.01  # so that no piece is impossible
 
 # These were chosen by the tokens that held-out text takes. More seeds or more steps of EM fit the
 # corpus's rare words better, and other text worse.
-_SEEDS_PER_PIECE = 5
+_SCHEDULE = (4.5, 2.5, 1.6, 1.25, 1)  # the seeds, and the pieces after each round, in wanted sizes
 _FLATTENING = 0.6
+_LAST_STEPS = 2
 
 
 def learn_unigram(
@@ -44,28 +45,20 @@ def learn_unigram(
         raise InputError(f"the corpus has {needed:,} characters, but there is room for {size:,}")
     size += len(unwanted)
 
-    sizes = _schedule(size)
-    with progress_bar("Pruning", len(sizes) + 1, progress, in_bytes=False) as advance:
+    seeds, *rounds = (int(size * share) for share in _SCHEDULE)
+    with progress_bar("Pruning", len(_SCHEDULE) + _LAST_STEPS, progress, in_bytes=False) as advance:
         model = _Model(words, size, longest, list(reserved), threads)
-        model.keep_best(sizes[0], model.occurrences)
+        model.keep_best(seeds, model.occurrences * np.sqrt(model.lattice.lengths()))
         advance(1)
-        for smaller in sizes[1:]:
-            if smaller < len(model.counts):
-                model.fit(_FLATTENING)
-                model.keep_best(smaller, model.worth())
+        for kept in rounds:
+            model.fit(_FLATTENING)
+            model.keep_best(kept, model.worth())
             advance(1)
-        model.fit(1)
-        advance(1)
+        for _ in range(_LAST_STEPS):
+            model.fit(1)
+            advance(1)
     pieces = zip(model.lattice.spellings(), model.scores().tolist(), strict=True)
     return sorted((p for p in pieces if p[0] not in unwanted), key=lambda piece: -piece[1])
-
-
-def _schedule(size: int) -> list[int]:
-    """Return the number of seeds, and of pieces after each round. The last steps are small."""
-    sizes = [size]
-    while sizes[-1] < size * _SEEDS_PER_PIECE:
-        sizes.append(sizes[-1] * 5 // 4 + 1 if sizes[-1] < 1.9 * size else sizes[-1] * 7 // 4)
-    return sizes[::-1]
 
 
 class _Model:
@@ -75,15 +68,17 @@ class _Model:
         self, words: _native.WordCounts, size: int, longest: int, reserved: list[str], threads: int
     ) -> None:
         self.lattice, self._threads = _native.Lattice(words), threads
-        for every_substring in (False, True):
-            occurrences = self.lattice.seed(longest, every_substring, reserved, threads)
-            if len(occurrences) >= size:
+        all_up_to = 1  # grows only if too few substrings are repeated
+        while True:
+            occurrences = self.lattice.seed(longest, all_up_to, reserved, threads)
+            if len(occurrences) >= size or all_up_to >= longest:
                 break
+            all_up_to *= 2
         self.occurrences: _Floats = occurrences.astype(np.float64)  # used as a piece or not
         self.counts: _Floats = self.occurrences * self.lattice.lengths()
 
     def fit(self, power: float) -> None:
-        """Take one step of EM.
+        """Take a step of EM.
 
         A half comes off each count, much as in variational Bayes, to starve pieces that hardly
         occur. A `power` below 1 keeps a piece's parts in use, in case the piece is dropped.
