@@ -16,9 +16,9 @@ _LEAST_COUNT = 0.01  # so that no piece is impossible
 
 # These were chosen by the tokens that held-out text takes. More seeds or more steps of EM fit the
 # corpus's rare words better, and other text worse.
-_SEEDS_PER_PIECE = 5
-_FEWEST_SEEDS = 20_000
+_SCHEDULE = (4.5, 2.5, 1.6, 1.25, 1)  # the seeds, and the pieces after each round, in wanted sizes
 _FLATTENING = 0.6
+_LAST_STEPS = 2
 
 
 def learn_unigram(
@@ -45,28 +45,20 @@ def learn_unigram(
         raise InputError(f"the corpus has {needed:,} characters, but there is room for {size:,}")
     size += len(unwanted)
 
-    sizes = _schedule(size)
-    with progress_bar("Pruning", len(sizes) + 1, progress, in_bytes=False) as advance:
+    seeds, *rounds = (int(size * share) for share in _SCHEDULE)
+    with progress_bar("Pruning", len(_SCHEDULE) + _LAST_STEPS, progress, in_bytes=False) as advance:
         model = _Model(words, size, longest, list(reserved), threads)
-        model.keep_best(sizes[0], model.counts)
+        model.keep_best(seeds, model.occurrences * np.sqrt(model.lattice.lengths()))
         advance(1)
-        for smaller in sizes[1:]:
-            if smaller < len(model.counts):
-                model.fit()
-                model.keep_best(smaller, model.losses())
+        for kept in rounds:
+            model.fit(_FLATTENING)
+            model.keep_best(kept, model.worth())
             advance(1)
-        model.fit()
-        advance(1)
+        for _ in range(_LAST_STEPS):
+            model.fit(1)
+            advance(1)
     pieces = zip(model.lattice.spellings(), model.scores().tolist(), strict=True)
     return sorted((p for p in pieces if p[0] not in unwanted), key=lambda piece: -piece[1])
-
-
-def _schedule(size: int) -> list[int]:
-    """Return the number of seeds, and of pieces after each round. The last steps are small."""
-    sizes = [size]
-    while sizes[-1] < max(size * _SEEDS_PER_PIECE, _FEWEST_SEEDS):
-        sizes.append(sizes[-1] * 5 // 4 + 1 if sizes[-1] < 1.9 * size else sizes[-1] * 7 // 4)
-    return sizes[::-1]
 
 
 class _Model:
@@ -76,19 +68,22 @@ class _Model:
         self, words: _native.WordCounts, size: int, longest: int, reserved: list[str], threads: int
     ) -> None:
         self.lattice, self._threads = _native.Lattice(words), threads
-        for every_substring in (False, True):
-            occurrences = self.lattice.seed(longest, every_substring, reserved, threads)
-            if len(occurrences) >= size:
+        all_up_to = 1  # grows only if too few substrings are repeated
+        while True:
+            occurrences = self.lattice.seed(longest, all_up_to, reserved, threads)
+            if len(occurrences) >= size or all_up_to >= longest:
                 break
-        self.counts: _Floats = occurrences.astype(np.float64) * self.lattice.lengths()
+            all_up_to *= 2
+        self.occurrences: _Floats = occurrences.astype(np.float64)  # used as a piece or not
+        self.counts: _Floats = self.occurrences * self.lattice.lengths()
 
-    def fit(self) -> None:
-        """Take one step of EM.
+    def fit(self, power: float) -> None:
+        """Take a step of EM.
 
         A half comes off each count, much as in variational Bayes, to starve pieces that hardly
-        occur. The rest are flattened, so that a piece's parts are still in use if it is dropped.
+        occur. A `power` below 1 keeps a piece's parts in use, in case the piece is dropped.
         """
-        weights = np.maximum(self.counts - 0.5, _LEAST_COUNT) ** _FLATTENING
+        weights = np.maximum(self.counts - 0.5, _LEAST_COUNT) ** power
         self.counts = self.lattice.expected_counts(weights / weights.sum(), self._threads)
 
     def scores(self) -> _Floats:
@@ -96,13 +91,18 @@ class _Model:
         scores: _Floats = np.log(counts / counts.sum())
         return scores
 
-    def losses(self) -> _Floats:
-        """Return how many more tokens the corpus would take without each piece."""
-        return self.counts * (self.lattice.replacement_sizes(self.scores(), self._threads) - 1.0)
+    def worth(self) -> _Floats:
+        """Return the tokens that each piece saves, weighted toward those that other text has too.
+
+        A piece that also occurs within longer ones is likelier to be of use in new words.
+        """
+        saved = self.lattice.replacement_sizes(self.scores(), self._threads) - 1.0
+        worth: _Floats = self.counts * saved * np.sqrt(self.occurrences)
+        return worth
 
     def keep_best(self, size: int, worth: _Floats) -> None:
         worth = np.where(self.lattice.lengths() == 1, np.inf, worth)
         kept = np.zeros(len(worth), np.bool_)
         kept[np.argsort(-worth, kind="stable")[:size]] = True
         self.lattice.keep(kept.view(np.uint8))
-        self.counts = self.counts[kept]
+        self.counts, self.occurrences = self.counts[kept], self.occurrences[kept]
