@@ -162,6 +162,8 @@ def test_the_path_chooses_the_format(source, tmp_path, monkeypatch):
     ranks, pattern = load_tiktoken_bpe("f.tiktoken"), beside.pop("pattern")
     saved = tiktoken.Encoding("", pat_str=pattern, mergeable_ranks=ranks, **beside)
     assert saved.encode(text, allowed_special="all") == ids
+    convert("f.tiktoken", "--out", "back.json")
+    assert bitmill.load("back.json").encode(text) == ids
     with pytest.raises(click.UsageError, match="give --to"):
         convert(source, "--out", "g")
 
@@ -200,7 +202,13 @@ def test_a_failure_leaves_the_folder_as_it_was(source, tmp_path, monkeypatch, ou
 
 def test_an_earlier_config_is_updated(source, tmp_path):
     own = {"eos_token": "<e>", "chat_template": "new{{ eos_token }}", "padding_side": "left"}
-    earlier = {"eos_token": "<o>", "bos_token": "<b>", "add_bos_token": True, "mine": 1}
+    earlier = {
+        "eos_token": "<o>",
+        "bos_token": "<b>",
+        "pad_token": "<e>",
+        "add_bos_token": True,
+        "mine": 1,
+    }
     source.with_name("tokenizer_config.json").write_text(json.dumps(own), encoding="utf-8")
     (out := tmp_path / "out").mkdir()
     (out / "tokenizer_config.json").write_text(json.dumps(earlier), encoding="utf-8")
@@ -210,8 +218,21 @@ def test_an_earlier_config_is_updated(source, tmp_path):
     saved, tok = AutoTokenizer.from_pretrained(out), bitmill.load(source.parent)
     assert saved.encode("ab<x><o><e>") == tok.encode("ab<x><o><e>")
     assert saved.apply_chat_template([{"role": "user", "content": ""}], tokenize=False) == "new<e>"
-    assert (saved.special_tokens_map, saved.padding_side) == ({"eos_token": "<e>"}, "left")
+    assert (saved.special_tokens_map, saved.padding_side) == (
+        {"eos_token": "<e>", "pad_token": "<e>"},
+        "left",
+    )
     assert saved.init_kwargs["mine"] == 1
+
+
+def test_another_tokenizer_leaves_nothing_behind(source, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    earlier = {"cls_token": "[CLS]", "model_max_length": 512}
+    (out / "tokenizer_config.json").write_text(json.dumps(earlier), encoding="utf-8")
+    (out / "chat_template.jinja").write_text("old", encoding="utf-8")
+    convert(source, "--out", out)
+    convert(source, "--out", tmp_path / "new", "--to", "folder")
+    assert sorted(contents(out).values()) == sorted(contents(tmp_path / "new").values())
 
 
 @pytest.mark.slow

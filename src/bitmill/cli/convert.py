@@ -47,7 +47,7 @@ def convert(
 
     A rank file's pattern and special tokens are written beside it, to NAME.tiktoken.json.
     """
-    from bitmill.tokenizer.export.saving import options_file
+    from bitmill.tokenizer.export.saving import options_file, with_saved_options
     from bitmill.tokenizer.sources.finding import fetch
     from bitmill.tokenizer.sources.source import CONFIG, MORE_TEMPLATES
     from bitmill.tokenizer.tokenizer import core_of
@@ -56,7 +56,7 @@ def convert(
     if name is None or None not in (model, source):
         raise click.UsageError("give one SOURCE: a file, a folder, a tiktoken encoding or a hub id")
     out = os.path.expanduser(out)  # noqa: PTH111 - Path would drop a final slash
-    to, path, found = _format(out, to), Path(out), fetch(name, revision)
+    to, path, found = _format(out, to), Path(out), with_saved_options(fetch(name, revision))
     if to == "folder":
         _spare(found.paths, [path, path / "tokenizer.json", path / CONFIG, path / MORE_TEMPLATES])
     else:

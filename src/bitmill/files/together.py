@@ -20,6 +20,8 @@ def write_together(files: Mapping[Path, bytes | None]) -> None:
         if path.exists() and not path.is_file():
             raise OSError(errno.EEXIST, "It exists, and is not a regular file", str(path))
     folder = next(iter(files)).parent
+    if folder.exists() and not folder.is_dir():
+        raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(folder))
     with contextlib.ExitStack() as undo:
         for missing in reversed([each for each in (folder, *folder.parents) if not each.exists()]):
             missing.mkdir()

@@ -34,7 +34,7 @@ _OVERRIDING = ("_token", "_tokens", "add_prefix_space", "auto_map", "fast_tokeni
 def companions(lexicon: Lexicon, folder: Path) -> dict[Path, bytes | None]:
     """Return the new content of each file, or None for a file that must go.
 
-    What the folder says already is kept, unless the tokenizer says otherwise.
+    What the folder says already is kept, unless the tokenizer says otherwise or is another one.
     """
     templates = [folder / CHAT_TEMPLATE, *(folder / MORE_TEMPLATES).glob("*.jinja")]
     present = {
@@ -43,10 +43,20 @@ def companions(lexicon: Lexicon, folder: Path) -> dict[Path, bytes | None]:
     with blaming(str(folder)):
         earlier = read_config(Source(str(folder), Format.JSON, b"", present))
     _check_class(present, earlier, folder)
+    if is_another := _describes_another(earlier, lexicon):
+        earlier = Config()
     settings = json.dumps(_settings(lexicon, earlier), indent=2, ensure_ascii=False)
     # A template in its own file would hide those in the config.
-    stale = [file for file in templates if file.exists()] if lexicon.spec.chat_templates else []
+    stale = filter(Path.exists, templates if is_another or lexicon.spec.chat_templates else [])
     return {folder / CONFIG: settings.encode() + b"\n", **dict.fromkeys(stale)}
+
+
+def _describes_another(config: Config, lexicon: Lexicon) -> bool:
+    """Whether a config gives an id to another token, or names only tokens that are unknown here."""
+    if any(lexicon.token_of(n) not in (None, token.content) for n, token in config.listed.items()):
+        return True
+    texts = {token.content for token in (*config.named.values(), *config.listed.values()) if token}
+    return bool(texts) and texts.isdisjoint(lexicon.ids)
 
 
 def _settings(lexicon: Lexicon, earlier: Config) -> dict[str, Any]:

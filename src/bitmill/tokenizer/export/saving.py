@@ -4,14 +4,25 @@ import json
 import os
 from pathlib import Path
 
+import msgspec
+
 from bitmill.files.atomic import write_atomically
+from bitmill.files.byte_order import to_plain_utf8
 from bitmill.files.paths import slashed
 from bitmill.files.together import write_together
 from bitmill.tokenizer.export.folder import companions
 from bitmill.tokenizer.export.rank_file import rank_lines
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
+from bitmill.tokenizer.formats.json_files import decode_json
 from bitmill.tokenizer.formats.rank_file import Ranks
 from bitmill.tokenizer.lexicon import Lexicon
+from bitmill.tokenizer.sources.detection import Format
+from bitmill.tokenizer.sources.source import Source
+
+
+class _Options(msgspec.Struct):
+    pattern: str
+    special_tokens: dict[str, int]
 
 
 def names_folder(path: str | os.PathLike[str]) -> bool:
@@ -32,6 +43,16 @@ def save_json(lexicon: Lexicon, path: str | os.PathLike[str]) -> None:
 
 def options_file(rank_file: Path) -> Path:
     return rank_file.with_name(f"{rank_file.name}.json")
+
+
+def with_saved_options(source: Source) -> Source:
+    """Give a rank file the pattern and the special tokens that `save_ranks` put beside it."""
+    is_rank_file = source.format is Format.RANK_FILE and source.paths
+    if not is_rank_file or not (file := options_file(source.paths[0])).is_file():
+        return source
+    options = decode_json(to_plain_utf8(file.read_bytes()), _Options, str(file))
+    source = source.with_options(options.pattern, options.special_tokens)
+    return source._replace(paths=(*source.paths, file))
 
 
 def save_ranks(file: Ranks, path: Path) -> None:
