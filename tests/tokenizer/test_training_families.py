@@ -14,6 +14,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 import bitmill
 from bitmill import InputError, UnsupportedError, train
 from bitmill.cli import commands
+from bitmill.documents import plain_text
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
 from bitmill.training.blanks import BYTE_TOKENS
 from tools import vocabularies
@@ -278,6 +279,13 @@ def test_refusals_of_every_model(model, options, words):
 def test_refusals_of_options(options, words):
     with pytest.raises(InputError, match=words):
         train(**{"texts": ["ab"], "vocab_size": 300, **options})
+
+
+@seeded
+def test_lines_are_read_in_bulk_as_one_by_one(rng):
+    data = "".join(rng.choices("\n\n\n \t\r\v\f\0\x08\x0e\x1c\xa0a", k=rng.randrange(30))).encode()
+    ours, right = plain_text._parse_lines(data), plain_text._parse_each_line(data)
+    assert (list(ours.records()), ours.line_count) == (list(right.records()), right.line_count)
 
 
 def test_the_command(tmp_path, monkeypatch):

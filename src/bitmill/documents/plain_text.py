@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate, chain
 
+import numpy as np
+
 from bitmill.documents import blocks
 from bitmill.documents.blocks import BadRecordError, Block, LongText, Texts, Unparsed, not_utf8
 from bitmill.documents.streams import without_crlf
@@ -16,6 +18,21 @@ def read_lines(chunks: Chunks) -> Iterator[Block]:
 
 
 def _parse_lines(data: bytes) -> Texts:
+    """Drop the blank lines and the newlines, without making an object of each line."""
+    if not blocks.is_utf8(data):
+        return _parse_each_line(data)
+    codes = np.frombuffer(data + b"\n", np.uint8)
+    in_line = codes != ord("\n")
+    ends = np.flatnonzero(~in_line) + 1
+    sizes = np.diff(ends, prepend=0)
+    visible = (codes != ord(" ")) & ((codes < ord("\t")) | (codes > ord("\r")))
+    kept = np.logical_or.reduceat(visible, ends - sizes)
+    starts = np.cumsum(np.append(0, sizes[kept] - 1), dtype=np.int64)
+    texts = codes[in_line & np.repeat(kept, sizes)]
+    return Texts(starts, texts, np.flatnonzero(kept) + 1, [], len(ends) - 1)
+
+
+def _parse_each_line(data: bytes) -> Texts:
     lines = data.split(b"\n")
     records = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     return Texts.of(records, line_count=len(lines) - 1)
