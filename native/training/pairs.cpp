@@ -20,16 +20,19 @@ void Pairs::add_word(std::span<const u32> ids, u64 count) {
   const auto [known, is_new] =
       weight_indices_.try_emplace(count, static_cast<u32>(weights_.size()));
   if (is_new) weights_.push_back(count);
-  const size_t first = cells_.size();
-  if (ids.size() >= ~u32{0} - first) throw std::length_error("the words have too many tokens");
-  cells_.resize(first + ids.size() + 1, {kGap, known->second});
+  if (ids.size() >= ~u32{0} - cells_.size()) throw std::length_error("the words are too long");
   has_neighbours_.resize(sizes_.size());
-  for (size_t at = 0; at < ids.size(); ++at) {
-    if (ids[at] == kGap) continue;
-    if (ids[at] >= sizes_.size()) throw std::out_of_range("an id is outside the table of sizes");
-    cells_[first + at].token = ids[at];
-    has_neighbours_[ids[at]] = true;
+  const u32 weight = known->second;
+  const std::span<u8> has_neighbours = has_neighbours_;
+  Cell* cell = cells_.room(ids.size() + 1);
+  for (const u32 id : ids) {
+    *cell++ = {id, weight};
+    if (id == kGap) continue;
+    if (id >= has_neighbours.size()) throw std::out_of_range("an id is outside the table of sizes");
+    has_neighbours[id] = true;
   }
+  *cell = {kGap, 0};
+  cells_.advance(ids.size() + 1);
   occurrences_ += count * ids.size();
 }
 
@@ -43,9 +46,13 @@ inline u32 Pairs::before(u32 cell) const {
   return cell - (previous & kCovered ? previous - kCovered : 1);
 }
 
+// `visit` is expected to look each pair up in `table`.
 template <class Visit>
-void Pairs::for_each_pair(Visit visit) const {
+void Pairs::for_each_pair(const PairTable& table, Visit visit) const {
   for (u32 cell = 0, next; cell + 1 < cells_.size(); cell = next) {
+    if (const size_t ahead = cell + kPlacesAhead; ahead + 1 < cells_.size()) {
+      table.prefetch(both(cells_[ahead].token, cells_[ahead + 1].token));
+    }
     next = after(cell);
     const u32 left = cells_[cell].token, right = cells_[next].token;
     if (left != kGap && right != kGap) visit(both(left, right), cell);
@@ -57,7 +64,7 @@ void Pairs::count_again() {
   places_.clear();
   queue_ = {};
   PairTable all;
-  for_each_pair([&](u64 ids, u32 cell) {
+  for_each_pair(all, [&](u64 ids, u32 cell) {
     PairTable::Entry& entry = all.find_or_add(ids);
     entry.count += weights_[cells_[cell].weight];
     ++entry.list;
@@ -67,7 +74,7 @@ void Pairs::count_again() {
     if (u32* first = track(ids, count, places)) next_places.push_back(first);
   }
   all = {};
-  for_each_pair([&](u64 ids, u32 cell) {
+  for_each_pair(tracked_, [&](u64 ids, u32 cell) {
     if (const auto* entry = tracked_.find(ids)) *next_places[entry->list]++ = cell;
   });
 }
@@ -173,6 +180,7 @@ void Pairs::settle_neighbours(const Best& merged, u32 id) {
   };
   for (const Neighbour& each : neighbours_) {
     tracked_.prefetch(pair_of(each.key, merged.left, merged.right));
+    if (each.gained >= floor_) tracked_.prefetch(pair_of(each.key, id, id));
   }
   for (Neighbour& each : neighbours_) {
     neighbour_indices_[each.key] = 0;

@@ -4,13 +4,16 @@ import json
 import random
 from collections import Counter
 
+import click
 import pytest
 import tokenizers
 from support import ATOMS, config, documents, load, real, real_file, seeded
 from tokenizers import models, normalizers, pre_tokenizers, trainers
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
+import bitmill
 from bitmill import InputError, UnsupportedError, train
+from bitmill.cli import commands
 from bitmill.tokenizer.export.tokenizer_json import tokenizer_json
 from bitmill.training.blanks import BYTE_TOKENS
 from tools import vocabularies
@@ -74,6 +77,11 @@ def test_sentencepiece_bpe_has_the_same_merges_among_ties_and_runs(rng):
     check_bpe(texts, **options)
 
 
+def test_the_same_merges_when_the_counts_fall_far():
+    """The frequent pairs run out, so the rare ones must be counted after all."""
+    check_bpe(["abcd abab"] * 20_000 + ["cabbed bead dab"], vocab_size=290)
+
+
 def test_wordpiece_has_the_same_vocabulary():
     """tokenizers numbers `##a` and the like in hash order, and ties go by number. Listing them as
     special tokens gives it our order."""
@@ -110,7 +118,13 @@ def test_other_libraries_load_each_family(model, tmp_path):
 @pytest.mark.parametrize("model", ["sentencepiece-bpe", "unigram"])
 def test_text_never_becomes_a_byte_token(model):
     tok = train(["a<0x41>b c<0x41>d e<0x41>f"] * 9, model=model, vocab_size=400)
-    assert tok.decode(tok.encode("x<0x41>y")) == "x<0x41>y"
+    assert tok.decode(tok.encode("x<0x41>y<0xEF>")) == "x<0x41>y<0xEF>"
+
+
+def test_more_special_tokens_leave_the_usual_ones():
+    tok = train(["a"], model="sentencepiece-bpe", vocab_size=300, special_tokens=["<x>", "<eos>"])
+    assert tok.special_tokens == {"<unk>": 0, "<s>": 1, "<x>": 2, "<eos>": 3}
+    assert (tok.bos_id, tok.eos_id) == (1, 3)
 
 
 @pytest.mark.slow
@@ -139,14 +153,25 @@ def test_like_keeps_the_rules(name, tmp_path):
 @pytest.mark.slow
 def test_like_learns_what_transformers_does():
     path = str(vocabularies.tokenizer_json("roberta-base"))
-    from transformers import PreTrainedTokenizerFast
-
     right = PreTrainedTokenizerFast(tokenizer_file=path).train_new_from_iterator(
         corpus(), 1500, show_progress=False
     )
     tok = train(corpus(), like=real("roberta-base"), vocab_size=1500)
     assert tok.vocab() == right.get_vocab()
     assert [tok.encode(text) for text in trials()] == right(trials()).input_ids
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "file"), [("t5-small", "spiece.model"), ("mistral-v3", "tokenizer.model")]
+)
+def test_like_a_sentencepiece_file(name, file, tmp_path):
+    base = real_file(name, file)
+    tok = train(corpus(), like=base, vocab_size=3000)
+    assert tok.special_tokens.keys() == {*base.special_tokens, "<unk>"}
+    for text in ["ﬁne  Ａ", " x y "]:
+        assert tok.decode(tok.encode(text)) == base.decode(base.encode(text))
+    check_saved(tok, tmp_path)
 
 
 def llama_like():
@@ -199,6 +224,7 @@ def test_rare_characters_can_be_left_to_the_bytes():
     assert tok.encode_with_offsets("aaa日").tokens == ["▁aaa", "<0xE6>", "<0x97>", "<0xA5>"]
 
 
+@pytest.mark.slow
 def test_a_cap_keeps_exactly_the_most_frequent_words(tmp_path):
     rng = random.Random(0)
     words = [f"{rng.randrange(200_000):040x}"[::-1] for _ in range(130_000)]  # several tallies full
@@ -240,7 +266,7 @@ def test_refusals_of_every_model(model, options, words):
         ({"model": "bert"}, "model must be"),
         ({"model": "wordpiece", "vocab_size": 7}, "at least 8, for an alphabet of 3"),
         ({"model": "sentencepiece-bpe", "vocab_size": 261}, "at least 262.*limit_alphabet"),
-        ({"model": "unigram", "vocab_size": 261}, "at least 262, for the corpus's 3 characters"),
+        ({"model": "unigram", "vocab_size": 261}, "at least 281, for an alphabet of 22"),
         ({"model": "unigram", "min_frequency": 2}, "min_frequency does not apply"),
         ({"model": "unigram", "limit_alphabet": 2}, "limit_alphabet does not apply"),
         ({"limit_alphabet": 2}, "limit_alphabet does not apply"),
@@ -252,6 +278,24 @@ def test_refusals_of_every_model(model, options, words):
 def test_refusals_of_options(options, words):
     with pytest.raises(InputError, match=words):
         train(**{"texts": ["ab"], "vocab_size": 300, **options})
+
+
+def test_the_command(tmp_path, monkeypatch):
+    def run(*arguments):
+        command = ["train", "a.txt", "--vocab-size=300", *arguments]
+        return commands.main(command, standalone_mode=False)
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.txt").write_text("low lower lowest")
+    run("--model=wordpiece", "--out=first/")
+    run("--like=first", "--out=second.bitmill")
+    right = train(["low lower lowest"], model="wordpiece", vocab_size=300)
+    assert bitmill.load("first").vocab() == bitmill.load("second.bitmill").vocab() == right.vocab()
+    assert not (tmp_path / "second.bitmill").read_bytes().startswith(b"{")
+    with pytest.raises(click.UsageError, match="would be overwritten"):
+        run("--like=first", "--out=first/")
+    with pytest.raises(click.UsageError, match="bitmill convert"):
+        run("--out=a.tiktoken")
 
 
 def test_refusals_of_tokenizers():
