@@ -48,7 +48,7 @@ inline u32 Pairs::before(u32 cell) const {
 
 // `visit` is expected to look each pair up in `table`.
 template <class Visit>
-void Pairs::for_each_pair(const PairTable& table, Visit visit) const {
+void Pairs::for_each_pair(const PairCounts& table, Visit visit) const {
   for (u32 cell = 0, next; cell + 1 < cells_.size(); cell = next) {
     if (const size_t ahead = cell + kPlacesAhead; ahead + 1 < cells_.size()) {
       table.prefetch(both(cells_[ahead].token, cells_[ahead + 1].token));
@@ -63,9 +63,9 @@ void Pairs::count_again() {
   tracked_ = {};
   places_.clear();
   queue_ = {};
-  PairTable all;
+  PairCounts all;
   for_each_pair(all, [&](u64 ids, u32 cell) {
-    PairTable::Entry& entry = all.find_or_add(ids);
+    PairCounts::Entry& entry = all.find_or_add(ids);
     entry.count += weights_[cells_[cell].weight];
     ++entry.list;
   });

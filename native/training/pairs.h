@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/buffer.h"
-#include "training/pair_table.h"
+#include "training/pair_counts.h"
 
 namespace bitmill::training {
 
@@ -80,7 +80,7 @@ class Pairs {
   u32 after(u32 cell) const;
   u32 before(u32 cell) const;
   template <class Visit>
-  void for_each_pair(const PairTable& table, Visit visit) const;
+  void for_each_pair(const PairCounts& table, Visit visit) const;
   void count_again();
   u32* track(u64 ids, u64 count, u32 places);
   void merge_at(u32 cell, u32 second, u32 id);
@@ -95,7 +95,7 @@ class Pairs {
   u64 occurrences_ = 0;  // of all tokens at the start
 
   u64 floor_ = 0;  // zero before the first count
-  PairTable tracked_;
+  PairCounts tracked_;
   std::vector<std::vector<u32>> places_;  // in the order of the text; some are out of date
   std::priority_queue<Candidate> queue_;
   std::vector<u8> has_neighbours_;  // by token: whether it may be in some pair

@@ -8,7 +8,7 @@
 namespace bitmill::training {
 
 // A hash table from two tokens to their count. Nothing is ever removed.
-class PairTable {
+class PairCounts {
  public:
   static constexpr u64 kVacant = ~u64{0};
 
