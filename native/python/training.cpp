@@ -74,8 +74,9 @@ std::optional<std::tuple<u32, u32, u64>> best(Pairs& pairs) {
 
 void bind_training(nb::module_& module) {
   nb::class_<Pairs>(module, "Pairs")
-      .def("__init__", [](Pairs* self, const ArrayIn<u32>& sizes, size_t longest,
-                          size_t merges) { new (self) Pairs(view(sizes), longest, merges); })
+      .def("__init__",
+           [](Pairs* self, const ArrayIn<u32>& sizes, size_t longest, size_t merges,
+              size_t threads) { new (self) Pairs(view(sizes), longest, merges, threads); })
       .def("add_encoded", add_encoded)
       .def("add_characters", add_characters)
       .def("best", best)

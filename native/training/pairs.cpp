@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/parallel.h"
+
 namespace bitmill::training {
 namespace {
 
@@ -10,6 +12,14 @@ namespace {
 constexpr u64 kFloorDivisor = 128;
 constexpr u64 kFloorStep = 8;
 constexpr size_t kPlacesAhead = 12;
+constexpr size_t kLongestSearch = 4096;  // for the end of a word
+constexpr size_t kLeastShare = 256;      // places that are worth a thread
+
+template <class Task>
+void on_threads(size_t threads, Task task) {
+  if (threads == 1) return task(0);
+  run_in_parallel(threads, threads, [&](size_t part, size_t) { task(part); }, Poll([] {}));
+}
 
 u64 both(u32 left, u32 right) { return u64{left} << 32 | right; }
 
@@ -46,10 +56,29 @@ inline u32 Pairs::before(u32 cell) const {
   return cell - (previous & kCovered ? previous - kCovered : 1);
 }
 
+// Divides a list of ascending cells among threads, so that no two of them have the same word.
+// Returns where each part of the list begins, and then its end.
+template <class CellAt>
+std::vector<u32> Pairs::borders(size_t count, CellAt cell_at) const {
+  const size_t parts = std::min(neighbours_.size(), count / kLeastShare);
+  std::vector<u32> found{0};
+  for (size_t part = 1; part < parts; ++part) {
+    size_t at = std::max<size_t>(count * part / parts, found.back());
+    if (at == count) break;
+    u32 gap = cell_at(at);
+    for (size_t tried = 0; tried < kLongestSearch && cells_[gap].token != kGap; ++tried) ++gap;
+    if (cells_[gap].token != kGap) continue;
+    while (at < count && cell_at(at) < gap) ++at;
+    found.push_back(static_cast<u32>(at));
+  }
+  found.push_back(static_cast<u32>(count));
+  return found;
+}
+
 // `visit` is expected to look each pair up in `table`.
 template <class Visit>
-void Pairs::for_each_pair(const PairCounts& table, Visit visit) const {
-  for (u32 cell = 0, next; cell + 1 < cells_.size(); cell = next) {
+void Pairs::for_each_pair(u32 first, u32 last, const PairCounts& table, Visit visit) const {
+  for (u32 cell = first, next; cell < last; cell = next) {
     if (const size_t ahead = cell + kPlacesAhead; ahead + 1 < cells_.size()) {
       table.prefetch(both(cells_[ahead].token, cells_[ahead + 1].token));
     }
@@ -63,19 +92,41 @@ void Pairs::count_again() {
   tracked_ = {};
   places_.clear();
   queue_ = {};
-  PairCounts all;
-  for_each_pair(all, [&](u64 ids, u32 cell) {
-    PairCounts::Entry& entry = all.find_or_add(ids);
-    entry.count += weights_[cells_[cell].weight];
-    ++entry.list;
+  const auto ends = borders(cells_.size() - 1, [](size_t at) { return static_cast<u32>(at); });
+  std::vector<PairCounts> parts(ends.size() - 1);
+  on_threads(parts.size(), [&](size_t part) {
+    PairCounts own;
+    for_each_pair(ends[part], ends[part + 1], own, [&](u64 ids, u32 cell) {
+      PairCounts::Entry& entry = own.find_or_add(ids);
+      entry.count += weights_[cells_[cell].weight];
+      ++entry.list;
+    });
+    parts[part] = std::move(own);
   });
-  std::vector<u32*> next_places;
-  for (const auto& [ids, count, places] : all.entries()) {
-    if (u32* first = track(ids, count, places)) next_places.push_back(first);
+
+  // Each part writes a pair's places after those of the parts before it.
+  std::vector<std::vector<u32*>> next_places(parts.size());
+  for (size_t first = 0; first < parts.size(); ++first) {
+    for (const PairCounts::Entry& entry : parts[first].entries()) {
+      if (entry.ids == PairCounts::kVacant || tracked_.find(entry.ids)) continue;
+      u64 count = 0;
+      u32 earlier[kMostThreads + 1]{};
+      for (size_t part = 0; part < parts.size(); ++part) {
+        const PairCounts::Entry* own = parts[part].find(entry.ids);
+        count += own ? own->count : 0;
+        earlier[part + 1] = earlier[part] + (own ? own->list : 0);
+      }
+      if (u32* room = track(entry.ids, count, earlier[parts.size()])) {
+        for (size_t part = 0; part < parts.size(); ++part)
+          next_places[part].push_back(room + earlier[part]);
+      }
+    }
   }
-  all = {};
-  for_each_pair(tracked_, [&](u64 ids, u32 cell) {
-    if (const auto* entry = tracked_.find(ids)) *next_places[entry->list]++ = cell;
+  parts.clear();
+  on_threads(next_places.size(), [&](size_t part) {
+    for_each_pair(ends[part], ends[part + 1], tracked_, [&](u64 ids, u32 cell) {
+      if (const auto* entry = tracked_.find(ids)) *next_places[part][entry->list]++ = cell;
+    });
   });
 }
 
@@ -118,10 +169,26 @@ void Pairs::merge_best(u32 id) {
   sizes_.resize(std::max(sizes_.size(), size_t{id} + 1));
   sizes_[id] = sizes_[pair->left] + sizes_[pair->right];
   has_neighbours_.resize(sizes_.size());
-  neighbour_indices_.resize(2 * sizes_.size());
 
   const auto places =
       std::exchange(places_[tracked_.find(both(pair->left, pair->right))->list], {});
+  const auto ends = borders(places.size(), [&](size_t at) { return places[at]; });
+  const std::span<Neighbours> met(neighbours_.data(), ends.size() - 1);
+  on_threads(met.size(), [&](size_t part) {
+    merge_places(std::span(places).subspan(ends[part], ends[part + 1] - ends[part]), *pair, id,
+                 met[part]);
+  });
+  for (Neighbours& later : met.subspan(1)) met[0].include(later);
+  settle(met[0], *pair, id);
+  for (Neighbours& later : met.subspan(1)) later.share_room(met[0]);
+  on_threads(met.size(), [&](size_t part) { met[part].write_places(); });
+
+  if (has_neighbours_[id]) count_again();  // the token is not new, so older pairs have grown
+  has_neighbours_[id] = true;
+}
+
+void Pairs::merge_places(std::span<const u32> places, const Best& pair, u32 id, Neighbours& met) {
+  met.reset(sizes_.size());
   for (size_t at = 0; at < places.size() + kPlacesAhead; ++at) {
     if (at < places.size()) {
       __builtin_prefetch(&cells_[places[at] - 1]);
@@ -129,32 +196,28 @@ void Pairs::merge_best(u32 id) {
     }
     if (at < kPlacesAhead) continue;
     const u32 cell = places[at - kPlacesAhead];
-    if (cells_[cell].token != pair->left) continue;
-    if (const u32 second = after(cell); cells_[second].token == pair->right) {
-      merge_at(cell, second, id);
+    if (cells_[cell].token != pair.left) continue;
+    if (const u32 second = after(cell); cells_[second].token == pair.right) {
+      merge_at(cell, second, id, met);
     }
   }
-  settle_neighbours(*pair, id);
-  if (has_neighbours_[id]) count_again();  // the token is not new, so older pairs have grown
-  has_neighbours_[id] = true;
 }
 
-inline void Pairs::merge_at(u32 cell, u32 second, u32 id) {
+inline void Pairs::merge_at(u32 cell, u32 second, u32 id, Neighbours& met) {
   const u64 weight = weights_[cells_[cell].weight];
   const u32 previous = before(cell), next = after(second);
   if (const u32 token = cells_[previous].token; token != kGap) {
-    Neighbour& earlier = neighbour(2 * token, previous);
+    Neighbour& earlier = met.meet(2 * token, previous);
     earlier.gained += weight;
     // In "abab", the second merge undoes the pair that the first made with "a".
-    const u32 undone = token == id ? neighbour_indices_[2 * cells_[cell].token + 1] : 0;
-    if (undone) {
-      neighbours_[undone - 1].gained -= weight;
+    if (Neighbour* undone = token == id ? met.find(2 * cells_[cell].token + 1) : nullptr) {
+      undone->gained -= weight;
     } else {
       earlier.lost += weight;
     }
   }
   if (const u32 token = cells_[next].token; token != kGap) {
-    Neighbour& later = neighbour(2 * token + 1, cell);
+    Neighbour& later = met.meet(2 * token + 1, cell);
     later.gained += weight;
     later.lost += weight;
   }
@@ -162,42 +225,24 @@ inline void Pairs::merge_at(u32 cell, u32 second, u32 id) {
   cells_[cell + 1].token = cells_[second].token = cells_[next - 1].token = kCovered | (next - cell);
 }
 
-// Also notes that a pair of this neighbour and the new token begins at `cell`.
-inline Pairs::Neighbour& Pairs::neighbour(u32 key, u32 cell) {
-  u32& index = neighbour_indices_[key];
-  if (!index) {
-    neighbours_.push_back({key});
-    index = static_cast<u32>(neighbours_.size());
-  }
-  new_places_.push_back({cell, index - 1});
-  ++neighbours_[index - 1].places;
-  return neighbours_[index - 1];
-}
-
-void Pairs::settle_neighbours(const Best& merged, u32 id) {
+void Pairs::settle(Neighbours& met, const Best& merged, u32 id) {
   const auto pair_of = [](u32 key, u32 left, u32 right) {
     return key % 2 ? both(right, key / 2) : both(key / 2, left);
   };
-  for (const Neighbour& each : neighbours_) {
+  for (const Neighbour& each : met.all) {
     tracked_.prefetch(pair_of(each.key, merged.left, merged.right));
     if (each.gained >= floor_) tracked_.prefetch(pair_of(each.key, id, id));
   }
-  for (Neighbour& each : neighbours_) {
-    neighbour_indices_[each.key] = 0;
+  for (Neighbour& each : met.all) {
     if (auto* old = tracked_.find(pair_of(each.key, merged.left, merged.right))) {
       const bool was_candidate = old->count >= floor_;
       old->count -= each.lost;
       if (was_candidate && old->count < floor_) places_[old->list] = std::vector<u32>();
     }
   }
-  for (Neighbour& each : neighbours_) {
+  for (Neighbour& each : met.all) {
     each.next_place = track(pair_of(each.key, id, id), each.gained, each.places);
   }
-  for (const auto [cell, index] : new_places_) {
-    if (u32*& place = neighbours_[index].next_place) *place++ = cell;
-  }
-  neighbours_.clear();
-  new_places_.clear();
 }
 
 }  // namespace bitmill::training

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/buffer.h"
+#include "training/neighbours.h"
 #include "training/pair_counts.h"
 
 namespace bitmill::training {
@@ -27,9 +28,12 @@ class Pairs {
   };
 
   // `sizes` has each token's length. A pair that is longer than `longest` is never counted. The
-  // number of `merges` to come is a guess, which affects only the speed.
-  Pairs(std::span<const u32> sizes, size_t longest, size_t merges)
-      : sizes_(sizes.begin(), sizes.end()), longest_(longest), merges_(merges) {
+  // number of `merges` to come is a guess, which like `threads` affects only the speed.
+  Pairs(std::span<const u32> sizes, size_t longest, size_t merges, size_t threads)
+      : sizes_(sizes.begin(), sizes.end()),
+        longest_(longest),
+        merges_(merges),
+        neighbours_(std::clamp<size_t>(threads, 1, kMostThreads)) {
     cells_.push({kGap, 0});
   }
 
@@ -49,6 +53,7 @@ class Pairs {
 
  private:
   static constexpr u32 kCovered = 0x80000000;
+  static constexpr size_t kMostThreads = 8;
 
   // A merged token is in the first of its cells. The others are kCovered, and the second and the
   // last of them also say how many cells the token has. A kGap lies between the words.
@@ -65,30 +70,21 @@ class Pairs {
     }
   };
 
-  // A token on one side of the pair that is being merged.
-  struct Neighbour {
-    u32 key;  // twice the token, plus one if it follows
-    u32 places = 0;
-    u64 lost = 0, gained = 0;  // by its pair with the old token, and with the new
-    u32* next_place = nullptr;
-  };
-
-  struct NewPlace {
-    u32 cell, neighbour;
-  };
-
   u32 after(u32 cell) const;
   u32 before(u32 cell) const;
+  template <class CellAt>
+  std::vector<u32> borders(size_t count, CellAt cell_at) const;
   template <class Visit>
-  void for_each_pair(const PairCounts& table, Visit visit) const;
+  void for_each_pair(u32 first, u32 last, const PairCounts& table, Visit visit) const;
   void count_again();
   u32* track(u64 ids, u64 count, u32 places);
-  void merge_at(u32 cell, u32 second, u32 id);
-  Neighbour& neighbour(u32 key, u32 cell);
-  void settle_neighbours(const Best& merged, u32 id);
+  void merge_places(std::span<const u32> places, const Best& pair, u32 id, Neighbours& met);
+  void merge_at(u32 cell, u32 second, u32 id, Neighbours& met);
+  void settle(Neighbours& met, const Best& merged, u32 id);
 
   std::vector<u32> sizes_;
   size_t longest_, merges_;
+  std::vector<Neighbours> neighbours_;  // by thread
   Buffer<Cell> cells_;
   std::vector<u64> weights_{0};  // the distinct counts of words
   std::unordered_map<u64, u32> weight_indices_;
@@ -99,10 +95,6 @@ class Pairs {
   std::vector<std::vector<u32>> places_;  // in the order of the text; some are out of date
   std::priority_queue<Candidate> queue_;
   std::vector<u8> has_neighbours_;  // by token: whether it may be in some pair
-
-  std::vector<Neighbour> neighbours_;
-  std::vector<u32> neighbour_indices_;  // by key: the index plus one, or zero
-  std::vector<NewPlace> new_places_;
 };
 
 }  // namespace bitmill::training

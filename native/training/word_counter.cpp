@@ -10,8 +10,13 @@ void WordCounter::add(std::span<const Part> parts) {
   Window& window = tally->bench.window;
   for (const auto& [text, begin, end] : parts) {
     encoder_.splitter().for_each_window(text, begin, end, tally->bench, [&] {
-      window.for_each_open_piece(
-          [&](size_t from, size_t to) { tally->words.add(window.slice(from, to), 1); });
+      Bytes batch[WordCounts::kBatch];
+      size_t count = 0;
+      window.for_each_open_piece([&](size_t from, size_t to) {
+        batch[count++] = window.slice(from, to);
+        if (count == std::size(batch)) tally->words.add_each({batch, std::exchange(count, 0)});
+      });
+      tally->words.add_each({batch, count});
     });
   }
   tally->bench.trim();

@@ -45,8 +45,18 @@ inline WordCounts::Slot& WordCounts::slot_of(Bytes text, u32 hash) {
   }
 }
 
-void WordCounts::add(Bytes text, u64 count) {
-  const u32 hash = hash_of(text);
+void WordCounts::add(Bytes text, u64 count) { add(text, hash_of(text), count); }
+
+void WordCounts::add_each(std::span<const Bytes> words) {
+  u32 hashes[kBatch];
+  for (size_t i = 0; i < words.size(); ++i)
+    prefetch(&slots_[home_of(hashes[i] = hash_of(words[i]))]);
+  for (size_t i = 0; i < words.size() && size(); ++i)
+    prefetch(&words_[std::max(slots_[home_of(hashes[i])].word, 1u) - 1]);
+  for (size_t i = 0; i < words.size(); ++i) add(words[i], hashes[i], 1);
+}
+
+inline void WordCounts::add(Bytes text, u32 hash, u64 count) {
   Slot& slot = slot_of(text, hash);
   if (slot.word) {
     words_[slot.word - 1].count += count;

@@ -12,6 +12,10 @@ class WordCounts {
   // Reads up to 7 bytes past the word.
   void add(Bytes word, u64 count);
 
+  // Adds each of up to kBatch words once, with their misses of the cache side by side.
+  static constexpr size_t kBatch = 64;
+  void add_each(std::span<const Bytes> words);
+
   // Takes over the words of `other`, and leaves it empty.
   void absorb(WordCounts& other);
 
@@ -44,6 +48,7 @@ class WordCounts {
 
   size_t home_of(u32 hash) const { return static_cast<size_t>(u64{hash} * slots_.size() >> 32); }
   Slot& slot_of(Bytes word, u32 hash);
+  void add(Bytes word, u32 hash, u64 count);
   void grow();
 
   Buffer<u8> text_;

@@ -338,7 +338,7 @@ class Lattice:
 class Pairs:
     """The counts of adjacent tokens in a corpus's words, kept up to date as pairs are merged."""
 
-    def __init__(self, sizes: _U32, longest: int, merges: int, /) -> None:
+    def __init__(self, sizes: _U32, longest: int, merges: int, threads: int, /) -> None:
         """`sizes` has each id's length, and pairs longer than `longest` are not counted.
 
         The number of `merges` to come is a guess, which affects only the speed.

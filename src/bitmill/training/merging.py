@@ -86,9 +86,11 @@ class Learner:
                 if bits >> place & 1:
                     self._characters[code, place] = self._id_for(prefix + chr(code) + suffix)
 
-    def _pairs_in(self, words: _native.WordCounts, longest: int, merges: int) -> _native.Pairs:
+    def _pairs_in(
+        self, words: _native.WordCounts, longest: int, merges: int, threads: int
+    ) -> _native.Pairs:
         """Spell the words with the tokens so far, and leave `words` empty."""
-        pairs = _native.Pairs(self._lengths(), min(longest, _NEVER_MERGED - 1), merges)
+        pairs = _native.Pairs(self._lengths(), min(longest, _NEVER_MERGED - 1), merges, threads)
         if not self._extends and not isinstance(self._model, ByteBpe):
             pairs.add_characters(words, self._characters.ravel())
             return pairs
@@ -117,9 +119,10 @@ class Learner:
         size: int,
         least: int,
         longest: int | None,
+        threads: int,
         progress: bool | None,
     ) -> None:
-        pairs = self._pairs_in(words, longest or _NEVER_MERGED, size - self.size)
+        pairs = self._pairs_in(words, longest or _NEVER_MERGED, size - self.size, threads)
         with progress_bar("Merging", size - self.size, progress, in_bytes=False) as advance:
             while self.size < size and (best := pairs.best()):
                 left, right, count = best

@@ -121,7 +121,7 @@ def train(
         learner.add_characters(words, limit_alphabet)
         held = f"an alphabet of {learner.size - before:,}, {held}"
         _check_size(size, learner.size, held, "; or set " + option("limit_alphabet"))
-    learner.learn(words, size, least, longest, progress)
+    learner.learn(words, size, least, longest, threads, progress)
     spec = learner.spec()
     return from_spec(replace(spec, reference=blanks.REFERENCE) if family == "bpe" else spec)
 

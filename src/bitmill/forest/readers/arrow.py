@@ -77,7 +77,10 @@ class ArrowReader(Reader):
             tensor = X.to_tensor(null_to_nan=True, row_major=False)
         except (TypeError, sys.modules["pyarrow"].ArrowException):
             raise OutdatedError from None
-        return [np.asarray(tensor).T]
+        matrix = np.asarray(tensor)
+        if matrix.dtype == np.float16:  # pyarrow 18 gives its nulls as zeros
+            raise OutdatedError
+        return [matrix.T]
 
 
 def _codes(column: Any, codes: Codes) -> Iterable[float]:
