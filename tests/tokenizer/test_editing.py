@@ -157,7 +157,7 @@ def test_saving_over_the_source_folder(layout, tmp_path):
         files |= folder.configured() | {"chat_template.jinja": old}
         files |= {"special_tokens_map.json": {"eos_token": "<e>", "pad_token": "<e>"}}
     tok = bitmill.load(folder.write(tmp_path, files)).with_tokens(**EDIT, chat_template=TEMPLATE)
-    tok.save_json(tmp_path)
+    tok.save_json(tmp_path, update_config=True)
     right = auto(tmp_path)
     assert_same(tok, right, random_texts())
     assert_same(bitmill.load(tmp_path), right, random_texts())

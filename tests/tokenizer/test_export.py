@@ -1,7 +1,10 @@
 """What `save_json` writes gives the same ids in tokenizers."""
 
+import json
+
 import pytest
 from support import (
+    config,
     documents,
     families,
     load,
@@ -101,6 +104,27 @@ def test_scored_pieces_of_gguf(tmp_path):
     tokens, columns, _ = pieces("mistral-v1", "tokenizer.model")
     tok = bitmill.load(write(tmp_path, "llama", tokens, **columns))
     assert_exported(tok, [*documents()[::4], hard_text("<s>", "</s>", "    ")])
+
+
+def test_a_folder_keeps_its_config(tmp_path):
+    (tmp_path / "tokenizer_config.json").write_text("{}")
+    load(config()).save_json(tmp_path)
+    assert (tmp_path / "tokenizer_config.json").read_text() == "{}"
+    assert json.loads((tmp_path / "tokenizer.json").read_bytes())["model"]["type"] == "BPE"
+
+
+@pytest.mark.parametrize("name", ["tokenizer_config.json", "chat_template.jinja"])
+def test_kept_settings_that_disagree_are_reported(name, tmp_path):
+    tok = load(config()).with_tokens(eos="<end>", chat_template="{{ messages }}")
+    (kept := tmp_path / name).write_text("{}")
+    with pytest.warns(UserWarning, match="were kept.*chat template.*update_config"):
+        tok.save_json(tmp_path)
+    assert kept.read_text() == "{}"
+    tok.save_json(tmp_path, update_config=True)
+    tok.save_json(tmp_path)  # they now agree, so there is no warning
+    assert AutoTokenizer.from_pretrained(tmp_path).chat_template == "{{ messages }}"
+    with pytest.raises(bitmill.InputError, match="is for a folder"):
+        tok.save_json(tmp_path / "a.json", update_config=True)
 
 
 def test_a_folder_is_ready_for_transformers(tmp_path):

@@ -66,8 +66,10 @@ def convert(
         tokenizer.save(path)
     elif to == "tiktoken":
         _write_ranks(core_of(tokenizer).lexicon.spec, path)
+    elif to == "folder":
+        tokenizer.save_json(f"{path}/", update_config=True)
     else:
-        tokenizer.save_json(f"{path}/" if to == "folder" else path)
+        tokenizer.save_json(path)
 
 
 def _format(out: str, to: str | None) -> str:

@@ -693,21 +693,23 @@ class Tokenizer(_native.EncodeMethods):
         """
         write_image(Path(path), self._core.sections_to_save())
 
-    def save_json(self, path: str | os.PathLike[str]) -> None:
+    def save_json(self, path: str | os.PathLike[str], *, update_config: bool = False) -> None:
         """Write a tokenizer.json that gives the same ids.
 
         A folder, or a path that ends in `/`, gets a file of that name and a tokenizer_config.json
-        for `AutoTokenizer`. A config that is there already is updated.
+        for `AutoTokenizer`. A config or chat template that is there already is kept, with a
+        warning if it disagrees with this tokenizer, unless `update_config` is true.
 
         >>> tok.save_json("tokenizer.json")
 
         Raises:
             UnsupportedError: No tokenizer.json would give the same ids. The message says why.
+            InputError: `update_config` is true, and the path is not a folder's.
             OSError: The file cannot be written.
         """
         from bitmill.tokenizer.export.saving import save_json
 
-        save_json(self._core.lexicon, path)
+        save_json(self._core.lexicon, path, updates=update_config)
 
     def describe(self) -> str:
         """Describe the model, and the kernels that run it, for people to read.

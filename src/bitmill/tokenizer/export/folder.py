@@ -31,19 +31,27 @@ _CUSTOMARY = {
 _OVERRIDING = ("_token", "_tokens", "add_prefix_space", "auto_map", "fast_tokenizer_files")
 
 
-def companions(lexicon: Lexicon, folder: Path) -> dict[Path, bytes | None]:
+def companions(lexicon: Lexicon, folder: Path, *, updates: bool) -> dict[Path, bytes | None]:
     """Return the new content of each file, or None for a file that must go.
 
-    What the folder says already is kept, unless the tokenizer says otherwise or is another one.
+    An update keeps what the folder says, unless the tokenizer says otherwise or is another one.
+    Without `updates`, no file that is there changes.
     """
     templates = [folder / CHAT_TEMPLATE, *(folder / MORE_TEMPLATES).glob("*.jinja")]
-    present = {
-        name: (folder / name).read_bytes() for name in COMPANIONS if (folder / name).exists()
-    }
+    names = {*COMPANIONS, *(path.relative_to(folder).as_posix() for path in templates)}
+    present = {name: (folder / name).read_bytes() for name in names if (folder / name).exists()}
     with blaming(str(folder)):
         earlier = read_config(Source(str(folder), Format.JSON, b"", present))
     _check_class(present, earlier, folder)
-    if is_another := _describes_another(earlier, lexicon):
+    is_another = _describes_another(earlier, lexicon)
+    if not updates:
+        has_config = CONFIG in present
+        if has_config or any(map(Path.exists, templates)):
+            _check_kept(lexicon, earlier, folder, is_another=is_another and has_config)
+        if has_config:
+            return {}
+        templates = []
+    if is_another:
         earlier = Config()
     settings = json.dumps(_settings(lexicon, earlier), indent=2, ensure_ascii=False)
     # A template in its own file would hide those in the config.
@@ -57,6 +65,27 @@ def _describes_another(config: Config, lexicon: Lexicon) -> bool:
         return True
     texts = {token.content for token in (*config.named.values(), *config.listed.values()) if token}
     return bool(texts) and texts.isdisjoint(lexicon.ids)
+
+
+def _check_kept(lexicon: Lexicon, kept: Config, folder: Path, *, is_another: bool) -> None:
+    """Warn if the files that are kept would hide what the tokenizer says."""
+    spec = lexicon.spec
+    roles = {"bos_token": spec.bos_id, "eos_token": spec.eos_id, "pad_token": spec.pad_id}
+    named = {role: token.content for role, token in kept.named.items() if token}
+    differing = [
+        role
+        for role, number in roles.items()
+        if number is not None and named.get(role) != lexicon.token_of(number)
+    ]
+    if spec.chat_templates and spec.chat_templates != kept.chat_templates:
+        differing.append("chat template")
+    if is_another or differing:
+        cause = "belong to another tokenizer" if is_another else f"differ in {', '.join(differing)}"
+        warnings.warn(
+            f"the settings in {folder} were kept, and they {cause}; to replace them, "
+            "call save_json with update_config=True, or save into an empty folder",
+            stacklevel=5,
+        )
 
 
 def _settings(lexicon: Lexicon, earlier: Config) -> dict[str, Any]:

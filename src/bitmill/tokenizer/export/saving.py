@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from bitmill.errors import InputError
 from bitmill.files.atomic import write_atomically
 from bitmill.files.byte_order import to_plain_utf8
 from bitmill.files.paths import slashed
@@ -33,10 +34,12 @@ def file_of(path: str | os.PathLike[str]) -> Path:
     return Path(path, "tokenizer.json") if names_folder(path) else Path(path)
 
 
-def save_json(lexicon: Lexicon, path: str | os.PathLike[str]) -> None:
+def save_json(lexicon: Lexicon, path: str | os.PathLike[str], *, updates: bool) -> None:
     content = tokenizer_json(lexicon)
     if names_folder(path):
-        write_together({file_of(path): content, **companions(lexicon, Path(path))})
+        write_together({file_of(path): content, **companions(lexicon, Path(path), updates=updates)})
+    elif updates:
+        raise InputError(f"update_config is for a folder, and {path} names a file")
     else:
         write_atomically(Path(path), [content])
 
