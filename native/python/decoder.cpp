@@ -146,7 +146,7 @@ class BoundDecoder {
 
 // The base class of DecodeStream. Its `push` serves an int or a list whose bytes are in the table,
 // and passes anything else to the subclass's `_push`, which builds on the other methods. Each locks
-// the stream where there is no GIL, so that two threads can muddle only its text.
+// the stream where there is no GIL, so two threads that share one get mixed text, but no crash.
 class StreamMethods {
  public:
   StreamMethods(const BoundDecoder& decoder, nb::handle skip_special, bool skip_unknown,

@@ -20,7 +20,7 @@ CharacterCounts count_characters(const WordCounts& words);
 void spell_words(const WordCounts& words, const Encoder& encoder, Pairs& pairs, Poll poll);
 
 // Adds each word as its characters. `ids` has four for each code point, one for each of the places
-// above, and Pairs::kGap for a character that is no token.
+// above, and Pairs::kGap for a character that is not in the vocabulary.
 void spell_characters(const WordCounts& words, std::span<const u32> ids, Pairs& pairs, Poll poll);
 
 }  // namespace bitmill::training

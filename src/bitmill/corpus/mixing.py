@@ -11,7 +11,7 @@ from bitmill.corpus.permutation import Permutation
 from bitmill.corpus.windows import Window, Windows, kind_of
 from bitmill.errors import InputError
 
-_STRETCH = 256  # the sources take turns in a random order within so many windows
+_STRETCH = 256  # the proportions hold in each run of this many windows, in a random order
 
 
 def mix(sources: Iterable[tuple[Windows, float]], seed: int = 0) -> Windows:

@@ -164,7 +164,7 @@ class ReadingJob(Inputs):
         return groups
 
     def _check_kind(self, layout: Layout, kind: Kind) -> None:
-        """Also refuse `--field text` for plain text, which a layout takes for its default."""
+        """Refuse any `--field` for plain text. A layout cannot tell "text" from its default."""
         from bitmill.documents.trial import check_kinds
 
         if self.field and kind == "text":
