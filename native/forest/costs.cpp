@@ -80,7 +80,8 @@ Costs::Choice Costs::for_unrelated(size_t rows) const {
                                        : prices_.wide_level;
     return level * (depth_ + 1) + prices_.addition * leaf_width_;
   };
-  const double descending = (rows + kFetching) * descent(prices_.block_level);
+  const double start = kFetching + (is_narrow_ ? prices_.gather_wait : 0);
+  const double descending = (rows + start) * descent(prices_.block_level);
   const double sweeping = of_sweep(rows, is_symmetric_ ? depth_ : swept_leaves_ - 1, swept_leaves_);
   return cheapest({{Way::kRowByRow, rows * (descent(prices_.row_level) + prices_.addition)},
                    {Way::kDescend, descending},

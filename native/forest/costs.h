@@ -23,6 +23,7 @@ struct Prices {
   size_t sweep_rows;  // how many rows a vector of a sweep holds
 
   double row_level, block_level;  // a lane descends a level of narrow nodes
+  double gather_wait;             // in rows: what a block loses while gathers wait for each other
   double wide_level, symmetric_level;
   double party;                 // a party of a group passes a node
   double visit;                 // a node is pruned
